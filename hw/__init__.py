@@ -1,0 +1,1 @@
+"""Cameras, lamps, pins, image files and calibration."""

@@ -1,0 +1,1 @@
+"""The simulated line and its parts."""

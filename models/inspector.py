@@ -1,0 +1,112 @@
+"""The one way from a recipe and a part's captures to a verdict, on the desktop and on the station."""
+
+import importlib
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from models.recipe import Recipe, Reference, array_bytes
+from models.refusal import Refusal
+from models.verdict import Capture, Order, Picture, Verdict
+
+log = logging.getLogger(__name__)
+
+SCORE_TOLERANCE = 0.02  # of the threshold; processors differ in rounding by far less
+LEVELS_PER_8_BIT_LEVEL = 257
+
+
+class Model(Protocol):
+    """What a kind of product provides, from `load(recipe)` in `models/KIND/model.py`.
+
+    Captures come in the recipe's shape and depth, and with an order if the recipe needs one.
+    """
+
+    def judge(self, captures: Sequence[Capture], order: Order | None) -> Verdict: ...
+
+    def picture(self, capture: Capture) -> Picture:
+        """The capture as people should see it, at its own size: in false colour if it has no natural one."""
+
+    def expected(self, capture: Capture, order: Order | None) -> dict[str, Picture]:
+        """What a good part would have shown: a picture for each ordered item, or one under the key ""."""
+
+
+class Inspector:
+    """A recipe's model behind the checks that every kind of product needs. Use it from one thread at a time."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        kind = recipe.manifest.kind
+        try:
+            self.model: Model = importlib.import_module(f"models.{kind}.model").load(recipe)
+        except Refusal:
+            raise
+        except Exception as error:  # a runtime may raise anything on a graph that it cannot run
+            raise Refusal(
+                f"This Pillsight cannot run the {kind} recipe ({error!r}). Upgrade it, or teach again."
+            ) from error
+
+    def inspect(self, captures: Sequence[Capture], order: Order | None = None) -> Verdict:
+        """Judge one part from its views. Whatever goes wrong, the answer is a verdict that rejects."""
+        height, width, bands = self.recipe.manifest.shape
+        captures = [self.conform(capture) for capture in captures]
+        if not captures:
+            return Verdict.uninspected("no_frame")
+        if any(capture.shape[:2] != (height, width) for capture in captures):
+            return Verdict.uninspected("wrong_size")
+        if any(capture.shape[2] != bands for capture in captures):
+            return Verdict.uninspected("wrong_bands")
+        if self.recipe.manifest.needs_order and not order:
+            return Verdict.uninspected("no_order")
+        try:
+            verdict = self.model.judge(captures, order)
+        except Exception as error:
+            log.error("Inspection failed with %s", type(error).__name__)  # its text could name a drug
+            return Verdict.uninspected("crashed")
+        return verdict if verdict.score is None or math.isfinite(verdict.score) else Verdict.uninspected("crashed")
+
+    def conform(self, capture: Capture) -> Capture:
+        """The same scene in the recipe's depth, and as one band where grey was saved as colour."""
+        manifest = self.recipe.manifest
+        if manifest.shape[2] == 1 < capture.shape[2] and (capture == capture[..., :1]).all():
+            capture = capture[..., :1]
+        if capture.dtype == manifest.depth:
+            return capture
+        if manifest.depth == "uint16":
+            return capture * np.uint16(LEVELS_PER_8_BIT_LEVEL)
+        rows = capture.reshape(len(capture), -1)
+        return cv2.convertScaleAbs(rows, alpha=1 / LEVELS_PER_8_BIT_LEVEL).reshape(capture.shape)
+
+    def prove(self) -> None:
+        """Replay the reference frames, which proves the export on this device and warms the runtimes."""
+        if not self.recipe.manifest.references:
+            raise Refusal("The recipe has no reference frames, so it cannot be proved here. Teach it again.")
+        for reference in self.recipe.manifest.references:
+            try:
+                score = self.inspect([self.recipe.array(reference.member)], reference.order).score
+            except (KeyError, ValueError, IndexError, EOFError, MemoryError) as error:
+                raise Refusal(f"The reference frame {reference.member} is damaged. Teach the recipe again.") from error
+            if score is None or not math.isclose(
+                score, reference.score, rel_tol=SCORE_TOLERANCE, abs_tol=SCORE_TOLERANCE
+            ):
+                raise Refusal(
+                    f"The reference frame {reference.member} scores {score} here but {reference.score:.3f} on the "
+                    "desktop. Install the same Pillsight on both, and teach the recipe again."
+                )
+
+
+def with_references(recipe: Recipe, parts: Iterable[tuple[Capture, Order | None]]) -> Recipe:
+    """The recipe with these captures as its reference frames, scored by the station's own code."""
+    inspector = Inspector(recipe)
+    stale = {reference.member for reference in recipe.manifest.references}
+    members = {name: member for name, member in recipe.members.items() if name not in stale}
+    references: list[Reference] = []
+    for capture, order in parts:
+        if (score := inspector.inspect([capture], order).score) is not None:
+            name = f"references/{len(references)}.npy"
+            members[name] = array_bytes(capture)
+            references.append(Reference(member=name, order=dict(order) if order else None, score=score))
+    return Recipe(recipe.manifest.model_copy(update={"references": tuple(references)}), members)

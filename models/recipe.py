@@ -1,0 +1,163 @@
+"""The recipe file: a zip of a JSON manifest, graphs, plain arrays and reference frames."""
+
+import hashlib
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, ValidationError
+
+from models.refusal import Refusal
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+MAX_BYTES = 256 * 2**20  # packed, and again unpacked
+MAX_MANIFEST_BYTES = 16 * 2**20
+MAX_MEMBERS = 20_000
+
+
+class _Versioned(BaseModel):
+    format: int = FORMAT
+
+
+class Reference(BaseModel):
+    """A capture in the recipe, with the score that the desktop gave it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    member: str
+    order: dict[str, float] | None
+    score: float
+
+
+class Manifest(_Versioned):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: Annotated[str, Field(pattern=r"^[a-z]+$")]
+    """The folder in `models` whose inspector runs this recipe."""
+
+    shape: tuple[PositiveInt, PositiveInt, PositiveInt]
+    depth: Literal["uint8", "uint16"]
+    needs_order: bool = False
+    item_names: dict[str, str] = {}
+
+    good_score: float | None = None
+    """The median score of good parts that teaching held out: what drift is measured from."""
+
+    unverified_share: float = 0
+    """The share of good teaching captures that showed no print."""
+
+    settings: dict[str, JsonValue] = {}
+    references: tuple[Reference, ...] = ()
+    sha256: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    manifest: Manifest
+    members: Mapping[str, bytes]
+
+    @cached_property
+    def _manifest_json(self) -> bytes:
+        hashes = {name: hashlib.sha256(self.members[name]).hexdigest() for name in sorted(self.members)}
+        return self.manifest.model_copy(update={"sha256": hashes}).model_dump_json(indent=1).encode()
+
+    @property
+    def version(self) -> str:
+        """Names the content: any change, a threshold included, gives another version."""
+        return hashlib.sha256(self._manifest_json).hexdigest()[:12]
+
+    def array(self, member: str) -> NDArray[Any]:
+        array: NDArray[Any] = np.load(io.BytesIO(self.members[member]), allow_pickle=False)
+        return array
+
+    def to_bytes(self) -> bytes:
+        """The same recipe always gives the same bytes."""
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, content in [(MANIFEST, self._manifest_json), *sorted(self.members.items())]:
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+        return packed.getvalue()
+
+    def save(self, path: Path) -> None:
+        """Replace `path` in one step, so that it always holds a whole recipe."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(f".{path.name}.unfinished")
+        with unfinished.open("wb") as file:
+            file.write(self.to_bytes())
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+
+
+def array_bytes(array: NDArray[Any]) -> bytes:
+    """An array as a member that `Recipe.array` reads."""
+    stored = io.BytesIO()
+    np.save(stored, np.ascontiguousarray(array), allow_pickle=False)
+    return stored.getvalue()
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        with path.open("rb") as file:
+            return parse_recipe(file.read(min(path.stat().st_size, MAX_BYTES) + 1))
+    except OSError as error:
+        raise Refusal(f"{path}: {error.strerror}. Give a recipe file that `pillsight teach` wrote.") from error
+    except Refusal as refusal:
+        raise Refusal(f"{path}: {refusal}") from refusal
+
+
+def parse_recipe(content: bytes) -> Recipe:
+    _require_within(len(content), MAX_BYTES)
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            entries = archive.infolist()
+            if len(entries) > MAX_MEMBERS:
+                raise Refusal(f"The recipe has more than {MAX_MEMBERS} members. Teach it from fewer items.")
+            _require_within(sum(entry.file_size for entry in entries), MAX_BYTES)
+            _require_within(archive.getinfo(MANIFEST).file_size, MAX_MANIFEST_BYTES)
+            manifest = _parse_manifest(_unpack(archive, MANIFEST))
+            members = {name: _unpack(archive, name) for name in manifest.sha256}
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError, RuntimeError, OSError) as error:
+        raise Refusal(
+            "This is not a whole recipe: it is cut off, damaged or another kind of file. Copy it again."
+        ) from error
+    for name, member in members.items():
+        if hashlib.sha256(member).hexdigest() != manifest.sha256[name]:
+            raise Refusal(f"The recipe is damaged: {name} does not match its hash. Copy it again.")
+    return Recipe(manifest, members)
+
+
+def _unpack(archive: zipfile.ZipFile, name: str) -> bytes:
+    entry = archive.getinfo(name)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile(name)  # zipfile unpacks the other methods without a bound
+    with archive.open(entry) as member:
+        return member.read(entry.file_size + 1)
+
+
+def _parse_manifest(content: bytes) -> Manifest:
+    try:
+        version = _Versioned.model_validate_json(content).format
+        if version > FORMAT:
+            raise Refusal(
+                f"The recipe has format {version}, and this Pillsight reads up to {FORMAT}. Upgrade Pillsight."
+            )
+        return Manifest.model_validate_json(content)
+    except ValidationError as error:
+        raise Refusal(f"The recipe's manifest is damaged ({error.errors()[0]['msg']}). Teach it again.") from error
+
+
+def _require_within(size: int, limit: int) -> None:
+    if size > limit:
+        raise Refusal(
+            f"The recipe is over the limit of {limit // 2**20} MiB. Teach it from fewer items or smaller captures."
+        )

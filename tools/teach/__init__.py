@@ -1,0 +1,1 @@
+"""Teachers: each fits one kind of product and exports its recipe."""
