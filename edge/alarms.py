@@ -1,0 +1,72 @@
+"""Every alarm, with its cause and remedy."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Alarm:
+    fault: bool
+    """A fault stops the line until a person clears it. Any other alarm warns, and ends with its cause."""
+
+    cause: str
+    remedy: str
+
+
+def _fault(cause: str, remedy: str) -> Alarm:
+    return Alarm(True, cause, f"{remedy} Move every part between the actuator and the good bin to the reject bin.")
+
+
+def _warning(cause: str, remedy: str) -> Alarm:
+    return Alarm(False, cause, remedy)
+
+
+ALARMS = {
+    "unconfirmed_reject": _fault(
+        "A rejected part did not reach the reject bin.", "Check the actuator, its air and the reject sensor."
+    ),
+    "unconfirmed_pass": _fault(
+        "A passed part did not reach the good exit.", "Check the actuator and the exit sensor, and look for a jam."
+    ),
+    "unpassed_at_exit": _fault("A part without a pass reached the good exit.", "Check the actuator and its air."),
+    "consecutive_rejects": _fault(
+        "Too many parts in a row were rejected.", "Look at the rejects, and check the product and the recipe."
+    ),
+    "sensor_blocked": _fault("The part sensor is blocked.", "Free the jam, or clean the sensor."),
+    "encoder_stopped": _fault("Parts are moving but the encoder is not.", "Check the encoder's wheel and cable."),
+    "gate_late": _fault(
+        "The gate was held up, and may have missed a part.", "Stop other programs on the station, or slow the belt."
+    ),
+    "pins_failed": _fault("The pins cannot be used, or lost a signal.", "Run `pillsight-station selftest`."),
+    "cover_open": _fault("The cover was opened, and the UV lamps are off.", "Close the cover."),
+    "lamp_on_too_long": _fault("A UV lamp was on for too long.", "Check the lamps' settings."),
+    "rig_at_fault": _fault(
+        "Captures are dark, too bright or blurred.", "Check the lamps, and clean and focus the lens."
+    ),
+    "camera_failed": _fault("The camera stopped giving frames.", "Check its cable and its trigger."),
+    "print_ran_dry": _fault("More parts show no print than chance allows.", "Check the printer's ink."),
+    "cannot_record": _fault("The station cannot write its records.", "Free disk space, or replace the storage."),
+    "process_stopped": _fault("A part of the station's software stopped.", "Show the journal to an engineer."),
+    "recipe_failed": _fault("The recipe in use cannot be loaded.", "Choose another recipe, or deploy it again."),
+    "unchecked_stop": _fault(
+        "The station stopped while parts could pass the actuator unchecked.", "Check the station's power."
+    ),
+    "challenge_failed": _fault(
+        "A challenge test was not passed.", "Hold what was made since the last good test, and call QA."
+    ),
+    "strip_stopped": _warning(
+        "The strip is stopped at a pouch that did not pass.",
+        "Mark the pouch at the stop position and clear this alarm. After a start or a fault, mark all back to the sensor.",
+    ),
+    "camera_away": _warning("The camera is being reopened.", "Check its cable if this lasts."),
+    "score_drift": _warning(
+        "Good parts score higher than when they were taught.",
+        "Clean the lens, and compare the product with its recipe.",
+    ),
+    "light_drift": _warning("The lighting has moved from what was taught.", "Check the lamps, and calibrate."),
+    "disk_low": _warning(
+        "The disk is nearly full.", "Back the station up and free space, or lower the picture budget."
+    ),
+    "broker_away": _warning("The MQTT broker cannot be reached. Messages wait.", "Check the network and the broker."),
+    "orders_refused": _warning("An orders file was refused.", "See why on the Review page, and send it again."),
+    "clock_unsynchronised": _warning("The clock is not synchronised.", "Give the station a time server."),
+}

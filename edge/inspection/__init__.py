@@ -1,0 +1,1 @@
+"""The inspection process: from frames to verdicts."""

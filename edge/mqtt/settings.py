@@ -1,0 +1,7 @@
+"""The `[mqtt]` section."""
+
+from hw.settings import Settings
+
+
+class MqttSettings(Settings):
+    broker: str

@@ -1,0 +1,1 @@
+"""Input and output pins, behind one seam."""
