@@ -16,8 +16,8 @@ MAX_QUANTITY = 99  # of one item in one pouch; more is an item number or a stren
 MAX_ITEMS = 100  # in one pouch
 
 _ACTIONS: dict[str, Action] = {"": "new", "new": "new", "replace": "replace", "cancel": "cancel"}
-_DECIMAL = re.compile(r"\+?(\d*[.,])?\d+", re.ASCII)
-_AND_A_HALF = re.compile(r"(\d+)? ?½|(?:(\d+) )?1[/⁄]2", re.ASCII)
+_DECIMAL = re.compile(r"\+?(\d*[.,])?\d+([eE][-+]0?\d)?")
+_AND_A_HALF = re.compile(r"(\d+)? ?½|(?:(\d+) )?1[/⁄]2")
 
 
 @dataclass(frozen=True)

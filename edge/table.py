@@ -21,9 +21,9 @@ MAX_TITLE_BYTES = 2**16
 DELIMITERS = ",;\t|"
 
 _SAVE_AS_UTF_8 = 'Save the file as "CSV UTF-8".'
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u202a\u202c\u202d\x1a"))
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\xad\u200b\u200c\u200d\u200e\u200f\u2060\u202a\u202c\u202d\x1a"))
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)""")  # how exports stop a spreadsheet from dropping zeros
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+(0[4-9]|[1-9]\d)", re.IGNORECASE)
 _DECIMALS = re.compile(r"(0|5|25|75)0*")
 
 
