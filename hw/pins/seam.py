@@ -18,6 +18,10 @@ class Input(Output):
     pull: Literal["inactive", "active", "none"] = "inactive"
     """Where the internal resistor takes a wire that has come loose."""
 
+    @property
+    def pulled_high(self) -> bool | None:
+        return None if self.pull == "none" else (self.pull == "active") == (self.active == "high")
+
 
 class Edge(NamedTuple):
     time_ns: int
@@ -25,6 +29,10 @@ class Edge(NamedTuple):
 
     name: str
     active: bool
+
+    def following(self, level: bool | None) -> list["Edge"]:
+        """The changes since an input was at `level`. The kernel shows a very short pulse as its last edge alone."""
+        return [self._replace(active=not self.active), self] if level == self.active else [self]
 
 
 class Pins(Protocol):
