@@ -21,9 +21,11 @@ MAX_TITLE_BYTES = 2**16
 DELIMITERS = ",;\t|"
 
 _SAVE_AS_UTF_8 = 'Save the file as "CSV UTF-8".'
+_COMPLETE_IT = "Complete or remove it, or copy the file again if it is cut off."
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\xad\u200b\u200c\u200d\u200e\u200f\u2060\u202a\u202c\u202d\x1a"))
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\d+)""")  # how exports stop a spreadsheet from dropping zeros
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+(0[4-9]|[1-9]\d)", re.IGNORECASE)
+_SMALL_NUMBER = re.compile(r"\d{0,2}([.,]\d+|½)?")
 _DECIMALS = re.compile(r"(0|5|25|75)0*")
 
 
@@ -40,6 +42,7 @@ class _Header:
     lines_above: int
     delimiter: str
     names: list[str]
+    title: list[list[str]]
 
 
 def table_bytes(path: Path) -> bytes:
@@ -64,6 +67,10 @@ def parse_table(
     if twice := [name for name in wanted if header.names.count(name) > 1]:
         raise TableRefusal(source, header.lines_above + 1, f'Two columns are named "{twice[0]}". Rename one.')
     places = [header.names.index(name) if name in header.names else None for name in wanted]
+    for line, row in enumerate(header.title, 1):
+        above = dict(zip(header.names, map(_plain, row), strict=False))
+        if number and all(map(above.get, required)) and _SMALL_NUMBER.fullmatch(above[number]):
+            raise TableRefusal(source, line, "This looks like a row, but is above the header. Move the header up.")
     for line, row in _aligned(_rows(content, source, header), source, header, required, number):
         try:
             cells = ["" if place is None else _text(row[place]) for place in places]
@@ -92,10 +99,10 @@ def _find_header(content: bytes, source: str, required: Sequence[str]) -> _Heade
     line, missing = None, list(required)
     for above in range(len(top)):
         for delimiter in DELIMITERS:
-            names = _names(next(csv.reader(top[above:], delimiter=delimiter, skipinitialspace=True)))
+            names = _names(_cells(top[above:], delimiter))
             lacking = [name for name in required if name not in names]
             if not lacking:
-                return _Header(above, delimiter, names)
+                return _Header(above, delimiter, names, [_cells([text], delimiter) for text in top[:above]])
             if len(lacking) < len(missing):
                 line, missing = above + 1, lacking
     raise TableRefusal(
@@ -103,17 +110,24 @@ def _find_header(content: bytes, source: str, required: Sequence[str]) -> _Heade
     )
 
 
+def _cells(lines: list[str], delimiter: str) -> list[str]:
+    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+
+
 def _rows(content: bytes, source: str, header: _Header) -> Iterator[tuple[int, list[str]]]:
     """The rows under the header that hold anything, each with the line on which it starts."""
     lines = islice(_lines(content), header.lines_above, None)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     line = header.lines_above + 1
+    unfinished = None if content.endswith((b"\n", b"\r")) else sum(1 for _ in _lines(content))
     try:
         for row in reader:
             end = header.lines_above + reader.line_num
             if end > line and any(_holds_a_row(cell, header) for cell in row):
                 raise csv.Error
             if line > header.lines_above + 1 and any(map(_plain, row)):
+                if end == unfinished and any(header.names[len(row) :]):
+                    raise TableRefusal(source, line, f"The file ends in the middle of a row. {_COMPLETE_IT}")
                 yield line, row
             line = end + 1
     except csv.Error:
@@ -142,7 +156,7 @@ def _aligned(
     def misaligned(line: int, cells: int, remedy: str) -> TableRefusal:
         return TableRefusal(source, line, f"The header has {width} cells and this row {cells}. {remedy}")
 
-    quote = f'Put a cell that holds "{header.delimiter}" in quotation marks.'
+    quote = f"Put a cell that holds {header.delimiter!r} in quotation marks."
     for line, row in rows:
         cells = len(row)
         first_of_width.setdefault(cells, line)
@@ -156,7 +170,7 @@ def _aligned(
             if cells > width and any(map(_plain, row[width:])):
                 raise misaligned(line, cells, quote)
             if cells < needed:
-                raise misaligned(line, cells, "Complete or remove it, or copy the file again if it is cut off.")
+                raise misaligned(line, cells, _COMPLETE_IT)
             row = (row + [""] * width)[:width]
         yield line, row
     if split and set(first_of_width) != {width}:

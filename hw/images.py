@@ -19,6 +19,7 @@ Pixels: TypeAlias = NDArray[Any]
 """Height × width × bands, uint8 or uint16. Colour is red, green, blue."""
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"}
+MARKED_SUFFIX = ".marked.jpg"  # a picture with its verdict drawn on, which is no capture
 MAX_BYTES = 2**30  # as a file, and again decoded
 MAX_PIXELS = 80_000_000
 MAX_BANDS = 128  # the most that OpenCV 5 takes
@@ -49,7 +50,7 @@ def _images_in(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
             path = folder / entry.name
             if entry.is_dir():
                 yield from _images_in(path, above | {real})
-            elif path.suffix.lower() in SUFFIXES:
+            elif path.suffix.lower() in SUFFIXES and not entry.name.endswith(MARKED_SUFFIX):
                 yield path
 
 
@@ -161,7 +162,7 @@ def _whole_pages(tiff: "TiffFile") -> list["TiffPage"]:
     """The pages that hold bands, checked from their headers alone."""
     pages = [page.aspage() for page in islice(tiff.pages, MAX_BANDS + 1)]
     _require_within(sum(page.nbytes for page in pages), bands=sum(page.samplesperpixel for page in pages))
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
         raise UnreadableImage(_DAMAGED)  # the last page points to another, which tifffile would go without
     for page in pages:
@@ -192,7 +193,7 @@ def _interleaved(planes: NDArray[Any]) -> Pixels:
 
 def _upright(pixels: Pixels, orientation: int | None) -> Pixels:
     """Undo an EXIF orientation: 1 to 4 are flips, and 5 to 8 the same flips of the transpose."""
-    if orientation not in range(2, 9):
+    if not orientation or orientation not in range(2, 9):
         return pixels
     transposed, flip = divmod(orientation - 1, 4)
     rows, columns = [(1, 1), (1, -1), (-1, -1), (-1, 1)][flip]

@@ -4,6 +4,7 @@ import importlib
 import logging
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import cv2
@@ -51,8 +52,14 @@ class Inspector:
 
     def inspect(self, captures: Sequence[Capture], order: Order | None = None) -> Verdict:
         """Judge one part from its views. Whatever goes wrong, the answer is a verdict that rejects."""
+        try:
+            return self._judge([self.conform(capture) for capture in captures], order)
+        except Exception as error:
+            log.error("Inspection failed with %s", type(error).__name__)  # its text could name a drug
+            return Verdict.uninspected("crashed")
+
+    def _judge(self, captures: Sequence[Capture], order: Order | None) -> Verdict:
         height, width, bands = self.recipe.manifest.shape
-        captures = [self.conform(capture) for capture in captures]
         if not captures:
             return Verdict.uninspected("no_frame")
         if any(capture.shape[:2] != (height, width) for capture in captures):
@@ -61,12 +68,20 @@ class Inspector:
             return Verdict.uninspected("wrong_bands")
         if self.recipe.manifest.needs_order and not order:
             return Verdict.uninspected("no_order")
-        try:
-            verdict = self.model.judge(captures, order)
-        except Exception as error:
-            log.error("Inspection failed with %s", type(error).__name__)  # its text could name a drug
+        verdict = self.model.judge(captures, order)
+        if verdict.score is None:
+            return verdict
+        if not math.isfinite(verdict.score):
             return Verdict.uninspected("crashed")
-        return verdict if verdict.score is None or math.isfinite(verdict.score) else Verdict.uninspected("crashed")
+        return replace(verdict, score=1.0) if verdict.findings and verdict.score < 1 else verdict
+
+    def picture(self, capture: Capture) -> Picture:
+        """Any capture as people should see it, also one that does not fit the recipe."""
+        capture = self.conform(capture)
+        if capture.shape == self.recipe.manifest.shape:
+            return self.model.picture(capture)
+        shown = capture if capture.shape[2] == 3 else capture[..., [0, 0, 0]]
+        return (shown // (1 if shown.dtype == np.uint8 else LEVELS_PER_8_BIT_LEVEL)).astype(np.uint8, order="C")
 
     def conform(self, capture: Capture) -> Capture:
         """The same scene in the recipe's depth, and as one band where grey was saved as colour."""
@@ -87,7 +102,7 @@ class Inspector:
         for reference in self.recipe.manifest.references:
             try:
                 score = self.inspect([self.recipe.array(reference.member)], reference.order).score
-            except (KeyError, ValueError, IndexError, EOFError, MemoryError) as error:
+            except Exception as error:  # numpy raises all kinds of error on a damaged array
                 raise Refusal(f"The reference frame {reference.member} is damaged. Teach the recipe again.") from error
             if score is None or not math.isclose(
                 score, reference.score, rel_tol=SCORE_TOLERANCE, abs_tol=SCORE_TOLERANCE

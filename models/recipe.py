@@ -4,7 +4,6 @@ import hashlib
 import io
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +21,7 @@ MANIFEST = "manifest.json"
 MAX_BYTES = 256 * 2**20  # packed, and again unpacked
 MAX_MANIFEST_BYTES = 16 * 2**20
 MAX_MEMBERS = 20_000
+_ENTRY_SIGNATURE = b"PK\1\2"
 
 
 class _Versioned(BaseModel):
@@ -80,7 +80,9 @@ class Recipe:
         return array
 
     def to_bytes(self) -> bytes:
-        """The same recipe always gives the same bytes."""
+        """The same recipe always gives the same bytes. One that could not be read back is refused."""
+        _require_within(len(self._manifest_json), MAX_MANIFEST_BYTES)
+        _require_within(len(self._manifest_json) + sum(map(len, self.members.values())), MAX_BYTES)
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             for name, content in [(MANIFEST, self._manifest_json), *sorted(self.members.items())]:
@@ -89,10 +91,11 @@ class Recipe:
 
     def save(self, path: Path) -> None:
         """Replace `path` in one step, so that it always holds a whole recipe."""
+        content = self.to_bytes()
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_name(f".{path.name}.unfinished")
         with unfinished.open("wb") as file:
-            file.write(self.to_bytes())
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)
@@ -108,7 +111,8 @@ def array_bytes(array: NDArray[Any]) -> bytes:
 def read_recipe(path: Path) -> Recipe:
     try:
         with path.open("rb") as file:
-            return parse_recipe(file.read(min(path.stat().st_size, MAX_BYTES) + 1))
+            _require_within(size := path.stat().st_size, MAX_BYTES)
+            return parse_recipe(file.read(size))
     except OSError as error:
         raise Refusal(f"{path}: {error.strerror}. Give a recipe file that `pillsight teach` wrote.") from error
     except Refusal as refusal:
@@ -117,16 +121,17 @@ def read_recipe(path: Path) -> Recipe:
 
 def parse_recipe(content: bytes) -> Recipe:
     _require_within(len(content), MAX_BYTES)
+    if content.count(_ENTRY_SIGNATURE) > MAX_MEMBERS:  # counted first, as zipfile makes an object of each
+        raise Refusal(f"The recipe is over the limit of {MAX_MEMBERS:,} members. Teach it from fewer items.")
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            entries = archive.infolist()
-            if len(entries) > MAX_MEMBERS:
-                raise Refusal(f"The recipe has more than {MAX_MEMBERS} members. Teach it from fewer items.")
-            _require_within(sum(entry.file_size for entry in entries), MAX_BYTES)
+            _require_within(sum(entry.file_size for entry in archive.infolist()), MAX_BYTES)
             _require_within(archive.getinfo(MANIFEST).file_size, MAX_MANIFEST_BYTES)
             manifest = _parse_manifest(_unpack(archive, MANIFEST))
             members = {name: _unpack(archive, name) for name in manifest.sha256}
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError, RuntimeError, OSError) as error:
+    except Refusal:
+        raise
+    except Exception as error:  # zipfile raises all kinds of error on damaged input
         raise Refusal(
             "This is not a whole recipe: it is cut off, damaged or another kind of file. Copy it again."
         ) from error
