@@ -20,7 +20,7 @@ _DECIMAL = re.compile(r"\+?(\d*[.,])?\d+([eE][-+]0?\d)?")
 _AND_A_HALF = re.compile(r"(\d+)? ?½|(?:(\d+) )?1[/⁄]2")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class OrderChange:
     action: Action
     order: Order
@@ -38,7 +38,9 @@ def parse_orders(content: bytes, source: str) -> dict[str, Order]:
 
 def parse_order_changes(content: bytes, source: str) -> dict[str, OrderChange]:
     """What the file asks for each pouch, in the file's sequence. Any doubt is a `TableRefusal` of the whole file."""
-    pouches: dict[str, tuple[str, Action, dict[str, float]]] = {}
+    orders: dict[str, dict[str, float]] = {}
+    changes: dict[str, OrderChange] = {}
+    spellings: dict[str, str] = {}
     rows = parse_table(content, source, ("pouch", "item", "quantity"), ("action",), number="quantity")
     for line, (pouch, item, quantity, word) in rows:
         try:
@@ -46,17 +48,18 @@ def parse_order_changes(content: bytes, source: str) -> dict[str, OrderChange]:
                 raise Refusal("The pouch is empty. Give every row its pouch, and remove totals and notes.")
             if not (action := _ACTIONS.get(word.casefold())):
                 raise Refusal(f'The action "{word}" is unknown. Leave it empty, or write replace or cancel.')
-            # Two spellings of one pouch would split its order, and a pouch that lacked the rest would pass.
-            spelling, first_action, order = pouches.setdefault(pouch.casefold().lstrip("0"), (pouch, action, {}))
-            if pouch != spelling:
-                raise Refusal(f'"{pouch}" and "{spelling}" above may be one pouch or two. Write a pouch in one way.')
-            if action != first_action:
-                raise Refusal(f'Pouch "{pouch}" is "{action}" here but "{first_action}" above. Give it one action.')
+            if pouch not in changes:
+                # Two spellings of one pouch would split its order, and a pouch that lacked the rest would pass.
+                if (twin := spellings.setdefault(pouch.casefold().lstrip("0"), pouch)) != pouch:
+                    raise Refusal(f'"{pouch}" and "{twin}" above may be one pouch or two. Write a pouch in one way.')
+                changes[pouch] = OrderChange(action, orders.setdefault(pouch, {}))
+            elif action != (earlier := changes[pouch].action):
+                raise Refusal(f'Pouch "{pouch}" is "{action}" here but "{earlier}" above. Give it one action.')
             if action != "cancel":
-                _add(order, item, quantity)
+                _add(orders[pouch], item, quantity)
         except Refusal as refusal:
             raise TableRefusal(source, line, str(refusal)) from None
-    return {pouch: OrderChange(action, order) for pouch, action, order in pouches.values()}
+    return changes
 
 
 def _add(order: dict[str, float], item: str, quantity: str) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 from models.refusal import Refusal
@@ -39,7 +40,6 @@ class TableRefusal(Refusal):
 
 @dataclass(frozen=True)
 class _Header:
-    lines_above: int
     delimiter: str
     names: list[str]
     title: list[list[str]]
@@ -57,7 +57,7 @@ def table_bytes(path: Path) -> bytes:
 def parse_table(
     content: bytes, source: str, required: Sequence[str], optional: Sequence[str] = (), number: str | None = None
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line and its cells in the `required` and then the `optional` columns. Any cell may be empty.
+    """Each row's line and its cells, maybe empty, in the two or more `required` and then the `optional` columns.
 
     `number` names a column in which an unquoted decimal comma must not pass for two cells.
     Act on the rows only once all are read: a later row can cast doubt on an earlier one.
@@ -65,15 +65,16 @@ def parse_table(
     header = _find_header(content, source, required)
     wanted = [*required, *optional]
     if twice := [name for name in wanted if header.names.count(name) > 1]:
-        raise TableRefusal(source, header.lines_above + 1, f'Two columns are named "{twice[0]}". Rename one.')
-    places = [header.names.index(name) if name in header.names else None for name in wanted]
+        raise TableRefusal(source, len(header.title) + 1, f'Two columns are named "{twice[0]}". Rename one.')
+    pick = itemgetter(*(header.names.index(name) if name in header.names else -1 for name in wanted))
     for line, row in enumerate(header.title, 1):
         above = dict(zip(header.names, map(_plain, row), strict=False))
         if number and all(map(above.get, required)) and _SMALL_NUMBER.fullmatch(above[number]):
             raise TableRefusal(source, line, "This looks like a row, but is above the header. Move the header up.")
     for line, row in _aligned(_rows(content, source, header), source, header, required, number):
+        row.append("")  # what an absent optional column holds
         try:
-            cells = ["" if place is None else _text(row[place]) for place in places]
+            cells = [*map(_text, pick(row))]
         except Refusal as refusal:
             raise TableRefusal(source, line, str(refusal)) from None
         if cells[0].casefold() != wanted[0] or _names(row)[: len(header.names)] != header.names:
@@ -102,7 +103,7 @@ def _find_header(content: bytes, source: str, required: Sequence[str]) -> _Heade
             names = _names(_cells(top[above:], delimiter))
             lacking = [name for name in required if name not in names]
             if not lacking:
-                return _Header(above, delimiter, names, [_cells([text], delimiter) for text in top[:above]])
+                return _Header(delimiter, names, [_cells([text], delimiter) for text in top[:above]])
             if len(lacking) < len(missing):
                 line, missing = above + 1, lacking
     raise TableRefusal(
@@ -116,16 +117,16 @@ def _cells(lines: list[str], delimiter: str) -> list[str]:
 
 def _rows(content: bytes, source: str, header: _Header) -> Iterator[tuple[int, list[str]]]:
     """The rows under the header that hold anything, each with the line on which it starts."""
-    lines = islice(_lines(content), header.lines_above, None)
+    lines = islice(_lines(content), len(header.title), None)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    line = header.lines_above + 1
+    line = len(header.title) + 1
     unfinished = None if content.endswith((b"\n", b"\r")) else sum(1 for _ in _lines(content))
     try:
         for row in reader:
-            end = header.lines_above + reader.line_num
+            end = len(header.title) + reader.line_num
             if end > line and any(_holds_a_row(cell, header) for cell in row):
                 raise csv.Error
-            if line > header.lines_above + 1 and any(map(_plain, row)):
+            if line > len(header.title) + 1 and any(map(_plain, row)):
                 if end == unfinished and any(header.names[len(row) :]):
                     raise TableRefusal(source, line, f"The file ends in the middle of a row. {_COMPLETE_IT}")
                 yield line, row
@@ -159,7 +160,8 @@ def _aligned(
     quote = f"Put a cell that holds {header.delimiter!r} in quotation marks."
     for line, row in rows:
         cells = len(row)
-        first_of_width.setdefault(cells, line)
+        if cells not in first_of_width:
+            first_of_width[cells] = line
         if whole is not None and whole + 1 < cells and _DECIMALS.fullmatch(row[whole + 1]) and row[whole].isdigit():
             units, decimals = row[whole : whole + 2]
             doubt = f'"{units},{decimals}" may be one {number} or two cells. Write {units}.{decimals} if it is one'
@@ -183,8 +185,9 @@ def _names(row: list[str]) -> list[str]:
     return [_plain(cell).casefold() for cell in row]
 
 
+@lru_cache(maxsize=256)
 def _plain(cell: str) -> str:
-    return cell if cell.isalnum() else " ".join(cell.translate(_INVISIBLE).split())
+    return " ".join((cell if cell.isprintable() else cell.translate(_INVISIBLE)).split())
 
 
 @lru_cache(maxsize=4096)  # items and quantities repeat
@@ -192,8 +195,6 @@ def _text(cell: str) -> str:
     text = unicodedata.normalize("NFC", _plain(cell))
     if len(text) > MAX_CELL_LENGTH:
         raise Refusal(f"A cell is over the limit of {MAX_CELL_LENGTH} characters. Shorten it.")
-    if text.isalnum():
-        return text
     if not text.isprintable() or "\ufffd" in text:
         raise Refusal(f"{text!r} is not plain UTF-8 text. {_SAVE_AS_UTF_8}")
     if _ROUNDED.fullmatch(text):
