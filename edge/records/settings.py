@@ -1,9 +1,12 @@
 """The `[records]` section."""
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from hw.settings import Settings
 
 
 class RecordsSettings(Settings):
     keep_one_pass_in: PositiveInt = 1000
+    picture_budget_mb: PositiveFloat = 4000
+    disk_low_mb: PositiveFloat = 2000
+    """Warn with less than this free. Under a quarter of it, pictures and unsent messages make way for records."""

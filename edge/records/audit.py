@@ -1,0 +1,96 @@
+"""The audit trail. Each entry's hash covers the one before it, so that a change shows."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from edge.records import clock
+from edge.records.database import NEWEST, PAGE, Database, Row
+
+_COLUMNS = "id, at, synchronised, user, action, old, new, why"
+
+
+class Entry(Row):
+    id: int
+    at: datetime
+    synchronised: bool
+    user: str
+    action: str
+    old: str
+    new: str
+    why: str
+    hash: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    entries: int
+    problem: str | None
+    """None if the trail is intact."""
+
+
+class Audit:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def append(self, user: str, action: str, old: object, new: object, why: str = "") -> int:
+        """Returns the entry's number. A value that is not text is kept as JSON."""
+        with self._database.transaction():
+            number, previous = self._head()
+            entry = (number + 1, clock.stamp(), int(clock.synchronised()), user, action, _text(old), _text(new), why)
+            digest = _hash(previous, entry)
+            self._database.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *entry, digest)
+            self._database.set_fact("audit_seal", f"{number + 1}:{digest}")
+        return number + 1
+
+    def seal(self) -> str:
+        """The newest entry's number and hash. Kept elsewhere, it exposes even a trail that was rewritten whole."""
+        return str(self._database.fact("audit_seal") or "0:")
+
+    def page(self, before: int | None = None, limit: int = PAGE) -> list[Entry]:
+        return self._database.rows(
+            Entry, "SELECT * FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?", before or NEWEST, limit
+        )
+
+    def verify(self, seal: str | None = None, first: int = 1, last: int | None = None) -> Verification:
+        """Check the whole trail or a run of its entries, and that `seal`, taken earlier, is part of it."""
+        with self._database.snapshot() as reader:
+            last = last or self._head()[0]
+            previous, number = self._hash_of(first - 1), first - 1
+            sql = f"SELECT {_COLUMNS}, hash FROM audit WHERE id BETWEEN ? AND ? ORDER BY id"
+            for *entry, digest in reader.execute(sql, (first, last)):
+                if entry[0] != number + 1 or digest != _hash(previous, tuple(entry)):
+                    break
+                previous, number = digest, number + 1
+            return Verification(number - first + 1, self._problem(number, last, seal))
+
+    def _problem(self, sound_up_to: int, last: int, seal: str | None) -> str | None:
+        if sound_up_to < last:
+            return f"Entry {sound_up_to + 1} was changed or removed."
+        number, digest = self._head()
+        newest, oldest = (self._database.value(f"SELECT {end}(id) FROM audit") for end in ("max", "min"))
+        if (newest or 0) != number or oldest not in (None, 1) or self._hash_of(number) != digest:
+            return "Entries were added, changed or removed at an end of the trail."
+        if seal:
+            sealed, _, digest = seal.strip().partition(":")
+            if not sealed.isdecimal() or len(sealed) > 18 or self._hash_of(int(sealed)) != digest:
+                return "The trail does not hold that seal: it was rewritten, or restored from an earlier backup."
+        return None
+
+    def _head(self) -> tuple[int, str]:
+        number, _, digest = self.seal().partition(":")
+        return int(number), digest
+
+    def _hash_of(self, number: int) -> str:
+        return str(self._database.value("SELECT hash FROM audit WHERE id = ?", number) or "")
+
+
+def _text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _hash(previous: str, entry: tuple[object, ...]) -> str:
+    return hashlib.sha256(json.dumps([previous, *entry], default=repr).encode()).hexdigest()

@@ -1,0 +1,30 @@
+"""The wall clock, and whether it can be trusted."""
+
+import ctypes
+import sys
+from datetime import datetime, timezone
+
+TIME_ERROR = 5  # what adjtimex(2) returns for a clock that no time server disciplines
+TIMEX_BYTES = 256  # room for a `struct timex`; all zeros changes nothing
+
+
+def now() -> datetime:
+    return datetime.now(timezone.utc)
+
+
+def stamp(at: datetime | None = None) -> str:
+    """A time as the database holds it."""
+    return (at or now()).astimezone(timezone.utc).isoformat(timespec="milliseconds")
+
+
+if sys.platform == "linux":
+    _adjtimex = ctypes.PyDLL(None).adjtimex
+
+    def synchronised() -> bool:
+        return bool(0 <= _adjtimex(ctypes.create_string_buffer(TIMEX_BYTES)) < TIME_ERROR)
+
+else:
+
+    def synchronised() -> bool:
+        """Only the demo runs here, on a desktop that keeps its own time."""
+        return True

@@ -1,0 +1,48 @@
+"""The data folder: who has it, and the room that is left in it."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+from models.refusal import Refusal
+
+LOCK = "station.lock"
+RESERVE = "reserve"
+RESERVE_BYTES = 2**20  # some dozens of small transactions
+RESTORING = "restoring"
+MB = 10**6
+
+
+def take(folder: Path) -> sqlite3.Connection:
+    """Hold the folder until the result is closed or the process dies. SQLite's locks work on every system."""
+    try:
+        lock = sqlite3.connect(folder / LOCK, timeout=0, isolation_level=None, check_same_thread=False)
+    except sqlite3.Error as error:
+        raise Refusal(f"{folder} cannot be written to. Run this as the user who owns it.") from error
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        lock.close()
+        raise Refusal(
+            f"{folder} is in use by a running station ({error}). Stop it, or give each station its own station.data."
+        ) from error
+    return lock
+
+
+def free_mb(folder: Path) -> float:
+    return shutil.disk_usage(folder).free / MB
+
+
+def keep_reserve(folder: Path) -> None:
+    """Set room aside, so that a full disk can still record the fault that it causes."""
+    reserve = folder / RESERVE
+    with suppress(OSError):
+        if not (reserve.exists() and reserve.stat().st_size) and free_mb(folder) * MB > 4 * RESERVE_BYTES:
+            reserve.write_bytes(os.urandom(RESERVE_BYTES))  # zeros would take no room on a compressing disk
+
+
+def spend_reserve(folder: Path) -> None:
+    with suppress(OSError):
+        (folder / RESERVE).unlink()

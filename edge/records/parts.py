@@ -1,0 +1,186 @@
+"""Recording the line's parts: counts, rows and messages, in one transaction."""
+
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from edge.duty import Duty, Seen
+from edge.mqtt.messages import RejectEvent
+from edge.outcome import Kept, Outcome
+from edge.records import clock
+from edge.records.batches import open_batch
+from edge.records.captures import Captures
+from edge.records.challenges import Challenges, caught
+from edge.records.counts import Tally, Totals, read_totals
+from edge.records.database import Database
+from edge.records.orders import Orders
+from edge.records.outbox import Outbox
+from edge.records.recent import Recent, score_of
+from edge.records.recipes import Recipes
+from edge.records.stored_parts import StoredParts, duty_columns
+
+IDLE_CHECKPOINT_S = 10  # spares the SD card; with no parts about, an older checkpoint only widens a gap's times
+AWAITING_CAPTURES = 2000  # outcomes without a row, remembered in case their captures follow
+
+
+@dataclass
+class Parts:
+    _database: Database
+    _outbox: Outbox
+    _stored: StoredParts
+    _captures: Captures
+    _challenges: Challenges
+    _orders: Orders
+    _recipes: Recipes
+    _recent: Recent
+    _only_counted: OrderedDict[str, Outcome] = field(default_factory=OrderedDict)
+    _next_checkpoint_s: float = 0
+
+    def record(self, events: Sequence[Seen | Outcome | Kept]) -> None:
+        """A part's `Seen` comes before its `Outcome`, and each comes once. After `CannotRecord`, offer them again."""
+        if not events and time.monotonic() < self._next_checkpoint_s:
+            return
+        seen = [event for event in events if isinstance(event, Seen)]
+        with self._database.transaction():
+            tally = Tally()
+            outcomes = self._move(seen, [event for event in events if isinstance(event, Outcome)], tally)
+            self._finish(outcomes, tally)
+            self._keep([event for event in events if isinstance(event, Kept)])
+            tally.write(self._database)
+            self._database.execute(
+                "UPDATE runs SET checkpoint = ?, last_part = coalesce(?, last_part) "
+                "WHERE id = (SELECT max(id) FROM runs) AND NOT ended",
+                clock.stamp(),
+                seen[-1].part if seen else None,
+            )
+        self._recent.add(outcomes)
+        self._next_checkpoint_s = time.monotonic() + IDLE_CHECKPOINT_S
+
+    def totals(self, batch: str | None = None) -> Totals:
+        """One batch's counts, or the station's since its records began."""
+        return read_totals(self._database, batch)
+
+    def abandon(self, reason: str) -> int:
+        """Nothing more will be heard of the parts in flight, so their fate is unknown. Returns how many."""
+        with self._database.transaction():
+            in_flight = self._in_flight()
+            self.record([Outcome(part, duty, clock.now(), "unknown", (reason,)) for part, duty in in_flight.items()])
+            recipe = self._recipes.active()
+            for part in self._orders.claiming_parts():  # its claim was durable before its `Seen`: not counted
+                duty = Duty("batch", recipe.version if recipe else None, open_batch(self._database))
+                self._stored.add(Outcome(part, duty, clock.now(), "unknown", (reason,)))
+                self._orders.finish(part, passed=False)
+        return len(in_flight)
+
+    def _in_flight(self) -> dict[str, Duty]:
+        rows = self._database.query("SELECT * FROM in_flight ORDER BY length(part), part")
+        return {part: Duty(*duty) for part, *duty in rows}
+
+    def _move(self, seen: list[Seen], outcomes: list[Outcome], tally: Tally) -> list[Outcome]:
+        """Take parts into flight and out of it. A part counts under the duty in which it was seen."""
+        before = self._in_flight()
+        duties = before | {each.part: each.duty for each in seen}
+        outcomes = [each for each in outcomes if each.part in duties or not self._stored.has(each.part)]
+        unannounced = [Seen(each.part, each.duty) for each in outcomes if each.part not in duties]
+        self._count_seen(seen + unannounced, tally)
+        finished = {each.part for each in outcomes}
+        self._database.execute_many(
+            "INSERT INTO in_flight VALUES (?, ?, ?, ?, ?)",
+            [(each.part, *duty_columns(each.duty).values()) for each in seen if each.part not in finished],
+        )
+        self._database.execute_many(
+            "DELETE FROM in_flight WHERE part = ?", [(part,) for part in finished & set(before)]
+        )
+        return [
+            each if duties.get(each.part, each.duty) == each.duty else replace(each, duty=duties[each.part])
+            for each in outcomes
+        ]
+
+    def _count_seen(self, seen: list[Seen], tally: Tally) -> None:
+        for duty, group in groupby(seen, lambda each: each.duty):
+            parts = [each.part for each in group]
+            tally.add(duty, "seen", len(parts))
+            if duty.mode == "challenge" and duty.challenge:
+                self._challenges.count(duty.challenge, seen=len(parts))
+            if duty.mode == "batch" and duty.batch:
+                self._extend_stretch(duty, parts)
+
+    def _extend_stretch(self, duty: Duty, parts: list[str]) -> None:
+        """Which version judged which parts, also of those that are only counted."""
+        run = parts[0].rpartition("-")[0]
+        if not self._database.execute(
+            "UPDATE stretches SET last_part = ?, parts = parts + ? "
+            "WHERE id = (SELECT max(id) FROM stretches) AND batch = ? AND run = ? AND recipe IS ?",
+            *(parts[-1], len(parts), duty.batch, run, duty.recipe),
+        ):
+            sql = "INSERT INTO stretches VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+            self._database.execute(sql, duty.batch, run, duty.recipe, parts[0], parts[-1], len(parts))
+
+    def _finish(self, outcomes: list[Outcome], tally: Tally) -> None:
+        if not outcomes:
+            return
+        claiming = self._orders.claiming_parts()
+        pictured = self._captures.among([each.part for each in outcomes])
+        for outcome in outcomes:
+            duty, passed = outcome.duty, outcome.fate == "passed"
+            tally.add(duty, outcome.fate)
+            for reason in set(outcome.reasons):
+                tally.add(duty, reason, is_reason=True)
+            if outcome.waived:
+                tally.add(duty, "waived")
+            rejected = duty.mode == "batch" and not passed
+            claims = outcome.part in claiming
+            if rejected or claims or duty.mode == "challenge" or outcome.pouch or outcome.part in pictured:
+                self._stored.add(outcome)
+            else:
+                self._remember(outcome)
+            if claims:
+                if self._orders.finish(outcome.part, passed):
+                    tally.add(duty, "rescans")
+            elif rejected and (outcome.pouch or self._recipes.needs_order(duty.recipe)):
+                self._orders.review_unclaimed(outcome.part, outcome.pouch)
+            if rejected:
+                self._announce(outcome)
+            if duty.mode == "challenge" and duty.challenge and caught(outcome):
+                self._challenges.count(duty.challenge, caught=1)
+        self._add_to_trend(outcomes)
+
+    def _announce(self, outcome: Outcome) -> None:
+        self._outbox.post(
+            RejectEvent,
+            at=outcome.at,
+            part=outcome.part,
+            batch=outcome.duty.batch,
+            recipe_version=outcome.duty.recipe,
+            fate=outcome.fate,
+            reasons=outcome.reasons,
+            score=score_of(outcome),
+        )
+
+    def _add_to_trend(self, outcomes: list[Outcome]) -> None:
+        minutes: dict[tuple[str, int], list[Outcome]] = defaultdict(list)
+        for outcome in outcomes:
+            if outcome.duty.mode == "batch" and outcome.duty.batch:
+                minutes[outcome.duty.batch, int(outcome.at.timestamp() // 60)].append(outcome)
+        for (batch, minute), parts in minutes.items():
+            passed = [score_of(each) for each in parts if each.fate == "passed"]
+            scores = [score for score in passed if score is not None]
+            self._database.execute(
+                "INSERT INTO minutes VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET "
+                "parts = parts + ?3, rejected = rejected + ?4, scored = scored + ?5, score_sum = score_sum + ?6",
+                *(batch, minute, len(parts), len(parts) - len(passed), len(scores), sum(scores)),
+            )
+
+    def _remember(self, outcome: Outcome) -> None:
+        self._only_counted[outcome.part] = outcome
+        if len(self._only_counted) > AWAITING_CAPTURES:
+            self._only_counted.popitem(last=False)
+
+    def _keep(self, kept: list[Kept]) -> None:
+        for each in kept:
+            for file in each.files:
+                self._captures.add(each.part, file)
+            if each.part in self._only_counted and not self._stored.has(each.part):
+                self._stored.add(self._only_counted[each.part])

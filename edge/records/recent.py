@@ -1,0 +1,75 @@
+"""The last moments of the line, kept in memory: rate, latency and scores."""
+
+import statistics
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from edge.duty import Fate, Mode
+from edge.outcome import Outcome
+from edge.records.database import Row
+
+PARTS_REMEMBERED = 10_000
+RATE_WINDOW_S = 10.0
+SHORTEST_WINDOW_S = 0.1  # parts are recorded about this often
+
+
+class Latency(Row):
+    """From a part's arrival at the camera until the gate had its verdict."""
+
+    median_ms: float
+    p99_ms: float
+    max_ms: float
+
+
+class RecentPart(NamedTuple):
+    monotonic_s: float
+    part: str
+    mode: Mode
+    fate: Fate
+    score: float | None
+    latency_ms: float | None
+
+
+class Recent:
+    def __init__(self) -> None:
+        self._parts: deque[RecentPart] = deque(maxlen=PARTS_REMEMBERED)
+        self._lock = threading.Lock()
+        self._began_s = time.monotonic()
+
+    def add(self, outcomes: Iterable[Outcome]) -> None:
+        now = time.monotonic()
+        with self._lock:
+            self._parts.extend(
+                RecentPart(now, each.part, each.duty.mode, each.fate, score_of(each), each.latency_ms)
+                for each in outcomes
+            )
+
+    def last(self, parts: int = 200) -> list[RecentPart]:
+        """Oldest first."""
+        with self._lock:
+            return list(islice(reversed(self._parts), parts))[::-1]
+
+    def parts_per_s(self, seconds: float = RATE_WINDOW_S) -> float:
+        parts, now = self._within(seconds), time.monotonic()
+        known_since = parts[-1].monotonic_s if len(parts) == PARTS_REMEMBERED else self._began_s
+        return round(len(parts) / max(min(seconds, now - known_since), SHORTEST_WINDOW_S), 2)
+
+    def latency(self, seconds: float = RATE_WINDOW_S) -> Latency | None:
+        times = sorted(part.latency_ms for part in self._within(seconds) if part.latency_ms is not None)
+        if not times:
+            return None
+        return Latency(median_ms=statistics.median(times), p99_ms=times[len(times) * 99 // 100], max_ms=times[-1])
+
+    def _within(self, seconds: float) -> list[RecentPart]:
+        start = time.monotonic() - seconds
+        with self._lock:
+            return list(takewhile(lambda part: part.monotonic_s > start, reversed(self._parts)))
+
+
+def score_of(outcome: Outcome) -> float | None:
+    score = outcome.verdict.score if outcome.verdict else None
+    return None if score is None else float(score)

@@ -1,0 +1,117 @@
+"""The parts that are kept one by one: rejects, pouches, challenge parts and sampled passes."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from sqlite3 import Row as Columns
+from typing import Any
+
+from pydantic import Json, TypeAdapter
+
+from edge.duty import Duty, Fate, Mode
+from edge.outcome import Outcome
+from edge.records import clock
+from edge.records.captures import Captures
+from edge.records.database import NEWEST, PAGE, Database, Row
+from edge.records.recent import score_of
+from models.verdict import Order, Verdict
+
+REJECT = "fate != 'passed' AND mode = 'batch'"
+
+
+class StoredPart(Row):
+    id: int
+    part: str
+    at: datetime
+    synchronised: bool
+    mode: Mode
+    recipe: str | None
+    batch: str | None
+    challenge: str | None
+    fate: Fate
+    reasons: Json[tuple[str, ...]]
+    score: float | None
+    latency_ms: float | None
+    pouch: str | None
+    order: Json[dict[str, float]] | None
+    verdict: Verdict | None
+    files: tuple[Path, ...]
+
+
+class StoredParts:
+    def __init__(self, database: Database, captures: Captures) -> None:
+        self._database, self._captures = database, captures
+
+    def add(self, outcome: Outcome) -> None:
+        self._database.insert(
+            "parts",
+            part=outcome.part,
+            at=clock.stamp(outcome.at),
+            synchronised=clock.synchronised(),
+            **duty_columns(outcome.duty),
+            fate=outcome.fate,
+            reasons=json.dumps(outcome.reasons),
+            score=score_of(outcome),
+            latency_ms=outcome.latency_ms,
+            pouch=outcome.pouch,
+            order=None if outcome.order is None else order_json(outcome.order),
+            verdict=outcome.verdict and zlib.compress(json.dumps(outcome.verdict, default=_plain).encode(), 1),
+        )
+
+    def has(self, part: str) -> bool:
+        return bool(self._database.value("SELECT 1 FROM parts WHERE part = ?", part))
+
+    def get(self, part: str) -> StoredPart | None:
+        return next(iter(self._where("part = ?", part)), None)
+
+    def rejects(self, before: int | None = None, limit: int = PAGE, batch: str | None = None) -> list[StoredPart]:
+        """The parts of batches that did not pass, newest first. `before` is a part's `id`."""
+        of_batch = "batch = ?3" if batch else "?3 IS NULL"
+        return self._where(
+            f"{REJECT} AND id < ?1 AND {of_batch} ORDER BY id DESC LIMIT ?2", before or NEWEST, limit, batch
+        )
+
+    def of_pouch(self, pouch: str) -> list[StoredPart]:
+        """Each scan of this number, newest first."""
+        return self._where("pouch = ? ORDER BY id DESC LIMIT ?", pouch, PAGE)
+
+    def of_batch(self, batch: str, pictured: bool = False) -> Iterator[StoredPart]:
+        """Oldest first, read a page at a time."""
+        only = "AND EXISTS (SELECT 1 FROM captures WHERE captures.part = parts.part)" if pictured else ""
+        after = 0
+        while parts := self._where(f"batch = ? AND id > ? {only} ORDER BY id LIMIT ?", batch, after, PAGE):
+            yield from parts
+            after = parts[-1].id
+
+    def _where(self, condition: str, *values: object) -> list[StoredPart]:
+        with self._database.snapshot():
+            return [self._part(row) for row in self._database.query(f"SELECT * FROM parts WHERE {condition}", *values)]
+
+    def _part(self, row: Columns) -> StoredPart:
+        verdict = row["verdict"] and _verdicts().validate_json(zlib.decompress(row["verdict"]))
+        return StoredPart.model_validate(dict(row) | {"verdict": verdict, "files": self._captures.of(row["part"])})
+
+
+def duty_columns(duty: Duty) -> dict[str, str | None]:
+    return {"mode": duty.mode, "recipe": duty.recipe, "batch": duty.batch, "challenge": duty.challenge}
+
+
+def order_json(order: Order) -> str:
+    """Equal orders give equal text."""
+    return _ORDER_ENCODER.encode({item: float(order[item]) for item in sorted(order)})
+
+
+_ORDER_ENCODER = json.JSONEncoder(ensure_ascii=False)
+
+
+@cache
+def _verdicts() -> TypeAdapter[Verdict]:
+    return TypeAdapter(Verdict)
+
+
+def _plain(value: Any) -> Any:
+    """A numpy number or a dataclass, as JSON can hold it."""
+    return value.tolist() if hasattr(value, "tolist") else vars(value)
