@@ -6,6 +6,10 @@ from hw.errors import HardwareError
 
 
 def open_driver(settings: CameraSettings, exposure_us: int) -> Driver:
+    if exposure_us > settings.frame_ms * 1000:
+        raise HardwareError(
+            f"exposure_us = {exposure_us} is longer than a frame. Shorten it, or lower camera.frames_per_s."
+        )
     try:
         match settings.driver:
             case "picamera2":
@@ -22,6 +26,6 @@ def open_driver(settings: CameraSettings, exposure_us: int) -> Driver:
                 return GstreamerCamera(settings, exposure_us)
     except ImportError as error:
         raise HardwareError(
-            f'camera.driver = "{settings.driver}" needs {error.name}, which is missing. Run the installer on this board.'
+            f'camera.driver = "{settings.driver}" needs {error.name}, which is missing. Run the installer.'
         ) from error
     raise HardwareError("A simulated camera needs a simulated line. Add a [simulation] section.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import gpiod
 from gpiod.line import Bias, Clock, Direction, Value
@@ -22,11 +23,11 @@ class GpiodPins:
         self._outputs = list(outputs)
         self._levels: dict[str, bool] = {}
         self._counts: dict[str, int] = {}
-        lines = {wire.pin: _input(wire) for wire in inputs.values()}
+        lines: dict[Any, Any] = {wire.pin: _input(wire) for wire in inputs.values()}
         lines |= {wire.pin: _output(wire) for wire in outputs.values()}
         try:
             self._request = gpiod.request_lines(
-                find_chip(chip_label), {**lines}, consumer="pillsight", event_buffer_size=KERNEL_BUFFER
+                find_chip(chip_label), lines, consumer="pillsight", event_buffer_size=KERNEL_BUFFER
             )
         except (OSError, ValueError) as error:
             raise HardwareError(
@@ -102,4 +103,6 @@ def _input(wire: Input) -> gpiod.LineSettings:
 
 
 def _output(wire: Output) -> gpiod.LineSettings:
-    return gpiod.LineSettings(direction=Direction.OUTPUT, active_low=wire.active == "low", output_value=Value.INACTIVE)
+    """The resistor keeps it inactive if the process is killed."""
+    low = wire.active == "low"
+    return gpiod.LineSettings(direction=Direction.OUTPUT, bias=BIASES[low], active_low=low, output_value=Value.INACTIVE)

@@ -19,7 +19,10 @@ def open_factory() -> Any:
 
     class SteadyPin(backend.LGPIOPin):  # type: ignore[name-defined, misc]
         def output_with_state(self, state: bool) -> None:
-            lgpio.gpio_claim_output(self.factory._handle, self._number, int(state))
+            """The resistor keeps that state if the process is killed."""
+            pull = lgpio.SET_PULL_UP if state else lgpio.SET_PULL_DOWN
+            lgpio.gpio_free(self.factory._handle, self._number)
+            lgpio.gpio_claim_output(self.factory._handle, self._number, int(state), pull)
 
         def close(self) -> None:
             """The level stays until the chip is closed."""
