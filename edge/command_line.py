@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from hw.errors import HardwareError
 from models.refusal import Refusal
 
 
@@ -16,7 +17,7 @@ def new_app(summary: str) -> typer.Typer:
 def run(app: typer.Typer) -> None:
     try:
         app()
-    except Refusal as refusal:
+    except (Refusal, HardwareError) as refusal:
         print(refusal, file=sys.stderr)
         sys.exit(2)
     except OSError as error:

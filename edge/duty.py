@@ -1,6 +1,7 @@
 """What the station is doing with the parts that arrive."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 Mode: TypeAlias = Literal["idle", "batch", "setup", "challenge"]
@@ -19,6 +20,8 @@ class Duty:
     """The open batch, also while a challenge test or a pause interrupts it."""
 
     challenge: str | None = None
+    collect: Path | None = None
+    """In set-up, the folder that gathers teaching captures."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,12 @@
+"""The `pillsight-station` program."""
+
+from edge.command_line import new_app, run
+from edge.commands import line
+
+app = new_app("Run, commission and look after a Pillsight inspection station.")
+for commands in (line,):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    run(app)

@@ -1,0 +1,1 @@
+"""The commands of `pillsight-station`. Each imports its work when it runs, so that `--help` answers at once."""

@@ -1,0 +1,56 @@
+"""`run` and `check`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="STATION.toml", help="The station's configuration.")]
+
+
+@app.command()
+def run(
+    file: ConfigFile, seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None
+) -> None:
+    """Inspect parts until stopped."""
+    from edge.check import read_safe_config
+    from edge.processes import start_logging
+    from edge.run import run_station
+    from edge.simulation import line_for
+
+    start_logging()
+    with line_for(read_safe_config(file)) as line:
+        run_station(line.config, seconds)
+    if line.bins:
+        print(line.tally())
+
+
+@app.command()
+def check(file: ConfigFile) -> None:
+    """Check the configuration, the pins, the distances, and the time that each recipe needs here."""
+    from edge import check
+    from edge.records.database import FILE
+    from edge.records.store import Records
+    from edge.services.shelf import Shelf
+    from models.inspector import Inspector
+    from models.recipe import read_recipe
+
+    config = check.read_safe_config(file)
+    print("The settings, the pins and the distances agree, and the belt can stop before the good bin.")
+    recipes = {path.stem: path for path in [config.station.recipe] if path}
+    if (config.station.data / FILE).exists():
+        with closing(Records(config, beside=True)) as records:
+            shelf = Shelf(config.station.data)
+            recipes |= {known.name: shelf.path(known.version) for known in reversed(records.recipes.all())}
+    late: list[str] = []
+    for name, path in recipes.items():
+        product = config.product_named(name)
+        latency_ms = check.measure_latency_ms(Inspector(read_recipe(path)), product.views)
+        print(f"{name} needs {latency_ms:.1f} ms a part here, and has {check.time_left_ms(config, product):.1f} ms.")
+        late += check.timing_problems(config, name, latency_ms)
+    if not recipes:
+        print("There is no recipe yet, so the timing is unchecked. Check again once there is one.")
+    check.refuse(file, late)

@@ -1,0 +1,47 @@
+"""The thin process around the gate's state machine."""
+
+import gc
+import socket
+import time
+from contextlib import closing
+
+from edge.config import Config
+from edge.gate.machine import Gate
+from edge.gate.messages import Job, Stop, Tripped
+from edge.link import Link, wait
+from edge.processes import Failed, become_child
+from edge.rig import open_pins
+from hw.errors import HardwareError
+from hw.pins.seam import Pins
+from hw.priority import run_in_real_time
+
+
+def run_gate(config: Config, run: str, services_end: socket.socket, inspection_end: socket.socket) -> None:
+    become_child()
+    run_in_real_time()  # first, so that the pin driver's threads inherit it
+    services, inspection = Link(services_end), Link(inspection_end)
+    try:
+        with closing(open_pins(config)) as pins:
+            _serve(config, run, pins, services, inspection)
+    except HardwareError as error:
+        services.send(Tripped("pins_failed"), Failed(str(error)))
+
+
+def _serve(config: Config, run: str, pins: Pins, services: Link, inspection: Link) -> None:
+    gc.freeze()  # so that no collection ever has much to walk
+    pins.edges()
+    gate = Gate(config, run, time.monotonic_ns(), {name: pins.read(name) for name in config.inputs})
+    levels = dict.fromkeys(config.outputs, False)
+    while not gate.finished:
+        wait([services, inspection], (gate.due_ns - time.monotonic_ns()) / 1e9, pins)
+        commands = services.receive() + inspection.receive()
+        if services.broken:
+            commands.append(Stop())
+        edges = pins.edges()
+        for name, level in gate.step(time.monotonic_ns(), edges, commands).items():
+            if levels.get(name, level) != level:
+                pins.write(name, level)
+                levels[name] = level
+        if reports := gate.written(time.monotonic_ns()):
+            services.send(*(report for report in reports if not isinstance(report, Job)))
+            inspection.send(*(report for report in reports if isinstance(report, Job)))

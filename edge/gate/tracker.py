@@ -1,0 +1,264 @@
+"""Follows each part from the sensor to its bin, and decides what the actuator does for it."""
+
+import heapq
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from edge.config import GateSettings, Product
+from edge.duty import Duty, Fate
+from edge.gate.belt import Belt
+
+SHORTEST, LONGEST = 0.5, 1.5  # of a part's length: anything else is a fragment, or parts that touch
+BLOCKED_LENGTHS = 20
+SWITCHES_REMEMBERED = 256
+
+
+@dataclass(eq=False, slots=True)
+class Part:
+    id: str
+    duty: Duty
+    product: Product
+    lead_mm: float
+    """The belt's position when the part reached the sensor."""
+
+    trail_mm: float = math.inf
+    at_camera_ns: int | None = None
+    inspected: bool = False
+    latency_ns: int | None = None
+    approved: bool | None = None
+    objection: str | None = None
+    passing: bool | None = None
+    """None until its pulse is due."""
+
+    def object(self, reason: str) -> None:
+        self.objection = self.objection or reason
+
+    @property
+    def last_lead_mm(self) -> float:
+        """Among parts that touch, the last may begin anywhere up to the trailing edge."""
+        return self.trail_mm if self.trail_mm - self.lead_mm > LONGEST * self.product.part_mm else self.lead_mm
+
+
+class Supervisor(Protocol):
+    def number_part(self, position_mm: float) -> Part: ...
+    def expose(self, part: Part, time_ns: int) -> None: ...
+    def objection_to(self, part: Part) -> str | None: ...
+    def report_landing(self, part: Part, fate: Fate) -> None: ...
+    def trip(self, alarm: str) -> None: ...
+
+
+class Tracker:
+    """Everything here happens at a position of the belt, so the belt may stop at any moment."""
+
+    def __init__(self, settings: GateSettings, belt: Belt, supervisor: Supervisor) -> None:
+        self._settings, self._belt, self._supervisor = settings, belt, supervisor
+        self._agenda: list[tuple[float, int, Callable[[Part], None], Part]] = []
+        self._order = itertools.count()
+        self._position_mm = 0.0
+        self._latest: Part | None = None
+        self._pulsing: set[Part] = set()
+        self._awaiting_bin: deque[Part] = deque()
+        self._awaiting_exit: deque[Part] = deque()
+        self._adrift: deque[Part] = deque()  # passed, and due at the exit at a position that is no longer known
+        self._cleared_mm = {"exit_sensor": -math.inf, "reject_sensor": -math.inf}
+        self._switches = deque([(0, settings.wiring == "reject")], maxlen=SWITCHES_REMEMBERED)
+        self._halted: str | None = "restart"
+        self._purged_mm = math.inf
+        self.in_flight: dict[str, Part] = {}
+        self.strip_stopped = False
+
+    @property
+    def purging(self) -> bool:
+        """Parts that nobody tracks may still be before the actuator."""
+        return self._position_mm < self._purged_mm
+
+    @property
+    def lets_through(self) -> bool:
+        if self._settings.action == "stop":
+            return not (self.strip_stopped or self._halted)
+        if self._settings.wiring == "accept":
+            return any(part.passing for part in self._pulsing)
+        return not self.purging and all(part.passing for part in self._pulsing)
+
+    @property
+    def due_ns(self) -> int | None:
+        position_mm = min(
+            self._agenda[0][0] if self._agenda else math.inf, self._purged_mm if self.purging else math.inf
+        )
+        return None if position_mm == math.inf else self._belt.due_ns(position_mm)
+
+    @property
+    def sensor_blocked(self) -> bool:
+        part = self._latest
+        if part is None or part.trail_mm < math.inf or self._halted:
+            return False
+        return self._position_mm - max(part.lead_mm, self._resumed_mm) > BLOCKED_LENGTHS * part.product.part_mm
+
+    def switched(self, time_ns: int, lets_through: bool) -> None:
+        """The actuator's pin has really had this level since this time."""
+        if lets_through != self._switches[-1][1]:
+            self._switches.append((time_ns, lets_through))
+
+    def advance(self, time_ns: int) -> None:
+        self._position_mm = max(self._position_mm, self._belt.position_mm(time_ns))
+        while self._agenda and self._agenda[0][0] <= self._position_mm:
+            _, _, action, part = heapq.heappop(self._agenda)
+            action(part)
+
+    def halt(self, reason: str) -> None:
+        """Positions can no longer be trusted: reject all that has not yet passed the actuator."""
+        self._halted, self._purged_mm = reason, math.inf
+        self._adrift.extend(self._awaiting_exit)
+        for tracked in (self._agenda, self._pulsing, self._awaiting_bin, self._awaiting_exit):
+            tracked.clear()
+        for part in list(self.in_flight.values()):
+            if part not in self._adrift:
+                if part.passing is not False:
+                    part.object(reason)
+                self._land(part, "rejected")
+
+    def resume(self, pulse_mm: float) -> None:
+        self._halted, self._resumed_mm = None, self._position_mm
+        if self._settings.action == "stop":
+            self._purged_mm = self._position_mm
+            self._stop_strip()
+        else:
+            self._purged_mm = self._position_mm + self._settings.distance_mm + pulse_mm / 2
+        part = self._latest
+        if part and part.trail_mm + self._settings.debounce_mm >= self._position_mm:
+            part.lead_mm, part.passing = -math.inf, False  # it covers the sensor, and may hide others behind it
+            self._pulse(part)
+        for part in self._adrift:
+            self._at(self._position_mm + (self._settings.exit_mm or 0), lambda _: self.write_off_adrift(), part)
+
+    def write_off_adrift(self) -> None:
+        while self._adrift:
+            self._land(self._adrift.popleft(), "unknown")
+
+    def sense_part(self, active: bool, time_ns: int) -> bool:
+        """Returns whether this edge was a new part's."""
+        position_mm, before = self._belt.position_mm(time_ns), self._latest
+        if not active:
+            if before:
+                before.trail_mm = position_mm
+            return False
+        if before and position_mm - before.trail_mm <= self._settings.debounce_mm:
+            before.trail_mm = math.inf
+            return False
+        part = self._latest = self._supervisor.number_part(position_mm)
+        self.in_flight[part.id] = part
+        if self._halted or self._pulse_start_mm(part) < self._purged_mm:
+            part.object(self._halted or "restart")
+            self._land(part, "rejected")
+            if not self._halted:
+                self._at(self._pulse_start_mm(part), self._pulse, part)
+            return True
+        if before and position_mm - before.last_lead_mm < part.product.pulse_mm:
+            before.object("too_close")
+            part.object("too_close")
+        self._at(position_mm + self._settings.camera_mm, self._reach_camera, part)
+        self._at(self._pulse_start_mm(part), self._decide, part)
+        self._at(position_mm + self._settings.distance_mm, self._reach_actuator, part)
+        return True
+
+    def sense_landing(self, sensor: str, active: bool, time_ns: int) -> None:
+        position_mm = self._belt.position_mm(time_ns)
+        if not active:
+            self._cleared_mm[sensor] = position_mm
+        elif position_mm - self._cleared_mm[sensor] <= self._settings.debounce_mm:
+            return
+        elif sensor == "reject_sensor":
+            if self._awaiting_bin:
+                self._land(self._awaiting_bin.popleft(), "rejected")
+        elif self._adrift:
+            self._land(self._adrift.popleft(), "passed")
+        elif self._awaiting_exit and position_mm >= self._exit_mm(self._awaiting_exit[0], -1):
+            self._land(self._awaiting_exit.popleft(), "passed")
+        else:
+            self._supervisor.trip("unpassed_at_exit")
+
+    def _at(self, position_mm: float, action: Callable[[Part], None], part: Part) -> None:
+        heapq.heappush(self._agenda, (position_mm, next(self._order), action, part))
+
+    def _pulse_start_mm(self, part: Part) -> float:
+        return part.lead_mm + self._settings.distance_mm - part.product.pulse_mm / 2
+
+    def _exit_mm(self, part: Part, side: int) -> float:
+        return part.lead_mm + (self._settings.exit_mm or 0) + side * part.product.pulse_mm / 2
+
+    def _reach_camera(self, part: Part) -> None:
+        part.at_camera_ns = self._belt.reached_ns(part.lead_mm + self._settings.camera_mm)
+        self._supervisor.expose(part, part.at_camera_ns)
+
+    def _decide(self, part: Part) -> None:
+        lengths = (part.trail_mm - part.lead_mm) / part.product.part_mm
+        if not SHORTEST <= lengths <= LONGEST:
+            part.object("too_short" if lengths < SHORTEST else "two_parts")
+        if part.approved is None:
+            part.object("late")
+        if objection := self._supervisor.objection_to(part):
+            part.object(objection)
+        part.passing = bool(part.approved and not part.objection)
+        # A speck or a spike on the sensor is pulsed away, but may be too small for the reject sensor.
+        if not part.passing and self._settings.confirm_mm and lengths >= SHORTEST:
+            self._awaiting_bin.append(part)
+            self._at(part.lead_mm + self._settings.confirm_mm, self._miss_bin, part)
+        self._pulse(part)
+
+    def _pulse(self, part: Part) -> None:
+        if self._settings.action == "stop" and not part.passing:
+            self._stop_strip()
+        self._pulsing.add(part)
+        self._end_pulse(part)
+
+    def _end_pulse(self, part: Part) -> None:
+        reach_mm = self._settings.distance_mm + part.product.pulse_mm / 2
+        end_mm = part.last_lead_mm + reach_mm
+        if self._position_mm >= end_mm:
+            self._pulsing.discard(part)
+        else:  # a part that still covers the sensor has no end yet
+            self._at(end_mm if end_mm < math.inf else self._position_mm + reach_mm, self._end_pulse, part)
+
+    def _reach_actuator(self, part: Part) -> None:
+        """Hold the decision against what the pin really did, since the gate may have been held up."""
+        time_ns = self._belt.reached_ns(part.lead_mm + self._settings.distance_mm)
+        went_through = next((level for since_ns, level in reversed(self._switches) if since_ns <= time_ns), True)
+        if self._settings.action == "stop":
+            went_through = bool(part.passing)
+        if went_through and not part.passing:
+            self._lose(part, "gate_late")
+        elif went_through and self._settings.exit_mm:
+            self._awaiting_exit.append(part)
+            self._at(self._exit_mm(part, +1), self._miss_exit, part)
+        elif went_through:
+            self._land(part, "passed")
+        elif part not in self._awaiting_bin:
+            if part.passing:
+                part.object("late")
+            self._land(part, "rejected")
+
+    def _miss_bin(self, part: Part) -> None:
+        if part in self._awaiting_bin:
+            self._lose(part, "unconfirmed_reject")
+
+    def _miss_exit(self, part: Part) -> None:
+        if part in self._awaiting_exit:
+            self._awaiting_exit.remove(part)
+            self._lose(part, "unconfirmed_pass")
+
+    def _lose(self, part: Part, alarm: str) -> None:
+        part.object(alarm)
+        self._land(part, "unknown")
+        self._supervisor.trip(alarm)
+
+    def _stop_strip(self) -> None:
+        self.strip_stopped = True
+        self._supervisor.trip("strip_stopped")
+
+    def _land(self, part: Part, fate: Fate) -> None:
+        if self.in_flight.pop(part.id, None):
+            self._supervisor.report_landing(part, fate)

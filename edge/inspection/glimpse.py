@@ -1,0 +1,64 @@
+"""The latest capture, made ready for a screen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.inspector import Inspector
+from models.marking import mark
+from models.verdict import Capture, Picture, Verdict
+
+LONGEST_SIDE_PX = 1000
+JPEG_QUALITY = 85
+FULL_SCALES = (255, 1023, 4095, 16383, 65535)  # sensors of 10 to 14 bits deliver in 16
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    part: str
+    verdict: Verdict | None
+    jpeg: bytes
+    sharpness: float
+    """The steepest steps between neighbouring pixels, as a share of the capture's range. Focus for the highest."""
+
+    saturation: float
+    """The share of pixels that are clipped, in the worst band."""
+
+
+def glimpse(part: str, captures: Sequence[Capture], verdict: Verdict | None, inspector: Inspector | None) -> Glimpse:
+    view = worst_view(verdict)
+    capture = captures[view]
+    sample = capture[:: 1 + len(capture) // 200].astype(np.float32)
+    steps = np.abs(np.diff(sample, axis=1))
+    sharpness = float(np.quantile(steps, 0.999) / max(np.ptp(sample), 1))
+    full_scale = next(scale for scale in FULL_SCALES if scale >= sample.max())
+    saturation = float((sample == full_scale).mean(axis=(0, 1)).max())
+    return Glimpse(part, verdict, as_jpeg(marked(capture, verdict, inspector, view)), sharpness, saturation)
+
+
+def worst_view(verdict: Verdict | None) -> int:
+    return verdict.findings[0].view if verdict and verdict.findings else 0
+
+
+def marked(capture: Capture, verdict: Verdict | None, inspector: Inspector | None, view: int) -> Picture:
+    if inspector is None:
+        return _plain(capture)
+    picture = inspector.picture(capture)
+    return mark(picture, verdict, inspector.recipe.manifest.item_names, view) if verdict else picture
+
+
+def as_jpeg(picture: Picture) -> bytes:
+    if (scale := LONGEST_SIDE_PX / max(picture.shape[:2])) < 1:
+        picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype(np.uint8)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), quality)[1].tobytes()
+
+
+def _plain(capture: Capture) -> Picture:
+    """The first, middle and last band as red, green and blue."""
+    bands = capture.shape[2]
+    colours = capture[..., [0, bands // 2, bands - 1]]
+    brightest = 255 if capture.dtype == np.uint8 else max(int(colours.max()), 1)
+    return np.ascontiguousarray(colours * np.float32(255 / brightest), np.uint8)

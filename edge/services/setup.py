@@ -1,0 +1,117 @@
+"""Set-up: the live view, teaching captures and calibration, all through the production path."""
+
+import secrets
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from edge.gate.exposures import phases
+from edge.inspection.glimpse import Glimpse
+from edge.rig import calibration_path
+from edge.services.station import Station, require_name
+from hw.calibration import Calibration
+from hw.errors import HardwareError
+from hw.images import find_images, write_image
+from models.refusal import Refusal
+from models.verdict import Capture
+
+Reference: TypeAlias = Literal["dark", "white"]
+
+REFERENCE_CAPTURES = 8
+MAX_TEACHING_CAPTURES = 5000  # in one folder
+PLAIN_FOLDERS = ("good", "empty")
+
+
+class Setup:
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._references: dict[tuple[str, Reference], list[Capture]] = {}
+        self.teaching = station.config.station.data / "teaching"
+        """Holds PRODUCT/good, PRODUCT/empty and PRODUCT/library/ITEM, as `pillsight teach` reads them."""
+
+    @property
+    def collecting(self) -> str | None:
+        folder = self._station.exchange.duty.collect
+        return folder.name if folder else None
+
+    @property
+    def references_taken(self) -> set[Reference]:
+        return {kind for product, kind in self._references if product == self._station.setup_product}
+
+    def live_view(self) -> Glimpse | None:
+        """A fresh capture while no parts come, and otherwise the latest part."""
+        if self._station.setup_product and not self._station.exchange.in_flight and not self._station.alarms.faults:
+            with suppress(Refusal):
+                self._shoot(lit=True)
+        return self._station.latest()
+
+    def counts(self) -> Counter[str]:
+        """How many teaching captures the product has under each label."""
+        return Counter(path.parent.name for path in find_images(self.teaching / self._product()))
+
+    def collect(self, label: str | None) -> None:
+        """Keep every part that passes the camera under this label: "good", "empty" or an item number. None stops."""
+        self._station.collect(self._folder(label) if label else None)
+
+    def capture(self, label: str) -> None:
+        """Keep what lies under the camera now."""
+        folder, shot = self._folder(label), self._shoot(lit=True)
+        if len(shot) < 2:
+            raise Refusal("The calibration does not fit this camera and product. Calibrate first.")
+        write_image(folder / secrets.token_hex(6), shot[1])
+
+    def discard(self, label: str, user: str) -> None:
+        captures = find_images(self._folder(label, to_add=False))
+        self._station.records.audit.append(user, "discard teaching captures", f"{label}: {len(captures)}", None, "")
+        for path in captures:
+            path.unlink(missing_ok=True)
+
+    def stop_when_full(self) -> None:
+        folder = self._station.exchange.duty.collect
+        if folder and _is_full(folder):
+            self.collect(None)
+
+    def take_reference(self, kind: Reference) -> None:
+        """Dark: lamps that the station switches stay off; cover the lens against others. White: a target fills the view."""
+        product = self._product()
+        self._references[product, kind] = [self._shoot(lit=kind == "white")[0] for _ in range(REFERENCE_CAPTURES)]
+
+    def calibrate(self, field_width_mm: float | None, user: str) -> None:
+        station, product = self._station, self._product()
+        if self.references_taken != {"dark", "white"}:
+            raise Refusal("Take the dark and the white reference first.")
+        dark, white = self._references[product, "dark"], self._references[product, "white"]
+        try:
+            calibration = Calibration.from_references(dark, white, field_width_mm)
+        except HardwareError as error:
+            raise Refusal(str(error)) from error
+        path = calibration_path(station.config, product)
+        scale = f"{calibration.mm_per_px:.5f} mm a pixel" if calibration.mm_per_px else "no scale"
+        station.records.audit.append(user, "calibrate", path.name if path.exists() else None, f"{product}, {scale}", "")
+        calibration.save(path)
+        self._references.clear()
+        station.load(product, None)
+
+    def _product(self) -> str:
+        if self._station.setup_product is None:
+            raise Refusal("The station is not in set-up. Start that first.")
+        return self._station.setup_product
+
+    def _folder(self, label: str, to_add: bool = True) -> Path:
+        require_name(label)
+        folder = self.teaching / self._product() / ("" if label in PLAIN_FOLDERS else "library") / label
+        if to_add and _is_full(folder):
+            raise Refusal(
+                f"There are {MAX_TEACHING_CAPTURES} captures of {label}, which is plenty. Discard them first."
+            )
+        return folder
+
+    def _shoot(self, lit: bool) -> list[Capture]:
+        config = self._station.config
+        duration_ns = sum(phase.duration_ns for phase in phases(config, config.product_named(self._product())))
+        return self._station.exchange.shoot(lit, patience_s=2 + duration_ns / 1e9)
+
+
+def _is_full(folder: Path) -> bool:
+    return folder.is_dir() and sum(1 for _ in folder.iterdir()) >= MAX_TEACHING_CAPTURES

@@ -1,0 +1,284 @@
+"""What people can do with a running station. Any thread may call; what cannot be done raises Refusal."""
+
+import logging
+import re
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+
+from edge.check import stops_safely
+from edge.config import NAME_PATTERN, Config
+from edge.duty import Duty, Mode
+from edge.inspection.glimpse import Glimpse
+from edge.inspection.messages import Load, Look
+from edge.order_folder import OrderFolder
+from edge.records.store import Records
+from edge.rig import line_port
+from edge.services.alarm_board import AlarmBoard
+from edge.services.exchange import Exchange
+from edge.services.shelf import Shelf
+from edge.services.watch import RecipeWatch
+from hw.errors import HardwareError
+from hw.sim.wire import Wire
+from models.inspector import Inspector
+from models.recipe import Manifest, Recipe, read_recipe
+from models.refusal import Refusal
+
+log = logging.getLogger(__name__)
+
+STATION_USER = "(station)"
+DRAIN_S = 3
+
+
+class Station:
+    def __init__(self, config: Config, records: Records) -> None:
+        """Starts the gate and inspection. The line stays idle until `take_up_work`."""
+        self.config, self.records = config, records
+        self.shelf, self.alarms = Shelf(config.station.data), AlarmBoard(records)
+        self.order_folder = OrderFolder(config.station.orders, records) if config.station.orders else None
+        self.manifest: Manifest | None = None
+        """Of the recipe in use. None if there is none, or it could not be loaded."""
+
+        self.setup_product: str | None = None
+        self._lock = threading.RLock()
+        run = secrets.token_hex(6)
+        could_pass = config.gate.wiring == "reject" or records.batches.current() is not None
+        if records.runs.begin(run) and could_pass and not stops_safely(config):
+            self.alarms.begin("unchecked_stop")
+            self.alarms.store()
+        self.exchange = Exchange(config, records, self.alarms, run)
+
+    @property
+    def mode(self) -> Mode:
+        return self.exchange.duty.mode
+
+    def latest(self) -> Glimpse | None:
+        latest: Glimpse | None = self.exchange.ask(Look())
+        return latest
+
+    def take_up_work(self) -> None:
+        """Go on where the last run ended, with the configured recipe if it is a new one."""
+        with self._lock:
+            if path := self.config.station.recipe:
+                recipe = read_recipe(path)
+                if recipe.version not in {known.version for known in self.records.recipes.all()}:
+                    self.deploy(recipe, path.stem, STATION_USER, "Named in the configuration")
+            if self.manifest is None:
+                self._load_active()
+            self._assign()
+
+    def start_batch(self, lot: str, user: str) -> None:
+        with self._lock:
+            self._require_production()
+            active = self.records.recipes.active()
+            assert active
+            self.records.batches.start(lot, active.name, active.version, user)
+            self._assign()
+
+    def end_batch(self, user: str) -> None:
+        with self._lock:
+            self._require_no_challenge()
+            with self._paused():
+                self.records.batches.end(user)
+
+    def start_challenge(self, parts: int, user: str) -> None:
+        with self._lock:
+            self._require_production()
+            with self._paused():
+                self.records.challenges.start(parts, user)
+            if self.config.simulation:  # nobody else can reach the simulated belt
+                with closing(Wire.to_line(line_port(self.config), "challenge", parts)):
+                    pass
+
+    def end_challenge(self, user: str) -> bool:
+        """Whether every part was seen and caught. If not, that is a fault."""
+        with self._lock:
+            with self._paused():
+                if not (passed := self.records.challenges.end(user)):
+                    self.alarms.begin("challenge_failed")
+            return passed
+
+    def clear_alarms(self, user: str, why: str = "") -> None:
+        """Clears the faults and restarts a stopped strip. A fault whose cause remains comes back."""
+        with self._lock:
+            if "strip_stopped" in self.alarms.active:
+                self.alarms.clear("strip_stopped", user, why)
+                self.exchange.resume_strip()
+            for code in self.alarms.faults:
+                self.alarms.clear(code, user, why)
+            if self.manifest is None and self.setup_product is None:
+                self._load_active()
+                self._assign()
+
+    def deploy(self, recipe: Recipe, name: str, user: str, why: str = "") -> None:
+        """Check a new recipe and switch to it. If it is refused, the running one stays."""
+        require_name(name)
+        Inspector(recipe).prove()
+        with self._lock:
+            known = self.shelf.path(recipe.version).exists()
+            self.shelf.put(recipe)
+            try:
+                self._switch(name, recipe, user, why)
+            except Refusal:
+                if not known:
+                    self.shelf.path(recipe.version).unlink()
+                raise
+
+    def choose_recipe(self, name: str, version: str, user: str, why: str = "") -> None:
+        with self._lock:
+            if (name, version) not in {(known.name, known.version) for known in self.records.recipes.all()}:
+                raise Refusal("This station has no such recipe. Deploy it first.")
+            self._switch(name, read_recipe(self.shelf.path(version)), user, why)
+
+    def roll_back(self, user: str, why: str = "") -> None:
+        with self._lock:
+            if (previous := self.records.recipes.previous()) is None:
+                raise Refusal("There is no earlier recipe to roll back to.")
+            self.choose_recipe(previous.name, previous.version, user, why or "Rolled back")
+
+    def start_setup(self, product: str, user: str) -> None:
+        """Every part is rejected, and the camera has the settings of this product, which needs no recipe yet."""
+        require_name(product)
+        with self._lock:
+            self._require_no_challenge()
+            if (batch := self.records.batches.current()) and batch.user != STATION_USER:
+                raise Refusal("A batch is running. End it first.")
+            with self._paused():
+                if batch:
+                    self.records.batches.end(user)
+                self.records.audit.append(user, "start set-up", None, product, "")
+                self.manifest = self.setup_product = None
+                try:
+                    self.load(product, None)
+                except Refusal:
+                    self._load_active()
+                    raise
+                self.setup_product = product
+
+    def end_setup(self, user: str) -> None:
+        with self._lock:
+            if self.setup_product is None:
+                raise Refusal("The station is not in set-up.")
+            with self._paused():
+                self.records.audit.append(user, "end set-up", self.setup_product, None, "")
+                self.setup_product = None
+                self._load_active()
+
+    def collect(self, folder: Path | None) -> None:
+        """In set-up, keep the captures of the parts that pass the camera in this folder."""
+        with self._lock:
+            self._assign(folder)
+
+    def load(self, product: str | None, recipe: Path | None) -> None:
+        try:
+            self.exchange.ask(Load(product, recipe))
+        except HardwareError as error:
+            raise Refusal(str(error)) from error
+
+    def keep_house(self) -> None:
+        """The slow chores. Call it about twice a second."""
+        if self.exchange.reset_pressed.is_set():
+            self.exchange.reset_pressed.clear()
+            self.clear_alarms("(reset button)")
+        if self.order_folder:
+            self.order_folder.poll()
+            self.alarms.warn({"orders_refused": bool(self.order_folder.refusals)})
+        self.alarms.warn(self.records.tidy())
+        if watch := self.exchange.watch:
+            self.alarms.warn(watch.drift.warnings())
+        self._start_automatic_batch()
+
+    def close(self) -> None:
+        with self._lock:
+            self.exchange.drain(DRAIN_S)
+            self.exchange.close()
+            if self.exchange.all_recorded and self.exchange.failure is None:
+                self.records.runs.end()
+
+    def _start_automatic_batch(self) -> None:
+        pattern = self.config.station.automatic_lot
+        with self._lock:
+            if not pattern or self.manifest is None or self.records.challenges.current():
+                return
+            lot = pattern.replace("{date}", f"{datetime.now(timezone.utc):%Y-%m-%d}")
+            batch = self.records.batches.current()
+            if batch and batch.user == STATION_USER and batch.lot.split() != lot.split():
+                self.end_batch(STATION_USER)
+            if self.records.batches.current() is None:
+                self.start_batch(lot, STATION_USER)
+
+    def _switch(self, name: str, recipe: Recipe, user: str, why: str) -> None:
+        """A batch has one version, so a new version of its product carries the lot on in a new batch."""
+        self._require_no_challenge()
+        batch, active = self.records.batches.current(), self.records.recipes.active()
+        if self.manifest and active and (active.name, active.version) == (name, recipe.version):
+            return
+        if batch and batch.recipe_name != name and STATION_USER not in (batch.user, user):
+            raise Refusal(f"A batch of {batch.recipe_name} is running. End it before changing to {name}.")
+        with self._paused():
+            self.setup_product = None
+            try:
+                self._load_recipe(name, recipe)
+                if batch:
+                    self.records.batches.end(user)
+                manifest = recipe.manifest
+                self.records.recipes.activate(name, recipe.version, manifest.kind, user, why, manifest.needs_order)
+            except Exception:
+                self._load_active()
+                raise
+            if batch and batch.recipe_name == name:
+                self.records.batches.start(batch.lot, name, recipe.version, batch.user)
+
+    def _load_recipe(self, name: str, recipe: Recipe) -> None:
+        self.manifest = None
+        self.load(name, self.shelf.path(recipe.version))
+        self.manifest, self.exchange.watch = recipe.manifest, RecipeWatch(recipe.manifest)
+
+    def _load_active(self) -> None:
+        self.manifest = None
+        if active := self.records.recipes.active():
+            try:
+                self._load_recipe(active.name, read_recipe(self.shelf.path(active.version)))
+            except Refusal as refusal:
+                log.error("%s", refusal)
+                self.alarms.begin("camera_failed" if isinstance(refusal.__cause__, HardwareError) else "recipe_failed")
+
+    @contextmanager
+    def _paused(self) -> Iterator[None]:
+        self.exchange.drain(DRAIN_S)
+        try:
+            yield
+        finally:
+            self._assign()
+
+    def _assign(self, collect: Path | None = None) -> None:
+        """The duty follows from the records, so that a restart finds the same one."""
+        active, batch = self.records.recipes.active(), self.records.batches.current()
+        challenge = self.records.challenges.current()
+        if self.setup_product:
+            self.exchange.assign(Duty("setup", collect=collect), self.setup_product)
+        elif active and self.manifest:
+            mode: Mode = "challenge" if challenge else "batch" if batch else "idle"
+            duty = Duty(mode, active.version, batch.id if batch else None, challenge.id if challenge else None)
+            self.exchange.assign(duty, active.name)
+        else:
+            self.exchange.assign(Duty(), None)
+
+    def _require_production(self) -> None:
+        self._require_no_challenge()
+        if self.setup_product:
+            raise Refusal("The station is in set-up. End that first.")
+        if self.manifest is None:
+            raise Refusal("No recipe is in use. Choose one, or deploy one.")
+
+    def _require_no_challenge(self) -> None:
+        if self.records.challenges.current():
+            raise Refusal("A challenge test is running. End it first.")
+
+
+def require_name(name: str) -> None:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise Refusal(f"{name[:80]!r} is not a usable name. Use up to 64 letters, digits, spaces, dots and hyphens.")

@@ -1,0 +1,176 @@
+"""Runs a line in real time, for a station in other processes. It outlives a station that is killed."""
+
+import math
+import select
+import socket
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hw.errors import HardwareError
+from hw.pins.seam import Output
+from hw.priority import run_in_real_time
+from hw.sim.feeds import Feed, Supply
+from hw.sim.line import Layout, Line, LinePart
+from hw.sim.wire import LOOPBACK, Wire
+
+TICK_S = 0.005  # how soon an idle line notices a new part or a request to stop
+
+
+@dataclass(frozen=True)
+class Load:
+    """A product as the line carries it."""
+
+    feed: Feed
+    length_mm: float
+    pitch_mm: float
+    lamps: tuple[str, ...]
+
+    def part(self, supply: Supply) -> LinePart:
+        return LinePart(supply.label, supply.defective, self.length_mm, self.pitch_mm, supply.views)
+
+
+class LineServer:
+    def __init__(
+        self,
+        layout: Layout,
+        inputs: Mapping[str, Output],
+        outputs: Mapping[str, Output],
+        load_product: Callable[[str | None], Load],
+        port: int = 0,
+    ) -> None:
+        self._inputs, self._load_product = inputs, load_product
+        self._outputs = {output.pin: (name, output.active == "high") for name, output in outputs.items()}
+        self._listener = socket.create_server((LOOPBACK, port))
+        self._wires: dict[Wire, str] = {}
+        self._load: Load | None = None
+        self._lock, self._closed = threading.RLock(), threading.Event()
+        self._line = Line(layout, time.monotonic_ns(), self._feed, self._to_bin)
+        for name in outputs:
+            self._line.set_output(name, False)
+        self.port: int = self._listener.getsockname()[1]
+        self.parts_left: float = math.inf
+        self.bins: Counter[tuple[str, str]] = Counter()
+        """Parts by bin, "good" or "reject", and by what they truly were, "good" or "defective"."""
+
+        self.on_landing: Callable[[LinePart, bool], None] = lambda part, good: None
+        self.on_frame: Callable[[list[Any]], list[list[Any]]] = lambda frame: [frame]
+        """Gives the frames that the camera really delivers: a way to lose, misdate or repeat them."""
+
+        self._thread = threading.Thread(target=self._serve, name="line", daemon=True)
+        self._thread.start()
+
+    @contextmanager
+    def hands_on(self) -> Iterator[Line]:
+        """The line, for a person to stop, jam or load by hand."""
+        with self._lock:
+            yield self._line
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+        for wire in self._wires:
+            wire.close()
+        self._listener.close()
+
+    def _feed(self) -> LinePart | None:
+        if self._load is None or self.parts_left <= 0 or (supply := self._load.feed.take()) is None:
+            return None
+        self.parts_left -= 1
+        return self._load.part(supply)
+
+    def _to_bin(self, part: LinePart, good: bool) -> None:
+        self.bins["good" if good else "reject", "defective" if part.defective else "good"] += 1
+        self.on_landing(part, good)
+
+    def _serve(self) -> None:
+        run_in_real_time()  # a real line does not slow down when the station is busy
+        while not self._closed.is_set():
+            with self._lock:
+                due_ns, wires = self._line.due_ns, list(self._wires)
+            timeout_s = TICK_S if due_ns is None else min(max(due_ns - time.monotonic_ns(), 0) / 1e9, TICK_S)
+            select.select([self._listener, *wires], [], [], timeout_s)
+            now_ns = time.monotonic_ns()
+            with self._lock:
+                for source in select.select([self._listener, *wires], [], [], 0)[0]:
+                    self._hear(source)
+                self._line.advance(now_ns)
+                self._tell()
+
+    def _hear(self, source: Wire | socket.socket) -> None:
+        if not isinstance(source, Wire):
+            connection = source.accept()[0]
+            connection.setblocking(False)
+            self._wires[Wire(connection)] = ""
+            return
+        try:
+            messages = source.receive()
+        except HardwareError:  # its pins keep their levels, as a killed process's do on a Pi
+            del self._wires[source]
+            source.close()
+            return
+        for message in messages:
+            match message:
+                case ["pin", time_ns, number, high] if number in self._outputs:
+                    name, active_high = self._outputs[number]
+                    self._line.advance(time_ns)
+                    self._line.set_output(name, high == active_high)
+                case ["pins"]:
+                    self._tell()
+                    self._wires[source] = "pins"
+                    source.send(*((0, *self._level(name, self._line.inputs.get(name, False))) for name in self._inputs))
+                case ["camera", product]:
+                    threading.Thread(target=self._change_product, args=(source, product), daemon=True).start()
+                case ["challenge", parts]:
+                    threading.Thread(target=self._place_bad_parts, args=(parts,), daemon=True).start()
+
+    def _change_product(self, camera: Wire, product: str | None) -> None:
+        run_in_real_time(False)
+        try:
+            load = self._load_product(product)
+        except HardwareError as error:
+            camera.send("refused", str(error))
+            return
+        height, width, bands = np.load(load.feed.empty).shape
+        with self._lock:
+            camera.send("shape", (height, width, 1 if load.lamps else bands))
+            if camera in self._wires:
+                self._load, self._wires[camera] = load, "camera"
+
+    def _place_bad_parts(self, parts: int) -> None:
+        run_in_real_time(False)
+        if load := self._load:
+            for _, supply in zip(range(parts), load.feed.bad_supplies, strict=False):
+                self._line.by_hand.append(load.part(supply))
+
+    def _level(self, name: str, active: bool) -> tuple[int, bool]:
+        return self._inputs[name].pin, active == (self._inputs[name].active == "high")
+
+    def _tell(self) -> None:
+        line, load = self._line, self._load
+        edges, line.edges, exposures, line.exposures = line.edges, [], line.exposures, []
+        levels = [[time_ns, *self._level(name, active)] for time_ns, name, active in edges if name in self._inputs]
+        frames = [frame for exposed in exposures if load for frame in self.on_frame(_frame(load, *exposed))]
+        for wire, role in self._wires.items():
+            if role == "pins" and levels:
+                wire.send(*levels)
+            elif role == "camera":
+                for frame in frames:
+                    wire.send(*frame)
+
+
+def _frame(load: Load, time_ns: int, part: LinePart | None, lit: frozenset[str]) -> list[Any]:
+    file = load.feed.empty
+    if part:
+        file = part.views[part.exposures // max(len(load.lamps), 1) % len(part.views)]
+        part.exposures += 1
+    if not load.lamps:
+        return [time_ns, str(file), None, True]
+    bands = [band for band, lamp in enumerate(load.lamps) if lamp in lit]
+    return [time_ns, str(file), bands[0] if bands else 0, bool(bands)]
