@@ -1,0 +1,48 @@
+"""Parts a clump into the pieces that the stock explains best. The order has no say, so it cannot talk one into being."""
+
+import math
+from itertools import islice
+
+from models.pouch.arrays import Polygon, Scene
+from models.pouch.silhouette import LEAST_NOTCH, NOTCH, Clump, cuts, opened
+from models.pouch.stock import Piece, Stock, read_piece
+
+CUTS_TRIED = 4  # of one outline
+MOST_READINGS = 150  # of one clump, which bounds the time that a heap takes
+PIECE_COST = 0.5  # of two explanations that fit alike, the one with fewer pieces wins
+WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it would be cut to pieces
+CLEAR_FIT = 0.7
+
+
+def part(stock: Stock, scene: Scene, clump: Clump) -> list[Piece]:
+    readings = 0
+
+    def explain(outline: Polygon) -> list[Piece]:
+        nonlocal readings
+        readings += 1
+        best = [whole := read_piece(stock, scene, outline)]
+        if whole.shape[NOTCH] <= LEAST_NOTCH or whole.best.shape_misfit < CLEAR_FIT:
+            return best
+        for parts in islice(cuts(outline, stock.least_area), CUTS_TRIED):
+            if readings >= MOST_READINGS:
+                break
+            best = min(best, [piece for each in parts for piece in explain(each)], key=_cost)
+            if len(best) > 1 and _fits(best):
+                break
+        return best
+
+    pieces = explain(opened(clump))
+    return min(pieces, explain(clump.outline), key=_cost) if clump.gaps and not _fits(pieces) else pieces
+
+
+def _fits(pieces: list[Piece]) -> bool:
+    return all(piece.best.misfit < 1 for piece in pieces)
+
+
+def _cost(pieces: list[Piece]) -> float:
+    total = 0.0
+    for piece in pieces:
+        total += PIECE_COST + min(math.hypot(piece.best.colour_misfit, piece.best.shape_misfit), WORST_MISFIT) ** 2
+        if piece.best.misfit >= 1:
+            total += max(0.0, piece.shape[NOTCH] - 1)  # a deep notch says that there is more to part
+    return total

@@ -1,0 +1,45 @@
+"""A piece's spectra, and their summary. Once the pixels are chosen, nothing depends on where they lay."""
+
+import cv2
+import numpy as np
+
+from models.pouch.arrays import Floats, Polygon, Scene
+from models.pouch.silhouette import filled
+
+FLOOR = 0.04  # of white; keeps the logarithm of a dark band from being all noise
+RIM = 3.0  # pixels inside the outline that still mix with the ground
+CLEAN_SHARE = 0.6  # the smoothest pixels: the rest may hold glare, print, a score line or an imprint
+TONES = (0.2, 0.8)  # quantiles that fall one in each colour of a capsule
+
+
+def body(scene: Scene, polygon: Polygon) -> tuple[Floats, Floats]:
+    """The log spectra of a piece's bounding box, and which of them lie clear of its rim."""
+    left, top, width, height = cv2.boundingRect(polygon)
+    left, top = max(0, left - 1), max(0, top - 1)
+    spectra = np.log(scene[top : top + height + 3, left : left + width + 3] + np.float32(FLOOR))
+    depth = cv2.distanceTransform(filled(polygon - np.float32([left, top]), spectra.shape), cv2.DIST_L2, 3)
+    return spectra, depth >= min(RIM, 0.6 * depth.max())
+
+
+def clean_spectra(spectra: Floats, inside: Floats) -> Floats:
+    """Pixels × bands, from the `body` of a piece."""
+    brightness = spectra @ np.full(spectra.shape[2], 1 / spectra.shape[2], np.float32)
+    roughness = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))[inside]
+    rank = int(CLEAN_SHARE * len(roughness))
+    clean: Floats = spectra[inside][roughness <= np.partition(roughness, rank)[rank]]
+    return clean
+
+
+def colour_of(spectra: Floats) -> Floats:
+    """The middle, and then the span, of the brightness and of each band relative to it."""
+    brightness = spectra @ np.full((spectra.shape[1], 1), 1 / spectra.shape[1], np.float32)
+    ranked = np.sort(np.concatenate([brightness, spectra - brightness], axis=1).T)
+    low, high = (ranked[:, round(tone * (len(spectra) - 1))] for tone in TONES)
+    return np.concatenate([(low + high) / 2, high - low])
+
+
+def sample(spectra: Floats, count: int) -> Floats:
+    """`count` pixels, evenly through the order of their brightness, so the same ones however they were shuffled."""
+    ranked = np.lexsort((*spectra.T[:2], spectra.sum(axis=1)))
+    chosen: Floats = spectra[ranked[(np.arange(count) * 2 + 1) * len(spectra) // (2 * count)]]
+    return chosen

@@ -1,0 +1,99 @@
+"""ONNX graphs of standard operators."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from models.pouch.arrays import Floats, Indices
+from models.pouch.ensemble import BLOCK
+from tools.teach.tablets.svm import Svm
+
+OPSET, IR_VERSION = 17, 8  # old enough for every runtime that a station may have
+
+
+def graph_bytes(
+    nodes: Sequence[onnx.NodeProto], inputs: Mapping[str, tuple[int, int]], constants: Mapping[str, Floats]
+) -> bytes:
+    """`inputs` gives each input's element type and rank. The last node's output, a float matrix, is the graph's."""
+    graph = helper.make_graph(
+        nodes,
+        "pillsight",
+        [helper.make_tensor_value_info(name, kind, [None] * rank) for name, (kind, rank) in inputs.items()],
+        [helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, [None, None])],
+        [numpy_helper.from_array(constant, name) for name, constant in constants.items()],
+    )
+    domains = sorted({""} | {node.domain for node in nodes})
+    opsets = [helper.make_opsetid(domain, 1 if domain else OPSET) for domain in domains]
+    return bytes(helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets).SerializeToString())
+
+
+def network_graph(centre: Floats, scale: Floats, weights: Sequence[Floats], biases: Sequence[Floats]) -> bytes:
+    """A perceptron with rectified layers and a logistic output, on features squashed into (−1, 1)."""
+    constants = {"centre": centre, "gain": 1 / scale}
+    nodes = [
+        helper.make_node("Sub", ["features", "centre"], ["centred"]),
+        helper.make_node("Mul", ["centred", "gain"], ["scaled"]),
+        helper.make_node("Softsign", ["scaled"], ["layer0"]),
+    ]
+    for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+        constants |= {f"weight{index}": weight, f"bias{index}": bias}
+        activation = "Relu" if index + 1 < len(weights) else "Sigmoid"
+        nodes += [
+            helper.make_node("Gemm", [f"layer{index}", f"weight{index}", f"bias{index}"], [f"sum{index}"]),
+            helper.make_node(activation, [f"sum{index}"], [f"layer{index + 1}"]),
+        ]
+    singles = {name: constant.astype(np.float32) for name, constant in constants.items()}
+    return graph_bytes(nodes, {"features": (TensorProto.FLOAT, 2)}, singles)
+
+
+def svm_graph(svms: Sequence[Svm], centre: Floats, whitening: Floats) -> tuple[bytes, Indices]:
+    """All the SVMs in one graph, and the block at which each starts.
+
+    With x standardised, −‖x − s‖² / 2σ is the product of (x, ‖x‖², 1) and (s / σ, −1 / 2σ, −‖s‖² / 2σ), so all kernels
+    are one product and one Exp. A row of zeros, whose kernel is 1, carries the intercept and the threshold.
+    """
+    rows, coefficients = [], []
+    for svm in svms:
+        count = len(svm.vectors)
+        spare = BLOCK - count % BLOCK
+        terms = np.column_stack([2 * svm.vectors, -np.ones(count), -(svm.vectors**2).sum(axis=1)]) / (2 * svm.sigma)
+        rows.append(np.pad(terms, ((0, spare), (0, 0))))
+        coefficients += [svm.coefficients, [svm.intercept - svm.threshold], np.zeros(spare - 1)]
+    terms_each = len(centre) + 2
+    constants = {
+        "centre": centre[:, None].astype(np.float32),
+        "whitening": whitening.T.astype(np.float32),
+        "ones": np.ones((1, len(centre)), np.float32),
+        "one": np.array(1, np.float32),
+        "vectors": np.concatenate(rows).reshape(-1, BLOCK, terms_each).astype(np.float32),
+        "coefficients": np.concatenate(coefficients).reshape(-1, 1, BLOCK).astype(np.float32),
+        "one_more_row": np.array([0, 0, 1, 0]),
+        "as_rows": np.array([-1, terms_each]),
+        "first": np.array([0]),
+        "second": np.array([1]),
+        "in_blocks": np.array([-1, BLOCK, 0]),
+    }
+    node = helper.make_node
+    nodes = [
+        node("Transpose", ["spectra"], ["columns"]),
+        node("Sub", ["columns", "centre"], ["centred"]),
+        node("MatMul", ["whitening", "centred"], ["x"]),
+        node("Mul", ["x", "x"], ["squares"]),
+        node("MatMul", ["ones", "squares"], ["norms"]),
+        node("Concat", ["x", "norms"], ["x_and_norms"], axis=0),
+        node("Pad", ["x_and_norms", "one_more_row", "one"], ["terms"]),
+        node("Gather", ["vectors", "blocks"], ["chosen"]),
+        node("Reshape", ["chosen", "as_rows"], ["rows"]),
+        node("MatMul", ["rows", "terms"], ["exponents"]),
+        node("Exp", ["exponents"], ["kernels"]),
+        node("Unsqueeze", ["kernels", "first"], ["stacked"]),
+        node("Reshape", ["stacked", "in_blocks"], ["blocked"]),
+        node("Gather", ["coefficients", "blocks"], ["weights"]),
+        node("MatMul", ["weights", "blocked"], ["weighted"]),
+        node("Squeeze", ["weighted", "second"], ["sums"]),
+        node("MatMul", ["owners", "sums"], ["decisions"]),
+    ]
+    inputs = {"spectra": (TensorProto.FLOAT, 2), "blocks": (TensorProto.INT64, 1), "owners": (TensorProto.FLOAT, 2)}
+    return graph_bytes(nodes, inputs, constants), np.cumsum([0, *(len(each) // BLOCK for each in rows)], dtype=np.int64)
