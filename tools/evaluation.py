@@ -12,7 +12,7 @@ from models.recipe import Recipe
 from models.refusal import Refusal
 from tools.inspecting import Part, images_at, inspect_all, orders_for, pouch_of
 from tools.listing import printable
-from tools.metrics import Interval, auroc, auroc_interval, rate_interval, separation
+from tools.metrics import Interval, auroc, auroc_interval, percent, rate_interval, separation
 from tools.truth import read_truth
 
 GOOD_FOLDER = "good"
@@ -164,8 +164,8 @@ def summary(evaluation: Evaluation) -> str:
 
 
 def _rate(figures: Figures) -> str:
-    low, high = figures.rate_interval
-    return f"{figures.rejected} of {figures.parts}, {figures.rate:.1%} (95% interval {low:.1%} to {high:.1%})"
+    low, high = map(percent, figures.rate_interval)
+    return f"{figures.rejected} of {figures.parts}, {percent(figures.rate)} (95% interval {low} to {high})"
 
 
 def _decimal(value: float | None, places: int) -> str:

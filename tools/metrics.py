@@ -77,5 +77,11 @@ def trade_off(good: Scores, bad: Scores) -> tuple[NDArray[np.float64], NDArray[n
     return rejected, caught
 
 
+def percent(rate: float) -> str:
+    """To one decimal, or as many more as keep a single miss from reading as 100% or 0%."""
+    nearness = min(rate, 1 - rate)
+    return f"{rate:.{max(1, math.ceil(-math.log10(nearness)) - 2) if nearness > 0 else 1}%}"
+
+
 def _array(scores: Scores) -> NDArray[np.float64]:
     return np.asarray(scores, np.float64)

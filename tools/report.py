@@ -15,6 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from models.verdict import Picture
+from tools.metrics import percent
 
 GOOD_COLOUR = "#006496"
 BAD_COLOUR = "#c81e1e"
@@ -44,7 +45,7 @@ def write_report(path: Path, template: str, title: str, **context: object) -> No
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(plot=_plot_source, picture=_picture_source, percent="{:.1%}".format)
+    templates.filters.update(plot=_plot_source, picture=_picture_source, percent=percent)
     page = templates.get_template(template).render(title=title, **context)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8", errors="replace")

@@ -46,10 +46,10 @@ def write_samples(folder: Path, seed: int) -> list[str]:
     return [
         _command("teach", "capsule", capsules / "teach", "--out", capsule_recipe),
         _command("inspect", capsule_recipe, capsules / "test", "--save-rejects", folder / "rejects"),
-        _command("evaluate", capsule_recipe, capsules / "test", "--report", folder / "capsules.html"),
+        _command("evaluate", capsule_recipe, capsules / "test", "--report", folder / "capsule-test.html"),
         _command("teach", "tablets", pouches / "library", "--empty", pouches / "empty", "--out", pouch_recipe),
         _command("inspect", *ordered),
-        _command("evaluate", *ordered, "--truth", pouches / "truth.csv", "--report", folder / "pouches.html"),
+        _command("evaluate", *ordered, "--truth", pouches / "truth.csv", "--report", folder / "pouch-test.html"),
     ]
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, mannwhitneyu, norm
 
-from tools.metrics import auroc, auroc_interval, rate_interval, separation, trade_off
+from tools.metrics import auroc, auroc_interval, percent, rate_interval, separation, trade_off
 
 SCORES = st.lists(st.sampled_from([0, 0.5, 1, 2, 7, math.inf]), min_size=1, max_size=12)
 
@@ -38,3 +38,7 @@ def test_few_parts_that_separate_fully_prove_little():
 def test_separation_is_the_distance_of_the_means_in_mean_standard_deviations():
     assert separation([0, 2], [6, 12]) == 8 / 2
     assert (separation([1], [1]), separation([1], [2])) == (0, math.inf)
+
+
+def test_one_miss_never_reads_as_none():
+    assert [percent(rate) for rate in (0, 0.0002, 0.125, 0.9998, 1)] == ["0.0%", "0.02%", "12.5%", "99.98%", "100.0%"]
