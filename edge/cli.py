@@ -1,10 +1,10 @@
 """The `pillsight-station` program."""
 
 from edge.command_line import new_app, run
-from edge.commands import line
+from edge.commands import commissioning, line, records
 
 app = new_app("Run, commission and look after a Pillsight inspection station.")
-for commands in (line,):
+for commands in (line, commissioning, records):
     app.add_typer(commands.app)
 
 

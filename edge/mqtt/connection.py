@@ -26,6 +26,17 @@ class _OlderBroker(BrokerAway):
     pass
 
 
+class _TlsSocket(ssl.SSLSocket):
+    """paho leaves a socket open if its handshake fails."""
+
+    def do_handshake(self, block: bool = False) -> None:
+        try:
+            super().do_handshake(block)
+        except OSError:
+            self.close()
+            raise
+
+
 class Access:
     """The settings, with their files read. Whatever is wrong with those is refused here, and not at each connection."""
 
@@ -41,6 +52,7 @@ class Access:
         if settings.address.tls:
             try:
                 self.tls = ssl.create_default_context(cafile=settings.ca_file)
+                self.tls.sslsocket_class = _TlsSocket
                 if settings.certificate_file:  # with no password, OpenSSL would wait at a prompt for one
                     self.tls.load_cert_chain(settings.certificate_file, settings.key_file, password="")
             except OSError as error:

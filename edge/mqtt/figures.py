@@ -56,7 +56,7 @@ def post_statistics(records: Records, live: Live, interval_s: float) -> None:
     }
     with records.database.transaction():
         totals, batch = records.parts.totals(), records.batches.current()
-        counts = totals.since(Totals.model_validate_json(records.database.fact("reported") or "{}"))
+        counts = totals.since(Totals.model_validate_json(records.database.fact("reported")))
         records.outbox.post(
             Statistics,
             interval_s=round(interval_s, 3),

@@ -13,7 +13,9 @@ ROOT = "pillsight"
 
 
 class Payload(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, populate_by_name=True)
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, populate_by_name=True, json_schema_serialization_defaults_required=True
+    )
 
     topic: ClassVar[str]
 

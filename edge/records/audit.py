@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -53,6 +54,11 @@ class Audit:
             Entry, "SELECT * FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?", before or NEWEST, limit
         )
 
+    def entries(self, first: int = 1, last: int | None = None) -> Iterator[Entry]:
+        """Oldest first."""
+        sql = "SELECT * FROM audit WHERE id > ? AND id <= ? ORDER BY id"
+        return (Entry.model_validate(dict(row)) for row in self._database.stream(sql, first - 1, last or NEWEST))
+
     def verify(self, seal: str | None = None, first: int = 1, last: int | None = None) -> Verification:
         """Check the whole trail or a run of its entries, and that `seal`, taken earlier, is part of it."""
         with self._database.snapshot() as reader:
@@ -80,7 +86,7 @@ class Audit:
 
     def _head(self) -> tuple[int, str]:
         number, _, digest = self.seal().partition(":")
-        return int(number), digest
+        return int(number) if number.isdecimal() else 0, digest
 
     def _hash_of(self, number: int) -> str:
         return str(self._database.value("SELECT hash FROM audit WHERE id = ?", number) or "")

@@ -100,7 +100,16 @@ class Batches:
     def get(self, identity: str) -> Batch:
         if batch := self._database.row(Batch, "SELECT * FROM batches WHERE id = ?", identity):
             return batch
-        raise Refusal(f"There is no batch {identity!r}. Choose one from the list of batches.")
+        raise Refusal(f"There is no batch {identity!r}. Give the identity or the lot of one that this station ran.")
+
+    def named(self, name: str | None) -> Batch:
+        """By its identity or its lot. Without a name, the latest."""
+        found = self.page(lot=name, limit=PAGE if name else 1)
+        if len(found) > 1:
+            raise Refusal(f"That lot has several batches. Give one of: {', '.join(each.id for each in found)}")
+        if not (found or name):
+            raise Refusal("The station has no batch yet. Run one first.")
+        return found[0] if found else self.get(name or "")
 
     def page(self, before: int | None = None, limit: int = PAGE, lot: str | None = None) -> list[Batch]:
         """Newest first. `before` is a batch's `number`."""

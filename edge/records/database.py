@@ -18,6 +18,7 @@ BUSY_S = 5  # for a local command's write; the station's own threads queue on a 
 IDLE_READERS = 4
 GIVE_WAY_S = 0.001
 PAGE = 50
+STREAMED = 500
 NEWEST = 2**63 - 1
 
 
@@ -26,7 +27,7 @@ class CannotRecord(Refusal):
 
 
 class Row(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, json_schema_serialization_defaults_required=True)
 
 
 R = TypeVar("R", bound=Row)
@@ -149,6 +150,15 @@ class Database:
     def query(self, sql: str, *values: object) -> list[sqlite3.Row]:
         with self.snapshot() as connection:
             return connection.execute(sql, values).fetchall()
+
+    def stream(self, sql: str, after: int, *values: object) -> Iterator[sqlite3.Row]:
+        """Rows in rising `id`, a page at a time, so that a slow reader holds no snapshot open.
+
+        The query's first parameter is the `id` that it starts after.
+        """
+        while rows := self.query(f"{sql} LIMIT {STREAMED}", after, *values):
+            yield from rows
+            after = rows[-1]["id"]
 
     def value(self, sql: str, *values: object) -> Any:
         return next((row[0] for row in self.query(sql, *values)), None)

@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 from edge.orders import parse_order_changes
 from edge.records import clock
 from edge.records.audit import Audit
+from edge.records.batches import open_batch
 from edge.records.database import CannotRecord, Database
 from edge.records.stored_parts import order_json
 from models.refusal import Refusal
@@ -145,7 +146,7 @@ class Orders:
     def _open_review(self, part: str, **shown: object) -> None:
         """A new row, so that a decision on what was shown before cannot apply to this."""
         self._database.execute("DELETE FROM reviews WHERE part = ? AND decision IS NULL", part)
-        batch = self._database.value("SELECT batch FROM parts WHERE part = ?", part)
+        batch = self._database.value("SELECT batch FROM parts WHERE part = ?", part) or open_batch(self._database)
         self._database.insert("reviews", part=part, batch=batch, **shown)
 
     def _apply_all(self) -> None:

@@ -10,7 +10,6 @@ from edge.duty import Duty, Seen
 from edge.mqtt.messages import RejectEvent
 from edge.outcome import Kept, Outcome
 from edge.records import clock
-from edge.records.batches import open_batch
 from edge.records.captures import Captures
 from edge.records.challenges import Challenges, caught
 from edge.records.counts import Tally, Totals, read_totals
@@ -68,8 +67,8 @@ class Parts:
             in_flight = self._in_flight()
             self.record([Outcome(part, duty, clock.now(), "unknown", (reason,)) for part, duty in in_flight.items()])
             recipe = self._recipes.active()
-            for part in self._orders.claiming_parts():  # its claim was durable before its `Seen`: not counted
-                duty = Duty("batch", recipe.version if recipe else None, open_batch(self._database))
+            for part in self._orders.claiming_parts():  # its claim was durable before its `Seen`: it is in the gap
+                duty = Duty("batch", recipe.version if recipe else None)
                 self._stored.add(Outcome(part, duty, clock.now(), "unknown", (reason,)))
                 self._orders.finish(part, passed=False)
         return len(in_flight)

@@ -1,5 +1,6 @@
 """The pouches that wait for a pharmacist. A decision stands beside the station's verdict, never in its place."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from sqlite3 import Row as Columns
 from typing import Literal, TypeAlias
@@ -46,7 +47,7 @@ class Reviews:
         return self._where("decision IS NULL AND id > ? ORDER BY id LIMIT ?", after or 0, limit)
 
     def waiting(self, batch: str | None = None) -> int:
-        of_batch = "batch = ?" if batch else "? IS NULL"
+        of_batch = "+batch = ?" if batch else "? IS NULL"
         return int(self._database.value(f"SELECT count(*) FROM reviews WHERE decision IS NULL AND {of_batch}", batch))
 
     def decided(self, before: int | None = None, limit: int = PAGE) -> list[Review]:
@@ -54,6 +55,16 @@ class Reviews:
 
     def get(self, review: int) -> Review | None:
         return next(iter(self._where("id = ?", review)), None)
+
+    def of_batch(self, batch: str) -> Iterator[Review]:
+        sql = "SELECT * FROM reviews WHERE id > ? AND batch = ? ORDER BY id"
+        return map(self._review, self._database.stream(sql, 0, batch))
+
+    def decision_on(self, part: str) -> str | None:
+        """In words, if the part's latest review has one."""
+        sql = "SELECT decision || ' (' || user || ')' FROM reviews WHERE part = ? ORDER BY id DESC LIMIT 1"
+        words: str | None = self._database.value(sql, part)
+        return words
 
     def decisions_in(self, batch: str) -> dict[str, int]:
         sql = "SELECT decision, count(*) FROM reviews WHERE batch = ? AND decision IS NOT NULL GROUP BY decision"
@@ -104,4 +115,7 @@ class Reviews:
     def _where(self, condition: str, *values: object) -> list[Review]:
         with self._database.snapshot():
             rows = self._database.query(f"SELECT * FROM reviews WHERE {condition}", *values)
-            return [Review.model_validate(dict(row) | {"part": self._stored.get(row["part"])}) for row in rows]
+            return [self._review(row) for row in rows]
+
+    def _review(self, row: Columns) -> Review:
+        return Review.model_validate(dict(row) | {"part": self._stored.get(row["part"])})

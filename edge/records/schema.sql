@@ -95,7 +95,7 @@ CREATE TABLE reviews (
     changed TEXT, decision TEXT, user TEXT, why TEXT, decided TEXT
 );
 CREATE INDEX reviews_by_part ON reviews (part);
-CREATE INDEX reviews_by_batch ON reviews (batch, decision);
+CREATE INDEX reviews_by_batch ON reviews (batch);
 CREATE INDEX open_reviews_by_pouch ON reviews (pouch) WHERE decision IS NULL;
 CREATE INDEX open_reviews ON reviews (id, strip) WHERE decision IS NULL;
 

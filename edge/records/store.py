@@ -11,6 +11,7 @@ from edge.records.audit import Audit
 from edge.records.batches import Batches
 from edge.records.captures import Captures
 from edge.records.challenges import Challenges
+from edge.records.counts import read_totals
 from edge.records.database import FILE, Database
 from edge.records.orders import Orders
 from edge.records.outbox import Outbox
@@ -30,6 +31,15 @@ BACKLOG_WHEN_SHORT = 10_000  # messages
 WARNING_ENDS_AT = 1.05  # of `disk_low_mb`, so that the warning does not flicker
 
 
+def begin_history(database: Database) -> None:
+    """Cumulative counts and sequence numbers rise only within one history.
+
+    What a backup has not yet reported, the station that it was taken from most likely has: it is not reported again.
+    """
+    database.set_fact("history", secrets.token_hex(8))
+    database.set_fact("reported", read_totals(database, None).model_dump_json())
+
+
 class Records:
     def __init__(self, config: Config, beside: bool = False) -> None:
         """A local command opens the records `beside` a station that may be running. A station has them to itself."""
@@ -44,7 +54,8 @@ class Records:
             self.database = database = Database(folder / FILE)
             opened.callback(database.close)
             if not database.fact("history"):
-                self.begin_history()
+                with database.transaction():
+                    begin_history(database)
             self.captures = Captures(database, folder / "captures")
             if not beside:
                 self.captures.folder.mkdir(exist_ok=True)
@@ -69,10 +80,6 @@ class Records:
 
     def close(self) -> None:
         self._opened.close()
-
-    def begin_history(self) -> None:
-        """Cumulative counts and sequence numbers rise only within one history."""
-        self.database.set_fact("history", secrets.token_hex(8))
 
     def tidy(self) -> dict[str, bool]:
         """Do a moment's housekeeping, and say which warnings hold."""

@@ -2,9 +2,11 @@
 
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from sqlite3 import Row as Columns
 from typing import Any
@@ -20,6 +22,9 @@ from edge.records.recent import score_of
 from models.verdict import Order, Verdict
 
 REJECT = "fate != 'passed' AND mode = 'batch'"
+EXAMPLES_CONSIDERED = 5000
+
+_PICTURED = "EXISTS (SELECT 1 FROM captures WHERE captures.part = parts.part)"
 
 
 class StoredPart(Row):
@@ -78,13 +83,25 @@ class StoredParts:
         """Each scan of this number, newest first."""
         return self._where("pouch = ? ORDER BY id DESC LIMIT ?", pouch, PAGE)
 
-    def of_batch(self, batch: str, pictured: bool = False) -> Iterator[StoredPart]:
-        """Oldest first, read a page at a time."""
-        only = "AND EXISTS (SELECT 1 FROM captures WHERE captures.part = parts.part)" if pictured else ""
-        after = 0
-        while parts := self._where(f"batch = ? AND id > ? {only} ORDER BY id LIMIT ?", batch, after, PAGE):
-            yield from parts
-            after = parts[-1].id
+    def count_rejects(self, batch: str) -> int:
+        return int(self._database.value(f"SELECT count(*) FROM parts WHERE {REJECT} AND batch = ?", batch))
+
+    def examples(self, batch: str, limit: int) -> list[StoredPart]:
+        """Rejects that still have pictures, with every reason among them if there is room."""
+        sql = f"SELECT part, reasons FROM parts WHERE {REJECT} AND batch = ? AND {_PICTURED} ORDER BY id DESC LIMIT ?"
+        by_reasons: dict[str, list[str]] = defaultdict(list)
+        for part, reasons in self._database.query(sql, batch, EXAMPLES_CONSIDERED):
+            by_reasons[reasons].append(part)
+        in_turn = filter(None, chain.from_iterable(zip_longest(*by_reasons.values())))
+        return [stored for part in islice(in_turn, limit) if (stored := self.get(part))]
+
+    def pictured(self, batch: str) -> Iterator[StoredPart]:
+        sql = f"SELECT * FROM parts WHERE id > ? AND batch = ? AND {_PICTURED} ORDER BY id"
+        return map(self._part, self._database.stream(sql, 0, batch))
+
+    def columns_of_batch(self, batch: str) -> Iterator[Columns]:
+        """As they are stored, which spares an export the unpacking of every verdict."""
+        return self._database.stream("SELECT * FROM parts WHERE id > ? AND batch = ? ORDER BY id", 0, batch)
 
     def _where(self, condition: str, *values: object) -> list[StoredPart]:
         with self._database.snapshot():

@@ -64,6 +64,11 @@ class Strips:
     def held(self) -> int:
         return int(self._database.value(f"SELECT count(*) FROM strips WHERE id IN ({_ON_HOLD})"))
 
+    def held_of_batch(self, batch: str) -> list[int]:
+        """The strips on hold of which the batch has seen a pouch."""
+        seen = "SELECT strip FROM parts CROSS JOIN orders USING (pouch, part) WHERE batch = ?"
+        return [row[0] for row in self._database.query(f"SELECT * FROM ({_ON_HOLD}) INTERSECT {seen}", batch)]
+
     def pouches(self, strip: int, state: State, after: int | None = None, limit: int = PAGE) -> list[OrderedPouch]:
         """In the file's sequence. `after` is a `place`."""
         sql = "SELECT * FROM orders WHERE state = ? AND strip = ? AND place > ? ORDER BY place LIMIT ?"

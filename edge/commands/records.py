@@ -1,0 +1,105 @@
+"""Commands on a station's records. All but `restore` work beside the running station."""
+
+import getpass
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge.commands.line import ConfigFile
+from models.refusal import Refusal
+
+if TYPE_CHECKING:
+    from edge.records.store import Records
+
+app = typer.Typer()
+
+Archive = Annotated[Path, typer.Argument(metavar="BACKUP.zip")]
+Batch = Annotated[str | None, typer.Option(help="A batch's identity or lot number. Without it, the latest batch.")]
+
+
+@app.command()
+def backup(station: ConfigFile, archive: Archive) -> None:
+    """Copy the whole data folder into one file."""
+    from edge.records.backup import back_up
+
+    with closing(_open(station)) as records:
+        print(f"Backed up {back_up(records, archive):,} files to {archive}.")
+
+
+@app.command()
+def restore(station: ConfigFile, archive: Archive) -> None:
+    """Put a backup in place of the data folder's content, which is set aside. Stop the station first."""
+    from edge.config import read_config
+    from edge.records import backup
+
+    replaced = backup.restore(read_config(station), archive, f"local user {getpass.getuser()}")
+    print(
+        f"Restored {archive}." + (f" What was there is in {replaced}: delete it when you are sure." if replaced else "")
+    )
+
+
+@app.command()
+def report(
+    station: ConfigFile,
+    out: Annotated[Path, typer.Option(help="An .html file for the report, or a .csv file for its data.")],
+    batch: Batch = None,
+) -> None:
+    """Write a batch's report."""
+    if out.suffix.lower() not in (".html", ".csv"):
+        raise Refusal(f"{out} names no format. End it with .html or .csv.")
+    with closing(_open(station)) as records:
+        identity = records.batches.named(batch).id
+        if out.suffix.lower() == ".csv":
+            from edge.records.export import batch_csv
+
+            text = batch_csv(records, identity)
+        else:
+            from edge.records.report import batch_report
+
+            text = iter([batch_report(records, identity)])
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(text)
+    print(f"Wrote batch {identity} to {out}.")
+
+
+@app.command()
+def captures(
+    station: ConfigFile, out: Annotated[Path, typer.Option(help="A new folder.")], batch: Batch = None
+) -> None:
+    """Copy a batch's kept captures out, laid out for `pillsight evaluate` and `teach`."""
+    from edge.records.export import export_captures
+
+    if out.exists() and any(out.iterdir()):
+        raise Refusal(f"{out} is not empty. Choose a new folder.")
+    with closing(_open(station)) as records:
+        print(f"Copied {export_captures(records, records.batches.named(batch).id, out):,} captures to {out}.")
+
+
+@app.command()
+def verify(
+    station: ConfigFile,
+    seal: Annotated[
+        str | None, typer.Option(help="An earlier seal, from a report or MQTT, that the trail must hold.")
+    ] = None,
+) -> None:
+    """Check the audit trail. The exit status is 1 if it has been tampered with."""
+    with closing(_open(station)) as records:
+        verification = records.audit.verify(seal)
+        if verification.problem:
+            print(f"The audit trail is not intact. {verification.problem}")
+            raise typer.Exit(1)
+        print(f"The audit trail's {verification.entries:,} entries are intact. Seal: {records.audit.seal()}")
+
+
+def _open(station: Path) -> "Records":
+    from edge.config import read_config
+    from edge.records.database import FILE
+    from edge.records.store import Records
+
+    config = read_config(station)
+    if not (config.station.data / FILE).exists():
+        raise Refusal(f"{config.station.data} holds no records. Check station.data, or run the station first.")
+    return Records(config, beside=True)

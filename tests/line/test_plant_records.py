@@ -1,0 +1,162 @@
+"""What the plant can rely on, with the station's real processes, a real broker and the line's own bins."""
+
+import random
+import time
+
+import numpy as np
+import pytest
+import zxingcpp
+
+from hw.images import write_image
+from tests.line.plant import Plant, wait_until
+from tests.models import dots
+from tests.mosquitto import Broker, Subscriber
+from tools.bench.records import A_DAY_OF_REJECTS, queue_rejects
+
+PARTS_PER_S = 10
+FATES = ("seen", "passed", "rejected", "unknown", "in_flight")
+
+
+def totals(plant):
+    with plant.records() as records:
+        return records.parts.totals()
+
+
+def seen(plant):
+    return sum(counts.seen for _, counts in totals(plant))
+
+
+@pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.slow)])
+def test_subscriber_database_and_bins_agree_through_kills_and_broker_faults(tmp_path, kills):
+    chance, let_through, gap_sizes = random.Random(kills), [], []
+    with (
+        Broker(tmp_path) as broker,
+        Subscriber(broker) as subscriber,
+        Plant(tmp_path, mqtt={"broker": broker.url, "statistics_s": 0.3, "keepalive_s": 1}) as plant,
+    ):
+        with plant.line.hands_on() as line:
+            land = plant.line.on_landing
+
+        def landing(part, good):
+            """Whoever clears a fault also sweeps passed parts into the reject bin."""
+            land(part, good)
+            if line.position_mm - part.lead_mm > plant.config.gate.distance_mm + 1e-3:
+                let_through.append(part)
+
+        def fed():
+            with plant.line.hands_on():
+                return len(plant.landed) + len(line.on_belt)
+
+        def restart():
+            plant.start()
+            wait_until(lambda: plant.output("fault"))
+            plant.press_reset()
+
+        plant.line.on_landing = landing
+        faults = [(broker.stop, broker.start), (broker.stall, broker.resume), (broker.restart, lambda: None)]
+        plant.start()
+        for kill in range(kills):
+            fail, recover = faults[kill % len(faults)]
+            plant.wait_for_purge()
+            plant.feed(10**6)
+            passed = len(let_through)
+            wait_until(lambda passed=passed: len(let_through) > passed + 2)
+            fail()
+            wait_until(lambda passed=passed: len(let_through) > passed + 5)
+            time.sleep(chance.random() / 2)
+            plant.kill()
+            wait_until(lambda: not line.moving)
+            plant.feed(0)
+            gap_sizes.append(fed() - seen(plant) - sum(gap_sizes))
+            recover()
+            restart()
+        wait_until(plant.belt_is_empty)
+        with plant.records() as records:
+            wait_until(lambda: not records.parts.totals().batch.in_flight and not records.outbox.waiting())
+            plant.stop()
+            stored, gaps = records.parts.totals(), records.runs.gaps()
+            rejects = {part.part for part in records.stored.rejects(limit=10**6)}
+            last = records.database.fact("posted")
+        wait_until(lambda: len(subscriber.messages) >= last)
+
+    counts, thrown_off = stored.batch, len(plant.landed) - len(let_through)
+    uncounted = len(plant.landed) - seen(plant)
+    print(f"{len(plant.landed)} parts, {counts!r}, {uncounted} in gaps of at most {max(gap_sizes)}")
+    assert sorted(payload["sequence"] for _, payload in subscriber.messages.values()) == list(range(1, last + 1))
+    assert {fate: subscriber.summed(fate) for fate in FATES} == counts.model_dump(include=set(FATES))
+    assert {event["part"] for event in subscriber.of("events/reject")} == rejects
+    assert len(gaps) == len(subscriber.of("events/gap")) == kills
+    assert counts.reconciled
+    assert counts.unknown == sum(gap.unknown for gap in gaps)
+    assert counts.passed <= len(let_through) <= counts.passed + counts.unknown + uncounted
+    assert counts.rejected <= thrown_off <= counts.rejected + counts.unknown + uncounted + stored.idle.seen
+    assert 0 <= uncounted <= sum(gap_sizes)
+    assert max(gap_sizes) <= PARTS_PER_S
+    assert not [part for part in plant.good_bin if part.defective]
+
+
+@pytest.mark.slow
+def test_a_days_backlog_drains_in_order_and_in_bounded_memory_while_the_line_holds_its_rate(tmp_path):
+    with (
+        Broker(tmp_path) as broker,
+        Subscriber(broker) as subscriber,
+        Plant(tmp_path, mqtt={"broker": broker.url}) as plant,
+    ):
+        with plant.records() as records:
+            queue_rejects(records, A_DAY_OF_REJECTS)
+        broker.stall()
+        plant.start()
+        plant.run(40)
+        services = plant.processes()["services"]
+        memory = [services.memory_info().rss]
+        plant.feed(10**6)
+        broker.resume()
+        wait_until(
+            lambda: memory.append(services.memory_info().rss) or len(subscriber.messages) > A_DAY_OF_REJECTS, 900
+        )
+        plant.feed(0)
+        wait_until(plant.belt_is_empty)
+        plant.stop()
+    counts = totals(plant).batch
+    print(f"{counts!r}, memory from {memory[0] / 1e6:.0f} to {max(memory) / 1e6:.0f} MB")
+    sequence = [payload["sequence"] for _, payload in subscriber.messages.values()]
+    assert sequence == list(range(1, len(sequence) + 1))
+    assert max(memory) - memory[0] < 20e6
+    assert (counts.passed, set(counts.reasons)) == (len(plant.good_bin), {"spot"})
+
+
+def test_nothing_about_a_patient_reaches_mqtt_or_the_log(tmp_path):
+    shape, private = (96, 128, 3), ["Lovelace", "PATIENT", "warfarin", "paracetamol"]
+    dots.recipe(needs_order=True, shape=shape, name="warfarin").save(tmp_path / "pouches.recipe")
+    for number, score in enumerate([0.4, 0.4, 0.4, 2.53]):  # right, wrong, without an order, and one that crashes
+        capture = dots.capture(score, shape=shape)
+        barcode = np.array(zxingcpp.create_barcode(f"PATIENT{number}", zxingcpp.BarcodeFormat.DataMatrix).to_image(4))
+        capture[10 : 10 + barcode.shape[0], 10 : 10 + barcode.shape[1]] = barcode[..., None]
+        write_image(tmp_path / "pouches" / str(number), capture)
+    (orders := tmp_path / "orders").mkdir()
+    header = "pouch,item,quantity,patient\n"
+    (orders / "Lovelace.csv").write_text(f"{header}PATIENT0,dot,1,Lovelace\nPATIENT1,warfarin,1,x\nPATIENT3,dot,1,x\n")
+    (orders / "Lovelace 2.csv").write_text(f"{header}PATIENT9,warfarin,Lovelace,x\n")
+    with (
+        Broker(tmp_path) as broker,
+        Subscriber(broker) as subscriber,
+        Plant(
+            tmp_path,
+            station={"recipe": "pouches.recipe", "orders": "orders"},
+            simulation={"feed": {"photographs": "pouches", "parts_per_s": 5}},
+            mqtt={"broker": broker.url},
+        ) as plant,
+    ):
+        plant.start()
+        with plant.records() as records:
+            wait_until(lambda: records.strips.page() and "orders_refused" in plant.log.read_text())
+            plant.run(6)
+            plant.stop()
+            assert {review.pouch for review in records.reviews.queue()} >= {"PATIENT1", "PATIENT2", "PATIENT3"}
+        wait_until(lambda: subscriber.summed("seen") == 6)
+    reasons = {reason for event in subscriber.of("events/reject") for reason in event["reasons"]}
+    assert reasons >= {"missing", "no_order", "crashed"}
+    public = (
+        repr(subscriber.received) + plant.log.read_text() + repr(list(tmp_path.glob("data/captures/*/*")))
+    ).lower()
+    assert [word for word in private if word.lower() in public.replace(str(tmp_path).lower(), "")] == []
