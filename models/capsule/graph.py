@@ -1,0 +1,25 @@
+"""Runs a .tflite graph on one thread."""
+
+import numpy as np
+
+from models.capsule.geometry import Plane
+
+try:
+    from ai_edge_litert.interpreter import Interpreter
+except ImportError:  # its predecessor has the same interface
+    from tflite_runtime.interpreter import Interpreter  # type: ignore[import-not-found,no-redef]
+
+
+class Graph:
+    def __init__(self, content: bytes) -> None:
+        self._interpreter = Interpreter(model_content=content, num_threads=1)
+        self._interpreter.allocate_tensors()
+        self._inputs = self._interpreter.get_input_details()
+        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+
+    def __call__(self, *inputs: Plane) -> list[Plane]:
+        """Arrays come and go without the graph's batch axis."""
+        for slot, array in zip(self._inputs, inputs, strict=True):
+            self._interpreter.set_tensor(slot["index"], np.asarray(array, slot["dtype"]).reshape(slot["shape"]))
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]

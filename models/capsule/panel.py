@@ -1,0 +1,105 @@
+"""All of a recipe's witnesses, heard on one view."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.capsule.gauges import Gauges
+from models.capsule.geometry import Plane
+from models.capsule.printing import PrintReading, PrintWitness
+from models.capsule.settings import Half, Witness
+from models.capsule.strip import Finder
+from models.capsule.surface import JUDGE, SurfaceReading, SurfaceWitness
+from models.capsule.view import Fault, View
+from models.recipe import Recipe
+
+USUAL_STRIP = "usual_strip.npy"
+WITHOUT_CAP = 0.86  # of the length: a body alone is about 0.85 of a closed capsule, or less
+MOST_FAULTS = 6
+
+
+@dataclass(frozen=True)
+class Testimony:
+    view: View
+    deviations: dict[Witness, Plane]
+    prints: tuple[PrintReading, ...]
+    surface: SurfaceReading | None
+
+    @property
+    def readings(self) -> dict[Witness, float]:
+        readings = {gauge: float(deviations.max()) for gauge, deviations in self.deviations.items()}
+        readings["print"] = max(each.reading for each in self.prints)
+        if self.surface:
+            readings["surface"] = self.surface.reading
+        return readings
+
+
+class Panel:
+    def __init__(self, recipe: Recipe, finder: Finder, halves: tuple[Half, ...]) -> None:
+        self._finder = finder
+        self._usual_strip = recipe.array(USUAL_STRIP)
+        self._gauges = Gauges(recipe, finder)
+        self._prints = [PrintWitness(recipe, half, finder.depth()) for half in halves]
+        self._surface = SurfaceWitness(recipe, finder.cell_depth()) if JUDGE in recipe.members else None
+
+    def hear(self, view: View) -> Testimony:
+        prints = tuple(witness.read(view.strip) for witness in self._prints)
+        return Testimony(view, self._gauges.deviations(view), prints, self._surface and self._surface.read(view.strip))
+
+    def shares_shown(self, testimonies: list[Testimony]) -> dict[Half, float]:
+        """How much of each printed half's ink the views showed between them."""
+        return {
+            witness.half: witness.share_shown([testimony.prints[index] for testimony in testimonies])
+            for index, witness in enumerate(self._prints)
+            if witness.half.printed
+        }
+
+    def faults(self, testimony: Testimony, limits: dict[Witness, float]) -> list[Fault]:
+        """What is wrong, if any witness reaches its limit. A fault of the whole capsule explains all the lesser ones."""
+        failed = {witness for witness, reading in testimony.readings.items() if reading / limits[witness] >= 1}
+        if reason := self._whole_capsule_fault(testimony, failed, limits["colour"]):
+            return [Fault(reason)]
+        faults = []
+        if "shape" in failed:
+            bent = testimony.deviations["shape"] >= 0.6 * limits["shape"]
+            faults.append(Fault("misshapen", self._finder.rim_around(bent, testimony.view.border)))
+        on_print = [
+            fault
+            for witness, reading in zip(self._prints, testimony.prints, strict=True)
+            if reading.reading / limits["print"] >= 1
+            for fault in witness.faults(reading, limits["print"])
+        ]
+        on_surface = testimony.surface.faults(limits["surface"]) if testimony.surface and "surface" in failed else []
+        return [*faults, *_one_word_each(on_print, on_surface)][:MOST_FAULTS]
+
+    def ideal_strip(self, view: View) -> Plane:
+        """A good capsule at this view's roll."""
+        strip = self._usual_strip.copy()
+        for witness in self._prints:
+            witness.repaint(strip, witness.read(view.strip))
+        return strip
+
+    def _whole_capsule_fault(self, testimony: Testimony, failed: set[Witness], colour_limit: float) -> str | None:
+        if testimony.view.border.size.length < WITHOUT_CAP * self._finder.size.length and "colour" in failed:
+            return "missing_cap"
+        if "colour" in failed and (failed & {"length", "shape"}) and testimony.readings["colour"] > 3 * colour_limit:
+            return "foreign_capsule"
+        if "colour" in failed and "shape" not in failed:
+            return "wrong_colour"
+        if "length" in failed:
+            return "wrong_length"
+        return None
+
+
+def _one_word_each(on_print: list[Fault], on_surface: list[Fault]) -> list[Fault]:
+    """Where both witnesses saw a fault, the print witness knows print better, and the surface witness shell."""
+    of_print = [fault for fault in on_print if fault.reason != "spot"]
+    of_shell = [fault for fault in on_surface if not any(_overlap(fault, other) for other in of_print)]
+    spots = [fault for fault in on_print if fault.reason == "spot"]
+    return [*of_print, *of_shell, *(spot for spot in spots if not any(_overlap(spot, other) for other in of_shell))]
+
+
+def _overlap(a: Fault, b: Fault) -> bool:
+    if a.points is None or b.points is None:
+        return True
+    return bool(np.all((a.points.min(axis=0) <= b.points.max(axis=0)) & (b.points.min(axis=0) <= a.points.max(axis=0))))

@@ -1,0 +1,92 @@
+"""Finds what could be a capsule in a thumbnail, by its edges alone, so that no colour is assumed."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.capsule.geometry import Plane, Pose, Size
+from models.verdict import Capture
+
+THUMBNAIL_RADIUS_PX = 12  # enough to tell a capsule from lint, and small enough to cost nothing
+SMALLEST_PART, LARGEST_PART = 0.3, 5.0  # in capsule areas: below is dirt, above is the machine
+SMALLEST_AT_FRAME_EDGE = 0.7  # less is the next part on its way in, or a fixture
+TWO_TOUCHING = 1.6
+SAME_SIZE = 0.12  # how far a thumbnail's measure of a good capsule may be from the taught one
+FALLBACK_LEVELS = (1, 2, 0.5, 0.25)  # of the taught edge level: for shadows and dirt, then for dim or blurred captures
+
+
+@dataclass(frozen=True)
+class Blob:
+    """The convex hull of connected edges, in capture pixels."""
+
+    pose: Pose
+    size: Size
+    area: float
+    at_frame_edge: bool
+
+    def misfit(self, size: Size) -> float:
+        return max(abs(self.size.length / size.length - 1), abs(self.size.radius / size.radius - 1) / 2)
+
+
+class Thumbnail:
+    def __init__(self, capture: Capture, shrink: float) -> None:
+        height, width = capture.shape[:2]
+        columns, rows = max(round(width / shrink), 4), max(round(height / shrink), 4)
+        self._shrink = np.array([width / columns, height / rows], np.float32)
+        small = cv2.resize(capture, (columns, rows), interpolation=cv2.INTER_LINEAR).astype(np.float32)
+        small = cv2.blur(small, (2, 2))
+        spread = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        self.edges: Plane = np.maximum.reduce(cv2.split(spread))
+        self.ground = float(np.median(small[::6, ::6].reshape(-1, capture.shape[2]).mean(axis=1)))
+        """The brightness of the scene's commonest surface."""
+
+    def blobs(self, level: float, smallest_area: float) -> list[Blob]:
+        """Largest first."""
+        contours, _ = cv2.findContours((self.edges > level).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        pixel_area, blobs = float(self._shrink.prod()), []
+        for contour in contours:
+            left, top, width, height = cv2.boundingRect(contour)
+            if width * height * pixel_area < smallest_area:
+                continue
+            hull = cv2.convexHull(contour).astype(np.float32) * self._shrink
+            (x, y), sides, degrees = cv2.minAreaRect(hull)
+            halo = 2 * float(self._shrink.mean())  # an edge is this much wider than the thing
+            size = Size(length=max(max(sides) - halo, 1), radius=max(min(sides) - halo, 1) / 2)
+            pose = Pose(x, y, math.radians(degrees + 90 * (sides[0] < sides[1])))
+            cut = min(left, top, self.edges.shape[1] - left - width, self.edges.shape[0] - top - height) == 0
+            area = cv2.contourArea(hull) * 2 * size.radius * size.length / max(sides[0] * sides[1], 1)
+            if area >= smallest_area:
+                blobs.append(Blob(pose, size, area, cut))
+        return sorted(blobs, key=lambda blob: -blob.area)
+
+    def parts(self, size: Size, level: float) -> list[Blob]:
+        """A blob for each part in view. Two that touch give the same blob twice."""
+        attempts = []
+        for factor in FALLBACK_LEVELS:
+            if found := _distinct_parts(self.blobs(level * factor, SMALLEST_PART * size.area), size):
+                if any(blob.misfit(size) < SAME_SIZE for blob in found):
+                    return found
+                attempts.append(found)
+        if not attempts:
+            return []
+        return attempts[0] * 2 if attempts[0][0].area > TWO_TOUCHING * size.area else attempts[0]
+
+
+def _distinct_parts(blobs: list[Blob], size: Size) -> list[Blob]:
+    parts: list[Blob] = []
+    for blob in blobs:
+        smallest = SMALLEST_AT_FRAME_EDGE if blob.at_frame_edge else SMALLEST_PART
+        if not (smallest < blob.area / size.area < LARGEST_PART and blob.size.radius > size.radius / 2):
+            continue
+        if blob.at_frame_edge and blob.size.length > 2.2 * size.length:
+            continue
+        if not any(_holds(part, blob) for part in parts):
+            parts.append(blob)
+    return parts
+
+
+def _holds(outer: Blob, inner: Blob) -> bool:
+    along, across = outer.pose.from_capture(inner.pose.x, inner.pose.y)
+    return abs(along) < outer.size.length / 2 and abs(across) < outer.size.radius

@@ -1,0 +1,66 @@
+"""Unwraps half a capsule to cylinder coordinates, and parts what is on its shell from the light that falls on it."""
+
+import math
+
+import cv2
+import numpy as np
+
+from models.capsule.geometry import Plane
+from models.capsule.settings import Half
+from models.capsule.strip import HEIGHT, RADIUS_PX
+
+TURN_ROWS = 256  # one turn of the capsule, at about the strip's scale
+ROWS = 100  # ±70°: nearer the rim, 1/cos φ diverges and a pixel holds more ground than shell
+PHI = (np.arange(ROWS) - (ROWS - 1) / 2) * math.tau / TURN_ROWS
+Q = (1 / np.cos(PHI)).astype(np.float32)  # Možina et al., eq. 3
+LONGEST_STROKE = np.ones((1, 33), np.uint8)  # 0.8 radii: shading and gloss run further along the axis than a letter
+DARK_LEVELS = 40  # keeps contrast finite on a black shell
+
+
+class Unwrapper:
+    def __init__(self, half: Half, depth: Plane) -> None:
+        """`depth` is the strip's map of distance inside the outline."""
+        columns = np.arange(*half.columns)
+        into_dome = 1 - depth[HEIGHT // 2, columns]
+        self._radii = half.radius * RADIUS_PX * np.sqrt(1 - into_dome**2)
+        self._left = half.columns[0]
+        self._where = np.dstack(np.broadcast_arrays(columns, self._strip_rows(PHI[:, None], self._radii)))
+        self._where = self._where.astype(np.float32)
+        self._inversion = np.tile(np.array(half.ink_is_paler, np.uint8) * np.uint8(255), (ROWS, len(columns), 1))
+
+    def unwrap(self, strip: Plane) -> Plane:
+        """ROWS × columns × 3, with a constant step in φ."""
+        unwrapped: Plane = cv2.remap(strip, self._where, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        return unwrapped
+
+    def bare(self, unwrapped: Plane) -> Plane:
+        """The shell as it would be with nothing on it: ink goes first, then marks of the other shade."""
+        without_ink = cv2.morphologyEx(unwrapped ^ self._inversion, cv2.MORPH_CLOSE, LONGEST_STROKE)
+        bare: Plane = cv2.morphologyEx(without_ink, cv2.MORPH_OPEN, LONGEST_STROKE) ^ self._inversion
+        return bare
+
+    def contrast(self, strip: Plane) -> Plane:
+        """How far each unwrapped pixel differs from bare shell, as a share of the light there."""
+        unwrapped = self.unwrap(strip)
+        bare = self.bare(unwrapped).astype(np.float32)
+        contrast = unwrapped - bare
+        bare += DARK_LEVELS
+        contrast /= bare
+        return contrast
+
+    def to_strip(self, points: Plane) -> Plane:
+        """From (column, row) of the unwrapped half to the strip's pixels."""
+        columns = np.clip(points[:, 0], 0, len(self._radii) - 1).astype(int)
+        phi = np.interp(points[:, 1], np.arange(ROWS), PHI)
+        return np.column_stack([columns + self._left, self._strip_rows(phi, self._radii[columns])])
+
+    def rows_of_strip(self) -> Plane:
+        """For each strip pixel in this half's columns, its unwrapped row."""
+        sines = np.clip((np.arange(HEIGHT)[:, None] - (HEIGHT - 1) / 2) / self._radii, -1, 1)
+        rows: Plane = np.arcsin(sines) * TURN_ROWS / math.tau + (ROWS - 1) / 2
+        return rows.astype(np.float32)
+
+    @staticmethod
+    def _strip_rows(phi: Plane, radii: Plane) -> Plane:
+        rows: Plane = (HEIGHT - 1) / 2 + np.sin(phi) * radii
+        return rows

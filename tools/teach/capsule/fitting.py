@@ -1,0 +1,71 @@
+"""Fits all the witnesses, and hears them on capsules that they were not fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from models.capsule.geometry import Plane
+from models.capsule.panel import USUAL_STRIP, Panel
+from models.capsule.printing import SHOWN
+from models.capsule.settings import Witness
+from models.capsule.strip import Finder
+from models.capsule.view import View
+from models.recipe import Manifest, Recipe, array_bytes
+from tools.teach.capsule.appearance import PrintLessons
+from tools.teach.capsule.layout import learn_layout, split_halves
+from tools.teach.capsule.rig import GaugeLessons, usual_strip
+from tools.teach.capsule.surface import WORKERS, SurfaceLessons
+from tools.teach.capsule.weights import Filters
+
+FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """What the witnesses said of a capsule that was new to them."""
+
+    readings: dict[Witness, float]
+    print_unseen: bool
+    print_missing: bool
+
+
+def hear(panel: Panel, view: View) -> Hearing:
+    testimony = panel.hear(view)
+    shown = panel.shares_shown([testimony])
+    unseen = [half for half, share in shown.items() if share < SHOWN]
+    return Hearing(testimony.readings, 0 < len(unseen) == len(shown), any(half.always_shown for half in unseen))
+
+
+class Fitter:
+    def __init__(self, views: Sequence[View], finder: Finder, filters: Filters | None, manifest: Manifest) -> None:
+        self._views, self._finder, self._manifest = views, finder, manifest
+        strips, self._usual_strip = [view.strip for view in views], usual_strip(views)
+        halves = split_halves(views, self._usual_strip, finder)
+        self.layouts = [learn_layout(half, strips, finder.depth()) for half in halves]
+        self.halves = (self.layouts[0].half, self.layouts[1].half)
+        self._lessons: list[GaugeLessons | PrintLessons | SurfaceLessons] = [GaugeLessons(views, finder)]
+        self._lessons += map(PrintLessons, self.layouts)
+        if filters:
+            self._lessons.append(SurfaceLessons(strips, finder, filters))
+
+    def fit(self, chosen: Plane) -> Recipe:
+        members = {name: member for lessons in self._lessons for name, member in lessons.fit(chosen).items()}
+        return Recipe(self._manifest, {**members, USUAL_STRIP: array_bytes(self._usual_strip)})
+
+    def panel(self, recipe: Recipe) -> Panel:
+        return Panel(recipe, self._finder, self.halves)
+
+    def cross_validate(self, chosen: Plane) -> dict[int, Hearing]:
+        """Each chosen view goes through the exported graphs of a recipe that was fitted without it."""
+
+        def held_out(fold: Plane) -> dict[int, Hearing]:
+            panel = self.panel(self.fit(np.setdiff1d(chosen, fold)))
+            return {index: hear(panel, self._views[index]) for index in fold.tolist()}
+
+        # Neighbouring files are often views of one capsule, or of one lot, so they are held out together.
+        blocks = np.array_split(chosen, 3 * FOLDS)
+        folds = [np.concatenate(blocks[fold::FOLDS]) for fold in range(FOLDS)]
+        heard = Parallel(WORKERS, prefer="threads")(delayed(held_out)(fold) for fold in folds)
+        return dict(sorted(item for fold in heard for item in fold.items()))

@@ -1,0 +1,125 @@
+"""Learns where a product's halves lie in the strip, and what is printed on each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.capsule.geometry import Plane
+from models.capsule.placement import SLACK, Locator, Placement
+from models.capsule.printing import SHOWN
+from models.capsule.settings import Half
+from models.capsule.strip import HEIGHT, Finder
+from models.capsule.unwrap import TURN_ROWS, Q, Unwrapper
+from models.capsule.view import View
+
+INTO_DOME = 0.7  # radii: how far round each end the print witness looks
+PAST_SEAM_PX, CLEAR_OF_SEAM_PX = 6, 4
+FAINTEST_INK = 0.15  # contrast
+SEEDS, GROWTH_ROUNDS = 5, 4
+LIKE = 0.6  # the cosine between a view and the print, above which the view shows that print
+NEARLY_ALWAYS = 0.93  # not all: a few teaching capsules may have missed the printer
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One half of the product, with each teaching view's contrast and placement."""
+
+    half: Half
+    ink: Plane
+    contrasts: Sequence[Plane]
+    placements: Sequence[Placement]
+
+
+def split_halves(views: Sequence[View], usual_strip: Plane, finder: Finder) -> tuple[Half, Half]:
+    width = usual_strip.shape[1]
+    steps = np.abs(cv2.Sobel(usual_strip, cv2.CV_32F, 1, 0)).sum(axis=2)[HEIGHT // 2 - 36 : HEIGHT // 2 + 36]
+    # Only the seam crosses the whole capsule. Without one, as on a soft capsule, the middle will do.
+    crossing = np.quantile(steps, 0.25, axis=0) + 4 - np.abs(np.linspace(-8, 8, width))
+    seam = width // 3 + int(crossing[width // 3 : -width // 3].argmax())
+    first, last = np.flatnonzero(finder.depth()[HEIGHT // 2] > 1 - INTO_DOME)[[0, -1]].tolist()
+    step = float(np.median([view.border.step for view in views])) / 2
+    margin = PAST_SEAM_PX + CLEAR_OF_SEAM_PX
+    cap, body = (first, seam + PAST_SEAM_PX), (seam - PAST_SEAM_PX, last + 1)
+    return (
+        Half(name="cap", columns=cap, searched=(0, cap[1] - cap[0] - margin), radius=1 + step),
+        Half(name="body", columns=body, searched=(margin, body[1] - body[0]), radius=1 - step),
+    )
+
+
+def learn_layout(half: Half, strips: Sequence[Plane], depth: Plane) -> Layout:
+    half = half.model_copy(update={"ink_is_paler": _ink_is_paler(half, strips, depth)})
+    unwrapper = Unwrapper(half, depth)
+    contrasts = [unwrapper.contrast(strip) for strip in strips]
+    blank = np.zeros((TURN_ROWS, contrasts[0].shape[1] + 2 * SLACK), np.float32)
+    unprinted = Layout(half, blank, contrasts, [Placement(0, 0)] * len(strips))
+
+    searched = slice(*half.searched)
+    pixels = np.concatenate([each[15:-15:2, searched][:, ::2].reshape(-1, 3) for each in contrasts])
+    marked = pixels[np.abs(pixels).max(axis=1) > FAINTEST_INK]
+    if len(marked) < 0.002 * len(pixels):
+        return unprinted
+    colour = marked.mean(axis=0) / max(np.linalg.norm(marked.mean(axis=0)), 1e-6)
+    inks = np.zeros((len(strips), *contrasts[0].shape[:2]), np.float32)
+    inks[:, :, searched] = [each[:, searched] @ colour for each in contrasts]
+    ink = _assemble(inks, half.searched)
+    if ink is None:
+        return unprinted
+    locator = Locator(ink, half.searched)
+    placements = [locator.locate(each) for each in inks]
+    shown = np.array([locator.ink_by_row[each.rows].sum() for each in placements])
+    # With few views, or print that is often near the rim, it may be chance that none showed bare shell.
+    always = np.mean(shown > 3 * SHOWN) >= NEARLY_ALWAYS
+    half = half.model_copy(update={"ink_colour": tuple(colour.tolist()), "always_shown": bool(always)})
+    return Layout(half, ink, contrasts, placements)
+
+
+def _ink_is_paler(half: Half, strips: Sequence[Plane], depth: Plane) -> tuple[bool, ...]:
+    """Ink is the minority on its line, so it skews the line's levels its way. Domes darken, so they are left out."""
+    unwrapper = Unwrapper(half, depth)
+    straight = depth[HEIGHT // 2, slice(*half.columns)] > 0.65
+    straight[: half.searched[0]] = straight[half.searched[1] :] = False
+    lines = np.array([unwrapper.unwrap(strip)[10:-10:2, straight] for strip in strips[:100]], np.float32)
+    skews = ((lines - np.median(lines, axis=2, keepdims=True)) ** 3).sum(axis=(1, 2))
+    return tuple((np.quantile(skews, 0.85, axis=0) + np.quantile(skews, 0.15, axis=0) > 0).tolist())
+
+
+def _assemble(inks: Plane, searched: tuple[int, int]) -> Plane | None:
+    """The print all round the shell, grown from one view by those that overlap it. None if views share no print."""
+    amounts = (np.maximum(inks, 0) ** 2 / Q[:, None] ** 2).sum(axis=(1, 2))
+    inkiest = np.argsort(-amounts, kind="stable")[: max(len(inks) // 3, SEEDS)]
+    seeds = [_mosaic([(inks[index], Placement(0, 0))]) for index in inkiest[:: len(inkiest) // SEEDS][:SEEDS]]
+    jury = inks[inkiest[:: max(len(inkiest) // 12, 1)]]
+    ink, known = max(seeds, key=lambda seed: sum(like for like, _ in _matches(*seed, jury, searched)))
+    for _ in range(GROWTH_ROUNDS):
+        matches = zip(inks, _matches(ink, known, inks, searched), strict=True)
+        alike = [(view, placement) for view, (like, placement) in matches if like > LIKE]
+        if len(alike) < max(3, 0.08 * len(inks)):
+            return None
+        centre = float(np.median([placement.shift for _, placement in alike]))
+        ink, known = _mosaic(
+            [(view, Placement(at.first_row, at.shift - centre, at.rise, at.tilt)) for view, at in alike]
+        )
+    return ink if np.quantile(ink, 0.997) > FAINTEST_INK else None
+
+
+def _matches(ink: Plane, known: Plane, views: Plane, searched: tuple[int, int]) -> list[tuple[float, Placement]]:
+    locator, matches = Locator(ink, searched), []
+    for view in views:
+        placement = locator.locate(view)
+        weights = known[placement.rows, None] / Q[:, None]
+        seen, expected = placement.to_print(view) * weights, ink[placement.rows] * weights
+        like = float(np.vdot(seen, expected) / (np.linalg.norm(seen) * np.linalg.norm(expected) + 1e-9))
+        matches.append((like * (locator.ink_by_row[placement.rows].sum() > SHOWN), placement))
+    return matches
+
+
+def _mosaic(views: Sequence[tuple[Plane, Placement]]) -> tuple[Plane, Plane]:
+    """The mean in the print's frame, trusting each view most where it faced the camera, and which rows were seen."""
+    total = np.zeros((TURN_ROWS, views[0][0].shape[1] + 2 * SLACK), np.float32)
+    weights, trust = np.zeros(TURN_ROWS, np.float32), Q**-3
+    for view, placement in views:
+        total[placement.rows] += placement.to_print(view) * trust[:, None]
+        weights[placement.rows] += trust
+    return total / np.maximum(weights, 1e-6)[:, None], weights > 0
