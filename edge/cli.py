@@ -1,10 +1,10 @@
 """The `pillsight-station` program."""
 
 from edge.command_line import new_app, run
-from edge.commands import commissioning, line, records
+from edge.commands import access, commissioning, line, records
 
 app = new_app("Run, commission and look after a Pillsight inspection station.")
-for commands in (line, commissioning, records):
+for commands in (line, commissioning, access, records):
     app.add_typer(commands.app)
 
 

@@ -1,3 +1,105 @@
+"""The commands that talk to a running station."""
+
+from collections import Counter
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from edge.commands.access import PASSWORD_VARIABLE, ask_password
+from models.refusal import Refusal
+from tools.commands.files import RecipeFile
+
+if TYPE_CHECKING:
+    from tools.client import StationClient
+
 app = typer.Typer()
+
+URL_HELP = "The station's console, such as https://line-1:8443."
+UserName = Annotated[
+    str,
+    typer.Option(metavar="NAME", help=f"Your name on the station. The password is asked, or in {PASSWORD_VARIABLE}."),
+]
+Trust = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FINGERPRINT",
+        envvar="PILLSIGHT_TRUST",
+        help="What `pillsight-station https` prints, or a PEM file of the plant's certificate authority.",
+    ),
+]
+Why = Annotated[str | None, typer.Option(help="A note for the audit trail.")]
+
+
+@app.command()
+def pull(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Pull into it again to fetch only what is new.")],
+    url: Annotated[str, typer.Option("--from", metavar="URL", help=URL_HELP)],
+    user: UserName,
+    product: Annotated[str | None, typer.Option(help="Whose teaching images, if the station has several.")] = None,
+    batch: Annotated[str | None, typer.Option(help="Pull this batch's or lot's kept captures instead.")] = None,
+    trust: Trust = None,
+) -> None:
+    """Fetch teaching images, or a batch's kept captures, from a station."""
+    from tools import pulling
+
+    if product and batch:
+        raise Refusal("Give either --product or --batch.")
+    with _station(url, user, trust) as station:
+        listing = station.get("/api/captures", batch=batch) if batch else station.get("/api/teaching", product=product)
+        pulled = pulling.pull(station, listing, folder)
+    counts = Counter(name.partition("/")[0] for name in pulled.names)
+    _say(f"{folder} has the {listing['subject']}: {pulled.fetched:,} fetched now.")
+    for label, count in sorted(counts.items()):
+        _say(f"  {label}: {count:,}")
+    if pulled.set_aside:
+        _say(f"Moved {pulled.set_aside:,} that the station no longer has to {folder / pulling.SET_ASIDE}.")
+    if name := listing.get("product"):
+        tablets = f'tablets "{folder / "library"}" --empty "{folder / "empty"}"'
+        teach = tablets if "library" in counts else f'capsule "{folder / "good"}"'
+        _say("Next:")
+        _say(f'  pillsight teach {teach} --out "{name}.recipe"')
+        _say(f'  pillsight deploy "{name}.recipe" --to {url} --user NAME' + (f' --trust "{trust}"' if trust else ""))
+
+
+@app.command()
+def deploy(
+    recipe: RecipeFile,
+    url: Annotated[str, typer.Option("--to", metavar="URL", help=URL_HELP)],
+    user: UserName,
+    name: Annotated[str | None, typer.Option(help="The product. Default: the file's name.")] = None,
+    why: Why = None,
+    trust: Trust = None,
+) -> None:
+    """Upload a recipe. The station checks it and switches to it, or refuses it and keeps the one it has."""
+    from models.recipe import read_recipe
+
+    read_recipe(recipe)  # a wrong file is refused before anyone types a password
+    with _station(url, user, trust) as station:
+        _say(station.upload("/api/recipes", recipe.read_bytes(), name=name or recipe.stem, why=why)["message"])
+
+
+@app.command()
+def rollback(
+    url: Annotated[str, typer.Option("--on", metavar="URL", help=URL_HELP)],
+    user: UserName,
+    why: Why = None,
+    trust: Trust = None,
+) -> None:
+    """Put a station back on the recipe that it ran before this one."""
+    with _station(url, user, trust) as station:
+        _say(station.post("/api/recipes/rollback", why=why)["message"])
+
+
+def _station(url: str, user: str, trust: str | None) -> AbstractContextManager["StationClient"]:
+    from tools.client import logged_in
+
+    return logged_in(url, user, partial(ask_password, user), trust)
+
+
+def _say(text: str) -> None:
+    from tools.listing import printable
+
+    print(printable(text))

@@ -1,0 +1,129 @@
+"""Commands that say who may use the console. They work beside the running station."""
+
+import getpass
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge.command_line import new_app
+from edge.commands.line import ConfigFile
+from edge.console.roles import Role
+from models.refusal import Refusal
+
+if TYPE_CHECKING:
+    from edge.console.users import Users
+
+PASSWORD_VARIABLE = "PILLSIGHT_PASSWORD"
+
+app = typer.Typer()
+user = new_app("Add, list and change the console's users.")
+app.add_typer(user, name="user")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+@user.command()
+def add(
+    file: ConfigFile,
+    name: Name,
+    role: Annotated[list[Role] | None, typer.Option(help="Repeat it for more. The first user is an engineer.")] = None,
+) -> None:
+    """Add a user."""
+    with _users(file) as users:
+        users.require_new(name)
+        if not role and users.all():
+            raise Refusal("Say what this user is: --role operator, --role pharmacist or --role engineer.")
+        users.add(name, role or [Role.ENGINEER], ask_password(name, new=True), _local_user())
+        print(f"Added {name}: {users.get(name).standing}.")
+
+
+@user.command()
+def reset(file: ConfigFile, name: Name) -> None:
+    """Give a user a new password. This also enables one who was disabled."""
+    with _users(file) as users:
+        users.set_password(name, ask_password(users.get(name).name, new=True), _local_user())
+    print(f"{name} has a new password.")
+
+
+@user.command()
+def roles(file: ConfigFile, name: Name, roles: Annotated[list[Role], typer.Argument(metavar="ROLE...")]) -> None:
+    """Replace a user's roles: operator, pharmacist, engineer."""
+    with _users(file) as users:
+        users.set_roles(name, roles, _local_user())
+        print(f"{name}: {users.get(name).standing}.")
+
+
+@user.command()
+def disable(file: ConfigFile, name: Name) -> None:
+    """Log a user out, and keep them out."""
+    with _users(file) as users:
+        users.disable(name, _local_user())
+    print(f"{name} is disabled.")
+
+
+@user.command("list")
+def list_users(file: ConfigFile) -> None:
+    """Show every user, with their roles."""
+    with _users(file) as users:
+        print("\n".join(f"{each.name}: {each.standing}" for each in users.all().values()) or "There are no users yet.")
+
+
+@app.command()
+def https(
+    file: ConfigFile,
+    name: Annotated[
+        list[str] | None, typer.Option(help="Make a new certificate, also for this host name or address.")
+    ] = None,
+) -> None:
+    """Make the console's certificate if it has none, and say how other computers connect."""
+    import socket
+
+    from edge.config import read_config
+    from edge.console.certificate import certificate_file, fingerprint, renew
+
+    config = read_config(file)
+    settings = config.console.https if config.console else None
+    if name and settings and settings.certificate_file:
+        raise Refusal(
+            "The console uses the plant's certificate. To use its own, remove console.https.certificate_file."
+        )
+    if name:
+        renew(config, name)
+    trust = fingerprint(certificate_file(config).read_bytes())
+    if not settings:
+        print(f"Add the line [console.https] to {file}.")
+    if name or not settings:
+        print("Restart the station.")
+    url = f"https://{name[0] if name else socket.gethostname()}:{settings.port if settings else 8443}"
+    print(f"Open {url}, and accept its certificate if the SHA-256 fingerprint is\n  {trust}")
+    print(f"To deploy:\n  pillsight deploy RECIPE --to {url} --user NAME --trust {trust}")
+
+
+def ask_password(name: str, new: bool = False) -> str:
+    """From the environment, a terminal or a pipe: never an argument, which other users of the computer can see."""
+    if password := os.environ.get(PASSWORD_VARIABLE):
+        return password
+    if sys.stdin.isatty():
+        prompt = f"{'New password' if new else 'Password'} for {name}"
+        return str(typer.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
+    if password := sys.stdin.readline().rstrip("\r\n"):
+        return password
+    raise Refusal(f"There is no terminal to ask for a password. Pipe it in, or set {PASSWORD_VARIABLE}.")
+
+
+@contextmanager
+def _users(file: ConfigFile) -> Iterator["Users"]:
+    from edge.config import read_config
+    from edge.console.users import Users
+    from edge.records.store import Records
+
+    with closing(Records(read_config(file), beside=True)) as records:
+        yield Users(records)
+
+
+def _local_user() -> str:
+    return f"local user {getpass.getuser()}"

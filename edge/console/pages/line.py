@@ -1,0 +1,89 @@
+"""The line: its state, and what an operator does with it."""
+
+from typing import Literal
+
+from starlette.responses import HTMLResponse, JSONResponse, Response
+
+from edge.console.feeds import FeedName, current_versions
+from edge.console.web import Number, Routes, Visit, done
+from models.refusal import Refusal
+
+routes = Routes()
+
+
+@routes.get("/")
+def line_page(visit: Visit) -> Response:
+    return visit.page("line.html")
+
+
+@routes.get("/live/sign", roles=None)
+def sign(visit: Visit) -> Response:
+    return live(visit, "sign")
+
+
+@routes.get("/live/{name}")
+def feed(visit: Visit, name: Literal["state", "waiting", "line", "part", "alarms"]) -> Response:
+    return live(visit, name)
+
+
+def live(visit: Visit, name: FeedName) -> Response:
+    if not visit.station.exchange.answering:
+        return JSONResponse({"error": "The station is not answering."}, 503)
+    return HTMLResponse(visit.console.feeds.html(name))
+
+
+@routes.get("/api/status")
+def status(visit: Visit) -> Response:
+    records = visit.records
+    recipe, batch = records.recipes.active(), records.batches.current()
+    return JSONResponse(
+        {
+            "station": visit.station.config.station.name,
+            "answering": visit.station.exchange.answering,
+            "mode": visit.station.mode,
+            "alarms": list(visit.station.alarms.active),
+            "recipe": recipe and {"name": recipe.name, "version": recipe.version},
+            "batch": batch and {"id": batch.id, "lot": batch.lot},
+            "counts": batch and records.parts.totals(batch.id).batch.model_dump(),
+        }
+    )
+
+
+@routes.post("/api/batch/start")
+def start_batch(visit: Visit, lot: str) -> Response:
+    visit.station.start_batch(lot, visit.user.name)
+    return done("The batch has started.")
+
+
+@routes.post("/api/batch/end")
+def end_batch(visit: Visit) -> Response:
+    visit.station.end_batch(visit.user.name)
+    return done("The batch has ended. Its report is under Records.")
+
+
+@routes.post("/api/product")
+def choose_product(visit: Visit, name: str) -> Response:
+    """Any user may change the product. Which version of its recipe runs is an engineer's choice."""
+    versions = {recipe.name: recipe.version for recipe in current_versions(visit.records.recipes.all())}
+    visit.station.choose_recipe(name, versions.get(name, ""), visit.user.name)
+    return done(f"The recipe is now {name}.")
+
+
+@routes.post("/api/challenge/start")
+def start_challenge(visit: Visit, parts: Number) -> Response:
+    visit.station.start_challenge(parts, visit.user.name)
+    return done()
+
+
+@routes.post("/api/challenge/end")
+def end_challenge(visit: Visit) -> Response:
+    passed = visit.station.end_challenge(visit.user.name)
+    return done("The challenge test was passed." if passed else "", passed=passed)
+
+
+@routes.post("/api/alarms/clear")
+def clear_alarms(visit: Visit, shown: str, why: str = "") -> Response:
+    if visit.station.alarms.faults - set(shown.split()):
+        raise Refusal("There is another fault since this was shown. Read it first.")
+    visit.station.clear_alarms(visit.user.name, why)
+    return done("Cleared. A fault whose cause remains will come back.")

@@ -1,0 +1,95 @@
+"""Rejects, the scans of a pouch, and the pictures of any part that was kept."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from starlette.responses import Response
+
+from edge.console.web import NotFound, Number, Routes, Visit
+from edge.inspection.glimpse import worst_view
+from edge.records.stored_parts import StoredPart
+from models.marking import describe
+from models.verdict import Finding, Order, Verdict
+
+routes = Routes()
+
+REJECTS_A_PAGE = 12
+
+
+@dataclass(frozen=True)
+class ItemLine:
+    item: str
+    name: str | None
+    ordered: float
+    found: float | None
+    """None if the part was not inspected."""
+
+
+@dataclass(frozen=True)
+class ShownPart:
+    stored: StoredPart
+    view: int
+    problems: list[str]
+    lines: list[ItemLine]
+
+
+def show(visit: Visit, part: StoredPart, order: Order | None, view: int | None) -> ShownPart:
+    names, verdict = visit.console.pictures.item_names(part.recipe), part.verdict or Verdict(None)
+    view = worst_view(verdict) if view is None else view
+    findings = [*verdict.findings, *(Finding(reason) for reason in part.reasons if reason not in verdict.reasons)]
+    problems = list(dict.fromkeys(describe(finding, names) for finding in findings))
+    return ShownPart(part, view, problems, _item_lines(verdict, order or {}, names, view))
+
+
+def _item_lines(verdict: Verdict, order: Order, names: Mapping[str, str], view: int) -> list[ItemLine]:
+    """What differs from the order comes first."""
+    found: dict[str, float] = defaultdict(float)
+    for sighting in verdict.sightings:
+        if sighting.view == view:
+            found[sighting.item] += sighting.quantity
+    lines = [
+        ItemLine(item, names.get(item), order.get(item, 0), None if verdict.score is None else found.get(item, 0))
+        for item in {**order, **found}
+    ]
+    return sorted(lines, key=lambda line: line.ordered == line.found)
+
+
+@routes.get("/rejects")
+def rejects_page(
+    visit: Visit,
+    part: str | None = None,
+    view: Number | None = None,
+    before: Number | None = None,
+    batch: str | None = None,
+    pouch: str | None = None,
+) -> Response:
+    stored = visit.records.stored
+    if pouch:
+        parts = stored.of_pouch(unicodedata.normalize("NFC", pouch.strip()))
+    else:
+        parts = stored.rejects(before, REJECTS_A_PAGE, batch)
+    chosen = stored.get(part) if part else next(iter(parts), None)
+    if part and not chosen:
+        raise NotFound("The station has no record of this part. Choose one under Rejects.")
+    return visit.page(
+        "rejects.html",
+        parts=parts,
+        shown=chosen and show(visit, chosen, chosen.order, view),
+        decision=chosen and visit.records.reviews.decision_on(chosen.part),
+        pouch=pouch,
+        within={name: value for name, value in {"batch": batch, "pouch": pouch}.items() if value},
+        before=before or (parts[0].id + 1 if parts else None),
+        older=parts[-1].id if len(parts) == REJECTS_A_PAGE and not pouch else None,
+    )
+
+
+@routes.get("/api/parts/{part}/found.jpg")
+def found_picture(visit: Visit, part: str, view: Number = 0, marks: bool = True, small: bool = False) -> Response:
+    return Response(visit.console.pictures.found(part, view, marks, small), media_type="image/jpeg")
+
+
+@routes.get("/api/parts/{part}/expected.jpg")
+def expected_picture(visit: Visit, part: str, view: Number = 0, item: str = "") -> Response:
+    return Response(visit.console.pictures.expected(part, view, item), media_type="image/jpeg")

@@ -1,0 +1,86 @@
+"""Set-up: the live view, calibration and teaching captures."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat
+from starlette.responses import Response
+
+from edge.console.pages.line import live
+from edge.console.roles import ENGINEERS, TEACHERS
+from edge.console.web import Routes, Visit, done
+from edge.rig import calibration_path
+from edge.services.setup import Reference
+
+routes = Routes()
+
+
+@routes.get("/setup", TEACHERS)
+def camera_page(visit: Visit) -> Response:
+    return _step(visit, "setup_camera.html")
+
+
+@routes.get("/calibration", ENGINEERS)
+def calibration_page(visit: Visit) -> Response:
+    calibrated = calibration_path(visit.station.config, visit.station.setup_product).exists()
+    return _step(visit, "setup_calibration.html", taken=visit.console.setup.references_taken, calibrated=calibrated)
+
+
+@routes.get("/teaching", TEACHERS)
+def teaching_page(visit: Visit) -> Response:
+    return _step(visit, "setup_teaching.html")
+
+
+def _step(visit: Visit, template: str, **context: object) -> Response:
+    if visit.station.setup_product:
+        return visit.page(template, 200, **context)
+    known = {*visit.station.config.products, *(recipe.name for recipe in visit.records.recipes.all())}
+    known |= {folder.name for folder in visit.console.setup.teaching.glob("*/")}
+    return visit.page("setup_start.html", products=sorted(known), batch=visit.records.batches.current())
+
+
+@routes.get("/live/setup/{name}", TEACHERS)
+def feed(visit: Visit, name: Literal["view", "captures"]) -> Response:
+    return live(visit, name)
+
+
+@routes.post("/api/setup/start", TEACHERS)
+def start_setup(visit: Visit, product: str) -> Response:
+    visit.station.start_setup(product.strip(), visit.user.name)
+    return done()
+
+
+@routes.post("/api/setup/end")
+def end_setup(visit: Visit) -> Response:
+    visit.station.end_setup(visit.user.name)
+    return done("Set-up has ended.")
+
+
+@routes.post("/api/setup/reference", ENGINEERS)
+def take_reference(visit: Visit, kind: Reference) -> Response:
+    visit.console.setup.take_reference(kind)
+    return done()
+
+
+@routes.post("/api/setup/calibrate", ENGINEERS)
+def calibrate(visit: Visit, field_width_mm: PositiveFloat | None = None) -> Response:
+    visit.console.setup.calibrate(field_width_mm, visit.user.name)
+    return done("The camera is calibrated.")
+
+
+@routes.post("/api/setup/capture", TEACHERS)
+def capture(visit: Visit, label: str) -> Response:
+    visit.console.setup.capture(label.strip())
+    return done()
+
+
+@routes.post("/api/setup/collect", TEACHERS)
+def collect(visit: Visit, label: str = "") -> Response:
+    """Without a label, it stops."""
+    visit.console.setup.collect(label.strip() or None)
+    return done()
+
+
+@routes.post("/api/setup/discard", TEACHERS)
+def discard(visit: Visit, label: str) -> Response:
+    visit.console.setup.discard(label, visit.user.name)
+    return done(f"The captures of {label} are discarded.")

@@ -1,0 +1,102 @@
+"""Serves the console from a thread of the services process."""
+
+import asyncio
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from edge.config import Config
+from edge.console.console import Console
+from edge.console.pages import access, line, parts, recipes, records, review, setup, strips, transfers
+from edge.console.rendering import STATIC, STATIC_URL
+from edge.console.web import Endpoint, no_such_page
+from edge.services.setup import Setup
+from edge.services.station import Station
+from models.refusal import Refusal
+
+PAGES = (access, line, parts, review, strips, records, setup, recipes, transfers)
+MAX_CONNECTIONS = 200  # a browser opens six
+FAREWELL_S = 1
+
+
+@contextmanager
+def serve_console(station: Station, setup: Setup) -> Iterator[None]:
+    config, settings = station.config, station.config.console
+    assert settings
+    if settings.demo and (config.pins.driver, config.camera.driver) != ("simulated", "simulated"):
+        raise Refusal("console.demo lets anybody in, so it is for a simulated station only. Remove it, and add users.")
+    app = _app(Console(station, setup, settings))
+    with ExitStack() as stack:
+        servers = {stack.enter_context(_listen(settings.host, settings.port, "console")): _server(app)}
+        if https := settings.https:
+            servers[stack.enter_context(_listen(https.host, https.port, "console.https"))] = _secure_server(app, config)
+        thread = threading.Thread(target=asyncio.run, args=(_serve(servers),), name="console")
+        thread.start()
+        try:
+            yield
+        finally:
+            for server in servers.values():
+                server.should_exit = True
+            thread.join()
+
+
+def _app(console: Console) -> Starlette:
+    endpoints: list[Endpoint] = [endpoint for page in PAGES for endpoint in page.routes]
+    routes = [Mount(STATIC_URL, StaticFiles(directory=STATIC)), *(each.route(console) for each in endpoints)]
+    return Starlette(routes=routes, exception_handlers={404: no_such_page})
+
+
+async def _serve(servers: dict[socket.socket, uvicorn.Server]) -> None:
+    await asyncio.gather(*(server.serve([listener]) for listener, server in servers.items()))
+
+
+def _listen(host: str, port: int, section: str) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Refusal(
+            f"The console cannot listen on {host}, port {port}: {error.strerror}. "
+            f"Stop the program that has the port, or choose another in [{section}]."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # else each answer waits 40 ms for an ACK
+    return listener
+
+
+def _secure_server(app: Starlette, config: Config) -> uvicorn.Server:
+    from edge.console.certificate import certificate_file
+
+    assert config.console and config.console.https
+    certificate = certificate_file(config)
+    try:
+        return _server(
+            app, ssl_certfile=certificate, ssl_keyfile=config.console.https.key_file, ssl_keyfile_password=""
+        )
+    except OSError as error:
+        raise Refusal(
+            f"{certificate} and its key cannot be used: {error.strerror}. Give PEM files, with no passphrase."
+        ) from error
+
+
+def _server(app: Starlette, **tls: Any) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        access_log=False,  # addresses hold pouch numbers
+        log_config=None,
+        log_level="error",
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_graceful_shutdown=FAREWELL_S,
+        **tls,
+    )
+    config.load()
+    return uvicorn.Server(config)

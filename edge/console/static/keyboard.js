@@ -1,0 +1,62 @@
+// A keyboard for the station's own touch screen, whose kiosk browser has none. Phones and tablets keep theirs.
+
+const LAYOUTS = {
+  small: ["1234567890", "qwertyuiop", "asdfghjkl-", "zxcvbnm._/"],
+  capital: ["1234567890", "QWERTYUIOP", "ASDFGHJKL-", "ZXCVBNM._/"],
+  signs: ["!@#$%^&*()", "+=,;:?'\"\\|", "<>[]{}~`éß", "æøåäöüÆØÅñ"],
+  digits: ["123", "456", "789", "0."],
+};
+const atStation = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
+
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+function openKeyboard(field) {
+  const title = field.labels[0]?.textContent ?? field.ariaLabel;
+  const text = make("input", { type: field.type, value: field.value, inputMode: "none", ariaLabel: title });
+  const rows = make("div", { className: "rows" });
+  const keyboard = make("dialog", { className: "keyboard" }, make("label", { className: "field" }, make("span", {}, title), text), rows);
+  const key = (label, onclick, className = "") => make("button", { type: "button", onclick, className }, label);
+  const type = (letter) => text.setRangeText(letter, text.selectionStart, text.selectionEnd, "end");
+
+  function erase() {
+    const { selectionStart: start, selectionEnd: end } = text;
+    text.setRangeText("", start === end ? Math.max(start - 1, 0) : start, end, "end");
+  }
+
+  function finish() {
+    field.value = text.value;
+    keyboard.close();
+  }
+
+  function show(layout) {
+    const letters = LAYOUTS[layout].map((row) => [...row].map((letter) => key(letter, () => type(letter))));
+    const shifts = [
+      key(layout === "small" ? "ABC" : "abc", () => show(layout === "small" ? "capital" : "small")),
+      key("#+=", () => show("signs")),
+      key("Space", () => type(" ")),
+    ];
+    const last = [key("Cancel", () => keyboard.close()), ...(layout === "digits" ? [] : shifts), key("Erase", erase), key("Done", finish, "primary")];
+    rows.replaceChildren(...[...letters, last].map((keys) => make("div", {}, ...keys)));
+  }
+
+  rows.onmousedown = (event) => event.preventDefault(); // the caret stays in the text
+  text.onkeydown = (event) => {
+    if (event.key !== "Enter") return; // with which a barcode reader ends
+    event.preventDefault();
+    finish();
+  };
+  keyboard.onclose = () => keyboard.remove();
+  show(["numeric", "decimal"].includes(field.inputMode) ? "digits" : field.autocapitalize === "characters" ? "capital" : "small");
+  document.body.append(keyboard);
+  keyboard.showModal();
+  text.select();
+}
+
+document.addEventListener("click", (event) => {
+  const typed = event.target.matches("input:not([type=file], .keyboard input)");
+  if (typed && atStation && event.pointerType === "touch") openKeyboard(event.target);
+});

@@ -1,0 +1,71 @@
+"""Brings a folder into step with images on a station. Only what it lacks is fetched, and nothing is deleted."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+from urllib.parse import quote
+
+from models.refusal import Refusal
+from tools.client import StationClient
+from tools.progress import progress
+
+MEMORY = ".pulled.json"
+SET_ASIDE = ".discarded"  # hidden, so that teaching does not see it
+
+
+@dataclass(frozen=True)
+class Pulled:
+    names: list[str]
+    fetched: int
+    set_aside: int
+
+
+def pull(client: StationClient, listing: dict[str, Any], folder: Path) -> Pulled:
+    names = [file["name"] for file in listing["files"]]
+    if not all(map(_stays_inside, names)):
+        raise Refusal("The station lists a file that would lie outside the folder. Nothing was pulled.")
+    earlier = _pulled_before(folder, listing["subject"])
+    gone = [name for name in earlier - set(names) if _stays_inside(name) and (folder / name).exists()]
+    for name in gone:  # someone discarded them on the station, so they must not be taught
+        (folder / SET_ASIDE / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).replace(folder / SET_ASIDE / name)
+        if not any((folder / name).parent.iterdir()):
+            (folder / name).parent.rmdir()
+    _write(folder / MEMORY, json.dumps({"subject": listing["subject"], "names": names}).encode())
+    wanted = [file for file in listing["files"] if _size(folder / file["name"]) != file["size"]]
+    fetched = 0
+    for file in progress(wanted, "Pulling"):
+        if (content := client.download(f"/api/files/{quote(file['place'])}")) is not None:
+            _write(folder / file["name"], content)
+            fetched += 1
+    if listing["orders"]:
+        _write(folder / "orders.csv", listing["orders"].encode())
+    return Pulled(names, fetched, len(gone))
+
+
+def _pulled_before(folder: Path, subject: str) -> set[str]:
+    if not (folder / MEMORY).exists():
+        if (folder / "orders.csv").exists():
+            raise Refusal(f"{folder} has an orders.csv of its own. Choose a new folder.")
+        return set()
+    memory = json.loads((folder / MEMORY).read_bytes())
+    if memory["subject"] != subject:
+        raise Refusal(f"{folder} holds the {memory['subject']}. Choose another folder for the {subject}.")
+    return set(memory["names"])
+
+
+def _stays_inside(name: str) -> bool:
+    path = PureWindowsPath(name)  # which knows both kinds of slash, and drives
+    return not path.anchor and ".." not in path.parts
+
+
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.exists() else None
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{path.name}.unfinished")
+    unfinished.write_bytes(content)
+    unfinished.replace(path)
