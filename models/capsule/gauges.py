@@ -1,5 +1,7 @@
 """The witnesses of the whole capsule: its length, the colours of its halves and the shape of its outline."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -16,14 +18,20 @@ LINT_RAYS = np.ones((1, 5), np.uint8)
 
 
 def measure(view: View, finder: Finder) -> dict[Witness, Plane]:
-    """Length as a share of the taught one, colours of cap, body and ground as logarithms, and the outline in radii."""
+    """Length as a share of the taught one, and the outline in radii.
+
+    Colour is in logarithms: each half's hue, the cap's shade against the body's, and the ground's against both.
+    """
     extra_length = view.border.size.length - finder.size.length
     outline = view.border.offsets - np.abs(finder.follower.normals[:, 0]) * extra_length / (2 * finder.size.radius)
     ring = np.concatenate([outline[-12:], outline, outline[:12]])[None]
     ring = cv2.morphologyEx(cv2.morphologyEx(ring, cv2.MORPH_CLOSE, BITE_RAYS), cv2.MORPH_OPEN, LINT_RAYS)
+    colours = np.log(view.colours + DARK_LEVELS)
+    shades = colours.mean(axis=1)
+    hues = colours - shades[:, None]
     return {
         "length": np.array([extra_length / finder.size.length]),
-        "colour": np.log(np.append(view.colours, view.ground) + DARK_LEVELS),
+        "colour": np.append(hues, [shades[0] - shades[1], math.log(view.ground + DARK_LEVELS)]),
         "shape": ring[0, 12:-12],
     }
 

@@ -8,7 +8,8 @@ import numpy as np
 from models.capsule.border import stadium
 from models.capsule.panel import Panel, Testimony
 from models.capsule.printing import SHOWN
-from models.capsule.settings import Settings
+from models.capsule.search import SAME_SIZE
+from models.capsule.settings import Rig, Settings
 from models.capsule.strip import Finder, Unsighted, as_outline
 from models.capsule.view import Fault, View
 from models.recipe import Recipe
@@ -21,6 +22,11 @@ VIEWS_ALL_ROUND = 3  # this many, spread over a turn, show every print
 
 def load(recipe: Recipe) -> "CapsuleModel":
     return CapsuleModel(recipe)
+
+
+def _has_taught_size(view: View, rig: Rig) -> bool:
+    """If not, the rays missed its border, and say nothing about the lens."""
+    return abs(view.border.size.length / rig.size.length - 1) < SAME_SIZE
 
 
 class CapsuleModel:
@@ -91,7 +97,7 @@ class CapsuleModel:
             reason = "lamp_too_bright"
         elif isinstance(view, Unsighted):
             return Verdict(None, (Finding(view.reason, view=number),))
-        elif view.border.softness > rig.softest:
+        elif view.border.softness > rig.softest and _has_taught_size(view, rig):
             reason = "lens_blurred"
         else:
             return view

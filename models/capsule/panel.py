@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.capsule.gauges import Gauges
+from models.capsule.gauges import GAUGES, Gauges
 from models.capsule.geometry import Plane
 from models.capsule.printing import PrintReading, PrintWitness
 from models.capsule.settings import Half, Witness
@@ -28,7 +28,9 @@ class Testimony:
     @property
     def readings(self) -> dict[Witness, float]:
         readings = {gauge: float(deviations.max()) for gauge, deviations in self.deviations.items()}
-        readings["print"] = max(each.reading for each in self.prints)
+        readings["cap_print"], readings["body_print"] = (each.on_print for each in self.prints)
+        readings["cap_ink"], readings["body_ink"] = (each.of_ink for each in self.prints)
+        readings["spots"] = max(each.off_print for each in self.prints)
         if self.surface:
             readings["surface"] = self.surface.reading
         return readings
@@ -55,9 +57,9 @@ class Panel:
         }
 
     def faults(self, testimony: Testimony, limits: dict[Witness, float]) -> list[Fault]:
-        """What is wrong, if any witness reaches its limit. A fault of the whole capsule explains all the lesser ones."""
+        """What is wrong, if any witness reaches its limit. A fault of the whole capsule explains lesser ones."""
         failed = {witness for witness, reading in testimony.readings.items() if reading / limits[witness] >= 1}
-        if reason := self._whole_capsule_fault(testimony, failed, limits["colour"]):
+        if reason := self._whole_capsule_fault(testimony, limits):
             return [Fault(reason)]
         faults = []
         if "shape" in failed:
@@ -66,8 +68,7 @@ class Panel:
         on_print = [
             fault
             for witness, reading in zip(self._prints, testimony.prints, strict=True)
-            if reading.reading / limits["print"] >= 1
-            for fault in witness.faults(reading, limits["print"])
+            for fault in witness.faults(reading, limits)
         ]
         on_surface = testimony.surface.faults(limits["surface"]) if testimony.surface and "surface" in failed else []
         return [*faults, *_one_word_each(on_print, on_surface)][:MOST_FAULTS]
@@ -79,16 +80,17 @@ class Panel:
             witness.repaint(strip, witness.read(view.strip))
         return strip
 
-    def _whole_capsule_fault(self, testimony: Testimony, failed: set[Witness], colour_limit: float) -> str | None:
-        if testimony.view.border.size.length < WITHOUT_CAP * self._finder.size.length and "colour" in failed:
+    def _whole_capsule_fault(self, testimony: Testimony, limits: dict[Witness, float]) -> str | None:
+        """These figures only choose the word: the part is already rejected."""
+        length, colour, shape = (testimony.readings[gauge] / limits[gauge] for gauge in GAUGES)
+        if colour >= 1 and testimony.view.border.size.length < WITHOUT_CAP * self._finder.size.length:
             return "missing_cap"
-        if "colour" in failed and (failed & {"length", "shape"}) and testimony.readings["colour"] > 3 * colour_limit:
+        hues = testimony.deviations["colour"][:6].reshape(2, 3).max(axis=1) / limits["colour"]
+        if hues.min() >= 2 or (colour >= 2 and max(length, shape) >= 1):
             return "foreign_capsule"
-        if "colour" in failed and "shape" not in failed:
+        if colour >= max(1, shape):
             return "wrong_colour"
-        if "length" in failed:
-            return "wrong_length"
-        return None
+        return "wrong_length" if length >= max(1, shape / 2) else None
 
 
 def _one_word_each(on_print: list[Fault], on_surface: list[Fault]) -> list[Fault]:

@@ -77,13 +77,16 @@ class Locator:
         row, column = divmod(int(explained.argmax()), explained.shape[1])
         return self._refine(seen, Placement(2 * row, SLACK - 2 * column))
 
+    def inked_box(self, placement: Placement) -> tuple[slice, slice] | None:
+        """Where the print lies in the visible rows of its frame, if anywhere."""
+        rows = np.flatnonzero(self._inked_rows[placement.rows][1:-1]) + 1
+        return (slice(max(rows[0] - 2, 1), min(rows[-1] + 3, ROWS - 1)), self._inked_columns) if len(rows) else None
+
     def _refine(self, seen: Plane, placement: Placement) -> Placement:
         """Gauss-Newton on shift, rise and tilt, over the inked part of the view."""
-        rows = placement.rows
-        inked = np.flatnonzero(self._inked_rows[rows])
-        if not len(inked):
+        if not (box := self.inked_box(placement)):
             return placement
-        band, columns = slice(max(inked[0] - 2, 1), min(inked[-1] + 3, ROWS - 1)), self._inked_columns
+        rows, (band, columns) = placement.rows, box
         ink = self.ink[rows[band], columns]
         along, down = self._slopes[:, rows[band], columns]
         y = (np.arange(ROWS, dtype=np.float32)[band, None] - ROWS / 2) / LEVER_PX

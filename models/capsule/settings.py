@@ -6,7 +6,9 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from models.capsule.geometry import Size
 
-Witness: TypeAlias = Literal["length", "colour", "shape", "print", "surface"]
+Witness: TypeAlias = Literal[
+    "length", "colour", "shape", "cap_print", "body_print", "cap_ink", "body_ink", "spots", "surface"
+]
 
 
 class _Strict(BaseModel):
@@ -48,6 +50,11 @@ class Half(_Strict):
     """A unit vector of contrast, or zero if the half has no print."""
 
     always_shown: bool = False
+
+    @property
+    def witnesses(self) -> tuple[Witness, Witness]:
+        """Of its print pixel by pixel, and of its ink as a whole."""
+        return ("cap_print", "cap_ink") if self.name == "cap" else ("body_print", "body_ink")
 
     @property
     def printed(self) -> bool:

@@ -13,7 +13,9 @@ TURN_ROWS = 256  # one turn of the capsule, at about the strip's scale
 ROWS = 100  # ±70°: nearer the rim, 1/cos φ diverges and a pixel holds more ground than shell
 PHI = (np.arange(ROWS) - (ROWS - 1) / 2) * math.tau / TURN_ROWS
 Q = (1 / np.cos(PHI)).astype(np.float32)  # Možina et al., eq. 3
-LONGEST_STROKE = np.ones((1, 33), np.uint8)  # 0.8 radii: shading and gloss run further along the axis than a letter
+MARGIN = 16
+LONGEST_STROKE = np.ones((1, 2 * MARGIN + 1), np.uint8)  # 0.8 radii: shading and gloss run further than a letter
+TWO_STROKES = np.ones((1, 4 * MARGIN + 1), np.uint8)
 DARK_LEVELS = 40  # keeps contrast finite on a black shell
 
 
@@ -26,7 +28,8 @@ class Unwrapper:
         self._left = half.columns[0]
         self._where = np.dstack(np.broadcast_arrays(columns, self._strip_rows(PHI[:, None], self._radii)))
         self._where = self._where.astype(np.float32)
-        self._inversion = np.tile(np.array(half.ink_is_paler, np.uint8) * np.uint8(255), (ROWS, len(columns), 1))
+        inversion = np.array(half.ink_is_paler, np.uint8) * np.uint8(255)
+        self._inversion = np.tile(inversion, (ROWS, len(columns) + 2 * MARGIN, 1))
 
     def unwrap(self, strip: Plane) -> Plane:
         """ROWS × columns × 3, with a constant step in φ."""
@@ -35,8 +38,10 @@ class Unwrapper:
 
     def bare(self, unwrapped: Plane) -> Plane:
         """The shell as it would be with nothing on it: ink goes first, then marks of the other shade."""
-        without_ink = cv2.morphologyEx(unwrapped ^ self._inversion, cv2.MORPH_CLOSE, LONGEST_STROKE)
-        bare: Plane = cv2.morphologyEx(without_ink, cv2.MORPH_OPEN, LONGEST_STROKE) ^ self._inversion
+        # Prolonging the ends keeps a dome's shading, and the other half beyond the seam, from looking like marks.
+        shell = cv2.copyMakeBorder(unwrapped, 0, 0, MARGIN, MARGIN, cv2.BORDER_REPLICATE) ^ self._inversion
+        shell = cv2.erode(cv2.dilate(shell, LONGEST_STROKE), TWO_STROKES)  # closes, and begins to open
+        bare: Plane = (cv2.dilate(shell, LONGEST_STROKE) ^ self._inversion)[:, MARGIN:-MARGIN]
         return bare
 
     def contrast(self, strip: Plane) -> Plane:

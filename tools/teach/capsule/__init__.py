@@ -91,7 +91,7 @@ def _screen(hearings: dict[Path, Hearing], set_aside: dict[Path, str]) -> int:
         limit = thresholds.outlier_limit(witness, readings)
         for path, reading in zip(hearings, readings, strict=True):
             if reading > limit:
-                causes.setdefault(path, f"its {witness} is unlike the others'")
+                causes.setdefault(path, f"it is unlike the others in its {witness.replace('_', ' ')}")
     for path in causes:
         del hearings[path]
     set_aside.update(causes)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from models.capsule.geometry import Plane
-from models.capsule.printing import UNSEEN_VARIANCE
+from models.capsule.printing import UNSEEN_VARIANCE, near_ink
 from models.capsule.unwrap import ROWS, TURN_ROWS, Q
 from models.recipe import array_bytes
 from tools.teach.capsule.layout import PAST_SEAM_PX, Layout
@@ -56,16 +56,15 @@ class PrintLessons:
         self._layout = layout
         placed = zip(layout.contrasts, layout.placements, strict=True)
         self._seen = [(placement.to_print(contrast), placement.rows) for contrast, placement in placed]
-        inked = np.abs(layout.ink) > 0.15 * np.abs(layout.ink).max()
-        self._near_ink = cv2.dilate(inked.astype(np.float32), np.ones((5, 5), np.uint8))
+        self._near_ink = near_ink(layout.ink)
         self._bare = np.array([each.to_view(self._near_ink[each.rows]) == 0 for each in layout.placements])
         self._marks = np.array([cv2.transform(each * each, np.full((1, 3), 1 / 3)) for each in layout.contrasts])
 
     def fit(self, chosen: Plane) -> dict[str, bytes]:
         """The recipe members that the chosen views give."""
         whole = regress(self._seen[index] for index in chosen)
-        near_ink = self._near_ink[..., None]  # elsewhere the mean is gloss and seam, which do not roll with the print
-        appearance = Appearance(whole.mean * near_ink, whole.mean_q, whole.slope * near_ink)
+        inked = self._near_ink[..., None]  # elsewhere the mean is gloss and seam, which do not roll with the print
+        appearance = Appearance(whole.mean * inked, whole.mean_q, whole.slope * inked)
         view_variance = self._view_variance(chosen)
         name = self._layout.half.name
         return {
@@ -102,7 +101,7 @@ class PrintLessons:
 
 
 def _export(appearance: Appearance, print_variance: Plane) -> bytes:
-    """From a view's contrast, its variance and its rows, to the expected contrast and the squared error in variances."""
+    """From a view's contrast, its variance and its rows, to the expected contrast and the error in variances."""
     graph = GraphWriter()
     columns = print_variance.shape[1]
     seen, view_variance = graph.input(1, ROWS, columns, 3), graph.input(1, ROWS, columns, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from models.capsule.geometry import Plane
 from models.capsule.placement import SLACK, Locator, Placement
-from models.capsule.printing import SHOWN
+from models.capsule.printing import SHOWN, near_ink
 from models.capsule.settings import Half
 from models.capsule.strip import HEIGHT, Finder
 from models.capsule.unwrap import TURN_ROWS, Q, Unwrapper
@@ -17,6 +17,7 @@ from models.capsule.view import View
 INTO_DOME = 0.7  # radii: how far round each end the print witness looks
 PAST_SEAM_PX, CLEAR_OF_SEAM_PX = 6, 4
 FAINTEST_INK = 0.15  # contrast
+LEAST_EDGE_PX = 80  # about one small letter's
 SEEDS, GROWTH_ROUNDS = 5, 4
 LIKE = 0.6  # the cosine between a view and the print, above which the view shows that print
 NEARLY_ALWAYS = 0.93  # not all: a few teaching capsules may have missed the printer
@@ -101,7 +102,8 @@ def _assemble(inks: Plane, searched: tuple[int, int]) -> Plane | None:
         ink, known = _mosaic(
             [(view, Placement(at.first_row, at.shift - centre, at.rise, at.tilt)) for view, at in alike]
         )
-    return ink if np.quantile(ink, 0.997) > FAINTEST_INK else None
+    # Gloss is alike from view to view as well, but has no sharp edges across the axis.
+    return ink if (np.abs(np.diff(ink, axis=1)) > FAINTEST_INK / 3).sum() > LEAST_EDGE_PX else None
 
 
 def _matches(ink: Plane, known: Plane, views: Plane, searched: tuple[int, int]) -> list[tuple[float, Placement]]:
@@ -122,4 +124,5 @@ def _mosaic(views: Sequence[tuple[Plane, Placement]]) -> tuple[Plane, Plane]:
     for view, placement in views:
         total[placement.rows] += placement.to_print(view) * trust[:, None]
         weights[placement.rows] += trust
-    return total / np.maximum(weights, 1e-6)[:, None], weights > 0
+    mean = total / np.maximum(weights, 1e-6)[:, None]
+    return mean * near_ink(mean), weights > 0

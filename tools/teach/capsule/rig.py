@@ -18,7 +18,7 @@ LEAST_SPREADS: dict[
     Witness, float | list[float]
 ] = {  # what no maker holds a capsule to, however alike the teaching set
     "length": 0.005,
-    "colour": [0.014] * 6 + [0.05],  # the ground is loosest: it need not follow the lamp as the shell does
+    "colour": [0.012] * 6 + [0.03, 0.05],  # the ground is loosest: it need not follow the lamp as the shell does
     "shape": 0.008,
 }
 
@@ -59,6 +59,10 @@ class GaugeLessons:
         """The recipe members that the chosen views give."""
         members = {}
         for gauge, values in self._values.items():
-            spread = np.maximum(spread_of(values[chosen]), LEAST_SPREADS[gauge])
-            members[f"gauges/{gauge}.npy"] = array_bytes(np.array([np.median(values[chosen], axis=0), spread]))
+            usual, spread = np.median(values[chosen], axis=0), spread_of(values[chosen])
+            spread = np.maximum(spread, LEAST_SPREADS[gauge])
+            if gauge == "shape":  # the seam is a step in the outline, and does not always fall on the same ray
+                steps = np.abs(np.roll(usual, 1) - np.roll(usual, -1))
+                spread = np.maximum(spread, 0.4 * np.max([np.roll(steps, by) for by in range(-4, 5)], axis=0))
+            members[f"gauges/{gauge}.npy"] = array_bytes(np.array([usual, spread]))
         return members

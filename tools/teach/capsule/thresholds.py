@@ -19,8 +19,19 @@ TAIL, DISTRUSTED = 0.25, 0.03  # the shares of scores that make the tail, and th
 OUTLIER_RATE = 0.001
 
 # No limit is lower than this, so that a teaching set of nearly identical capsules does not reject harmless change.
-LEAST_LIMITS: dict[Witness, float] = {"length": 5, "colour": 5, "shape": 6, "print": 3, "surface": 1.5}
-MINOR_SHARE = 0.05  # of the false rejects, for each witness but the keenest
+LEAST_LIMITS: dict[Witness, float] = {
+    "length": 5,
+    "colour": 5,
+    "shape": 6,
+    "cap_print": 2,
+    "body_print": 2,
+    "cap_ink": 1,
+    "body_ink": 1,
+    "spots": 3.5,
+    "surface": 1.5,
+}
+LARGEST_MARGIN = 1.3  # over the worst held-out capsule: a fitted tail says little about what lies far beyond it
+MINOR_SHARE = 0.02  # of the false rejects, for each witness but the keenest
 
 
 def exceeded_at(scores: Plane, rate: float) -> float:
@@ -37,11 +48,13 @@ def exceeded_at(scores: Plane, rate: float) -> float:
 
 
 def limits_for(readings: dict[Witness, Plane]) -> dict[Witness, float]:
-    keenest = "surface" if "surface" in readings else "print"
-    shares = {each: 1 - MINOR_SHARE * (len(readings) - 1) if each == keenest else MINOR_SHARE for each in readings}
-    return {
-        each: max(exceeded_at(readings[each], DEFAULT_RATE * shares[each]), LEAST_LIMITS[each]) for each in readings
-    }
+    keenest = ["surface"] if "surface" in readings else ["cap_print", "body_print", "spots"]
+    major_share = (1 - MINOR_SHARE * (len(readings) - len(keenest))) / len(keenest)
+    limits = {}
+    for witness, each in readings.items():
+        limit = exceeded_at(each, DEFAULT_RATE * (major_share if witness in keenest else MINOR_SHARE))
+        limits[witness] = max(min(limit, LARGEST_MARGIN * float(each.max())), LEAST_LIMITS[witness])
+    return limits
 
 
 def outlier_limit(witness: Witness, readings: Plane) -> float:
@@ -75,7 +88,7 @@ class Choice:
 
 
 def choose(scores: Plane, rate: float) -> Choice:
-    """The witnesses' own limits are for the default rate or better. A lower rate only loosens them, a higher tightens."""
+    """The witnesses' limits give the default rate or better. A lower rate only loosens them, a higher tightens."""
     require_rate(rate)
     threshold = exceeded_at(scores, rate)
     threshold = 1 if rate == DEFAULT_RATE else max(threshold, 1) if rate < DEFAULT_RATE else min(threshold, 1)

@@ -1,0 +1,51 @@
+"""The print as a whole: how strong, how sharp and of what colour its ink is."""
+
+import cv2
+import numpy as np
+
+from models.capsule.geometry import Plane
+
+# Each fault's unit: a change that people would call a misprint. Teaching widens them if good print varies more.
+STRENGTH, SHARPNESS, HUE = 0.2, 0.15, 0.08
+SLIVER = 0.12  # of the whole print's ink: a view that shows less says little about it
+
+
+class InkGauge:
+    def __init__(self, ink: Plane, ink_colour: tuple[float, float, float]) -> None:
+        """`ink` is the taught print in its own frame."""
+        self._colour = np.array([ink_colour], np.float32)
+        self._least_ink = SLIVER * float((ink**2).sum()) + 1e-9
+        self._least_edge = SLIVER * float((np.diff(ink, axis=1) ** 2).sum()) + 1e-9
+
+    def amount(self, contrast: Plane) -> Plane:
+        """How much each pixel is like ink."""
+        return cv2.transform(contrast, self._colour)
+
+    def departures(self, seen: Plane, expected: Plane, trust: Plane) -> dict[str, float]:
+        """For each reason, how far the seen contrast is from the expected. `trust` weighs each row."""
+        seen_ink, expected_ink = self.amount(seen), self.amount(expected)
+        weights = expected_ink * trust[:, None]
+        whole = float(np.vdot(weights, expected_ink)) + self._least_ink
+        excess = (weights.ravel() @ (seen - expected).reshape(-1, 3)) / whole
+        extra_strength = float(excess @ self._colour[0])
+        strength = max(1 + extra_strength, 0.3)
+        seen_edges, edges = seen_ink[:, 1:] - seen_ink[:, :-1], expected_ink[:, 1:] - expected_ink[:, :-1]
+        weights = edges * trust[:, None]
+        blunting = np.vdot(weights, edges - seen_edges / strength) / (np.vdot(weights, edges) + self._least_edge)
+        return {
+            "print_faint": -extra_strength / STRENGTH,
+            "print_blurred": float(blunting) / SHARPNESS,
+            "print_colour": float(np.linalg.norm(excess - extra_strength * self._colour[0])) / HUE,
+        }
+
+
+def is_other_size(seen: Plane, expected: Plane) -> bool:
+    """Whether two amounts of ink differ in width, and not just in strength."""
+    seen, expected = (np.maximum(each - 0.2 * each.max(), 0) for each in (seen, expected))
+    likeness = np.vdot(seen, expected) / (np.linalg.norm(seen) * np.linalg.norm(expected) + 1e-9)
+    return bool(likeness < 0.7 and 0.1 < abs(_width(seen) / (_width(expected) + 1e-9) - 1) < 0.35)
+
+
+def _width(ink: Plane) -> float:
+    weights = ink.sum(axis=0) + 1e-9
+    return float(np.sqrt(np.cov(np.arange(len(weights)), aweights=weights, ddof=0)))
