@@ -15,12 +15,13 @@ from rich.text import Text
 
 from edge.config import NAME_PATTERN
 from edge.mqtt.connection import Access, BrokerAway, Connection, connect
-from edge.mqtt.messages import State, Status, topic_of
+from edge.mqtt.messages import STATE_REPEATS_S, State, Status, topic_of
 from edge.mqtt.settings import BrokerSettings
 from models.refusal import Refusal
 
 MAX_STATIONS = 10_000
 MAX_PAYLOAD_BYTES = 2**16
+SILENCE_S = 3 * STATE_REPEATS_S
 REDRAW_S = 0.5
 PRINT_EVERY_S = 5  # when the output is no terminal
 RETRY_S = 1
@@ -35,10 +36,11 @@ CONDITIONS = {"FAULT": "bold red", "OFFLINE": "bold magenta", "unknown": "dim", 
 class Station:
     online: bool | None = None
     state: State | None = None
+    heard_s: float = field(default=0, compare=False)
 
     @property
     def condition(self) -> str:
-        if self.online is False:
+        if self.online is False or (self.online and time.monotonic() - self.heard_s > SILENCE_S):
             return "OFFLINE"
         if self.online is None or self.state is None:
             return "unknown"
@@ -59,6 +61,7 @@ class Plant:
             self.problem = f"Only the first {MAX_STATIONS:,} stations are shown. Choose one site with --site."
             return
         station = self.stations.setdefault((site, name), Station())
+        station.heard_s = time.monotonic()
         readable = payload if len(payload) <= MAX_PAYLOAD_BYTES else b""
         with suppress(ValidationError):
             if kind == Status.topic:
@@ -114,7 +117,7 @@ def _details(station: Station) -> list[str]:
         share = "" if counts.yield_ is None else f"{counts.yield_:.1%}"
         batch = [state.batch.lot, f"{counts.seen:,}", f"{counts.rejected:,}", share]
     recipe = state.recipe.name if state.recipe else ""
-    if not station.online:
+    if station.condition in ("OFFLINE", "unknown"):
         return [recipe, *batch, "", f"as of {state.at:%Y-%m-%d %H:%M} UTC"]
     alarms = sorted(state.alarms, key=lambda alarm: not alarm.fault)
     return [recipe, *batch, f"{state.parts_per_s:.1f}", ", ".join(alarm.code for alarm in alarms)]

@@ -10,6 +10,7 @@ from edge.records.counts import Counts, Totals
 from edge.records.recent import Latency
 
 ROOT = "pillsight"
+STATE_REPEATS_S = 10  # a broker that is down when a station dies sends no will, so silence must tell
 
 
 class Payload(BaseModel):
@@ -65,7 +66,7 @@ class ActiveAlarm(BaseModel):
 
 
 class State(Timed):
-    """Retained, and published again within a second of a change."""
+    """Retained, and published again within a second of a change, and at least every 10 seconds."""
 
     topic = "state"
 

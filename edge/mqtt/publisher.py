@@ -10,7 +10,7 @@ from contextlib import suppress
 from edge.config import Config
 from edge.mqtt.connection import Access, BrokerAway, Connection, connect
 from edge.mqtt.figures import Live, post_statistics, read_state
-from edge.mqtt.messages import Status, topic_of
+from edge.mqtt.messages import STATE_REPEATS_S, Status, topic_of
 from edge.records.database import CannotRecord
 from edge.records.outbox import Waiting
 from edge.records.store import Records
@@ -81,7 +81,8 @@ class Publisher:
 
     def _serve_one_connection(self) -> None:
         status = self._topic(Status.topic)
-        connection = connect(self._access, self._topic("station"), will=(status, self._status(online=False)))
+        name = f"pillsight:{self._station.site}:{self._station.name}"  # access lists may distrust a slash in it
+        connection = connect(self._access, name, will=(status, self._status(online=False)))
         try:
             self._send_status(connection, online=True)
             self._send_until_stopped(connection)
@@ -126,7 +127,7 @@ class Publisher:
 
     def _send_state(self, connection: Connection, last: str) -> str:
         state = read_state(self._records, self._live())
-        content = state.model_dump_json(exclude={"at"})
+        content = f"{time.monotonic() // STATE_REPEATS_S} {state.model_dump_json(exclude={'at'})}"
         if content != last:
             connection.publish(self._topic(state.topic), state.payload(), retain=True)
         return content

@@ -70,5 +70,5 @@ class MqttSettings(BrokerSettings):
     backlog_messages: PositiveInt = 1_000_000
     """The most that wait for a broker that is away: about 450 MB."""
 
-    messages_per_s: PositiveInt = 2000
+    messages_per_s: PositiveInt = 1000
     """The pace at which a backlog leaves. A broker drops what its subscribers cannot keep up with."""

@@ -70,11 +70,12 @@ def restore(config: Config, archive: Path, user: str) -> Path | None:
 
 
 def _copy_database(database: Database, copy: Path) -> None:
-    try:
-        with database.snapshot() as reader, closing(sqlite3.connect(copy)) as target:
-            reader.backup(target)
-    except sqlite3.Error as error:
-        raise Refusal(f"The records cannot be copied: {error}. Check both disks, and their free space.") from error
+    with database.snapshot() as reader:
+        try:
+            with closing(sqlite3.connect(copy)) as target:
+                reader.backup(target)
+        except sqlite3.Error as error:
+            raise Refusal(f"The records cannot be copied: {error}. Check both disks, and their free space.") from error
 
 
 def _other_files(folder: Path) -> Iterator[Path]:
@@ -102,11 +103,7 @@ def _unpack(archive: Path, folder: Path) -> None:
 
 def _begin_again(path: Path, archive: Path, user: str) -> None:
     with closing(Database(path)) as database:
-        try:
-            sound = database.value("PRAGMA quick_check") == "ok" and database.fact("history")
-        except sqlite3.Error:
-            sound = False
-        if not sound:
+        if database.value("PRAGMA quick_check") != "ok" or not database.fact("history"):
             raise Refusal(f"The records in {archive} are damaged. Choose an earlier backup.")
         with database.transaction():
             begin_history(database)

@@ -113,6 +113,6 @@ class Batches:
 
     def page(self, before: int | None = None, limit: int = PAGE, lot: str | None = None) -> list[Batch]:
         """Newest first. `before` is a batch's `number`."""
-        of_lot = "AND lot = ?3" if lot else "AND ?3 IS NULL"
-        sql = f"SELECT * FROM batches WHERE number < ?1 {of_lot} ORDER BY number DESC LIMIT ?2"
-        return self._database.rows(Batch, sql, before or NEWEST, limit, lot or None)
+        of_lot = "lot = ?" if lot else "? IS NULL"
+        sql = f"SELECT * FROM batches WHERE {of_lot} AND number < ? ORDER BY number DESC LIMIT ?"
+        return self._database.rows(Batch, sql, lot or None, before or NEWEST, limit)

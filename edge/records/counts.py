@@ -69,8 +69,8 @@ class Tally:
 def read_totals(database: Database, batch: str | None) -> Totals:
     with database.snapshot():
         tallies = database.query("SELECT * FROM tallies WHERE batch = ? ORDER BY parts DESC", batch or STATION)
-        sql = "SELECT mode, count(*) FROM in_flight WHERE ?1 IS NULL OR batch = ?1 GROUP BY mode"
-        in_flight = {row[0]: row[1] for row in database.query(sql, batch)}
+        sql = "SELECT mode, count(*) FROM in_flight WHERE ? IS NULL OR batch = ? GROUP BY mode"
+        in_flight = {row[0]: row[1] for row in database.query(sql, batch, batch)}
 
     def named(mode: Mode, is_reason: bool) -> dict[str, int]:
         return {row["name"]: row["parts"] for row in tallies if (row["mode"], row["is_reason"]) == (mode, is_reason)}

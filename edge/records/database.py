@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,7 @@ NEWEST = 2**63 - 1
 
 
 class CannotRecord(Refusal):
-    """A write failed, and changed nothing."""
+    """The database failed, and nothing was changed."""
 
 
 class Row(BaseModel):
@@ -112,15 +113,24 @@ class Database:
             yield self._using.connection
             return
         try:
+            with self._reader() as reader:
+                self._using.connection = reader
+                reader.execute("BEGIN")
+                yield reader
+        except sqlite3.Error as error:
+            raise CannotRecord(f"The records cannot be read: {error}. Check the disk, or restore a backup.") from error
+        finally:
+            self._using.connection = None
+
+    @contextmanager
+    def _reader(self) -> Iterator[sqlite3.Connection]:
+        try:
             reader = self._readers.pop()
         except IndexError:
             reader = self._connect()
-        self._using.connection = reader
         try:
-            reader.execute("BEGIN")
             yield reader
         finally:
-            self._using.connection = None
             reader.rollback()
             if self._closed or len(self._readers) >= IDLE_READERS:
                 reader.close()
@@ -146,6 +156,12 @@ class Database:
         with self.transaction():
             sql = f'INSERT INTO {table} ("{names}") VALUES ({places})'
             return self._writer.execute(sql, tuple(columns.values())).lastrowid or 0
+
+    def insert_many(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        """As one statement, because each must win the interpreter back from the other threads."""
+        if rows:
+            places = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+            self.execute(f"INSERT INTO {table} VALUES {places}", *chain.from_iterable(rows))
 
     def query(self, sql: str, *values: object) -> list[sqlite3.Row]:
         with self.snapshot() as connection:

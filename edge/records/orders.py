@@ -30,6 +30,7 @@ NO_ITEMS = "{}"
 CHANGES_AT_ONCE = 500  # a few milliseconds of the writer's time
 
 
+_RENUMBER = "id = (SELECT max(id) + 1 FROM orders)"  # a decision on what was shown before no longer fits
 _DUE = "SELECT order_changes.*, strips.user, strips.source FROM order_changes CROSS JOIN strips ON strip = strips.id"
 
 
@@ -50,12 +51,13 @@ class Orders:
         with self._adding:
             self._apply_all()
             strip = (self._database.value("SELECT max(id) FROM strips") or 0) + 1
+            rising = sorted(changes, key=lambda pouch: (len(pouch), pouch))  # so that each step touches few pages
             rows = (
-                (pouch, strip, change.action, order_json(change.order), place)
-                for place, (pouch, change) in enumerate(changes.items(), 1)
+                (pouch, strip, changes[pouch].action, order_json(changes[pouch].order), place)
+                for place, pouch in enumerate(rising, 1)
             )
             while chunk := list(islice(rows, CHANGES_AT_ONCE)):
-                self._database.execute_many("INSERT INTO order_changes VALUES (?, ?, ?, ?, ?)", chunk)
+                self._database.insert_many("order_changes", chunk)
                 self._database.give_way()
             with self._database.transaction():
                 when = {"at": clock.stamp(), "synchronised": clock.synchronised()}
@@ -150,21 +152,14 @@ class Orders:
         self._database.insert("reviews", part=part, batch=batch, **shown)
 
     def _apply_all(self) -> None:
-        while self._database.value("SELECT 1 FROM order_changes LIMIT 1"):
+        while strip := self._database.value("SELECT strip FROM order_changes LIMIT 1"):
             with self._database.transaction():
-                if (
-                    changes := self._database.query(f"{_DUE} ORDER BY place LIMIT ?", CHANGES_AT_ONCE)
-                    if self._changes_are_due()
-                    else []
-                ):
-                    self._apply(changes)
+                if self._database.value("SELECT 1 FROM strips WHERE id = ?", strip):
+                    self._apply(self._database.query(f"{_DUE} ORDER BY pouch LIMIT ?", CHANGES_AT_ONCE))
                 else:  # the remains of a file that never came into force
                     some = "SELECT pouch FROM order_changes LIMIT ?"
                     self._database.execute(f"DELETE FROM order_changes WHERE pouch IN ({some})", CHANGES_AT_ONCE)
             self._database.give_way()
-
-    def _changes_are_due(self) -> bool:
-        return bool(self._database.value("SELECT 1 FROM strips WHERE id = (SELECT strip FROM order_changes LIMIT 1)"))
 
     def _apply(self, changes: list[Columns]) -> None:
         if not changes:
@@ -183,16 +178,18 @@ class Orders:
                 self._amend(order, change)
             elif state := _newcomer_state(order, change):
                 newcomers.append((change["pouch"], change["strip"], change["place"], change["items"], state, not order))
-        sql = "INSERT INTO orders (pouch, strip, place, items, state, current) VALUES (?, ?, ?, ?, ?, ?)"
-        self._database.execute_many(sql, newcomers)
+        self._database.insert_many("orders (pouch, strip, place, items, state, current)", newcomers)
 
     def _amend(self, order: Columns, change: Columns) -> None:
         """Replace or cancel. The order stays with its strip, and a pouch that it has served goes to review."""
         cancel = change["action"] == "cancel"
-        served = order["state"] not in UNSERVED
-        sql = f"UPDATE orders SET items = ? WHERE pouch = ? AND +state IN {DISPUTED}"
-        if self._database.execute(sql, change["items"], order["pouch"]) and served:
-            return  # the change is the newcomer's
+        newcomers = self._database.query(
+            f"SELECT id FROM orders WHERE pouch = ? AND +state IN {DISPUTED}", order["pouch"]
+        )
+        for (newcomer,) in newcomers:
+            self._database.execute(f"UPDATE orders SET items = ?, {_RENUMBER} WHERE id = ?", change["items"], newcomer)
+        if newcomers and order["state"] not in UNSERVED:
+            return  # the change is the newcomer's alone
         if change["items"] == order["items"] and order["state"] != "discarded":
             return
         changed = "order_cancelled" if cancel else "order_replaced"
@@ -204,6 +201,7 @@ class Orders:
             self._send_to_review(order["id"])
         elif order["state"] != "claimed":
             self.set_state(order["id"], "cancelled" if cancel and order["state"] != "accepted" else "waiting")
+            self._database.execute(f"UPDATE orders SET {_RENUMBER} WHERE id = ?", order["id"])
         self.refresh_reviews(order["pouch"])
 
 

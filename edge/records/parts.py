@@ -167,8 +167,9 @@ class Parts:
             passed = [score_of(each) for each in parts if each.fate == "passed"]
             scores = [score for score in passed if score is not None]
             self._database.execute(
-                "INSERT INTO minutes VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET "
-                "parts = parts + ?3, rejected = rejected + ?4, scored = scored + ?5, score_sum = score_sum + ?6",
+                "INSERT INTO minutes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                "parts = parts + excluded.parts, rejected = rejected + excluded.rejected, "
+                "scored = scored + excluded.scored, score_sum = score_sum + excluded.score_sum",
                 *(batch, minute, len(parts), len(parts) - len(passed), len(scores), sum(scores)),
             )
 

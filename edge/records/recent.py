@@ -3,9 +3,10 @@
 import statistics
 import threading
 import time
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterable
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from edge.duty import Fate, Mode
@@ -54,20 +55,22 @@ class Recent:
             return list(islice(reversed(self._parts), parts))[::-1]
 
     def parts_per_s(self, seconds: float = RATE_WINDOW_S) -> float:
-        parts, now = self._within(seconds), time.monotonic()
-        known_since = parts[-1].monotonic_s if len(parts) == PARTS_REMEMBERED else self._began_s
-        return round(len(parts) / max(min(seconds, now - known_since), SHORTEST_WINDOW_S), 2)
+        with self._lock:
+            now, full = time.monotonic(), len(self._parts) == PARTS_REMEMBERED
+            known_since = self._parts[0].monotonic_s if full else self._began_s
+            parts = self._count_since(now - seconds)
+        return round(parts / max(min(seconds, now - known_since), SHORTEST_WINDOW_S), 2)
 
     def latency(self, seconds: float = RATE_WINDOW_S) -> Latency | None:
-        times = sorted(part.latency_ms for part in self._within(seconds) if part.latency_ms is not None)
+        with self._lock:
+            parts = islice(reversed(self._parts), self._count_since(time.monotonic() - seconds))
+            times = sorted(part.latency_ms for part in parts if part.latency_ms is not None)
         if not times:
             return None
         return Latency(median_ms=statistics.median(times), p99_ms=times[len(times) * 99 // 100], max_ms=times[-1])
 
-    def _within(self, seconds: float) -> list[RecentPart]:
-        start = time.monotonic() - seconds
-        with self._lock:
-            return list(takewhile(lambda part: part.monotonic_s > start, reversed(self._parts)))
+    def _count_since(self, start_s: float) -> int:
+        return len(self._parts) - bisect(self._parts, start_s, key=lambda part: part.monotonic_s)
 
 
 def score_of(outcome: Outcome) -> float | None:

@@ -73,7 +73,9 @@ CREATE TABLE strips (
     identity TEXT UNIQUE
 );
 -- A file waits here while it is taken in. Its rows count from the moment that its strip exists.
-CREATE TABLE order_changes (pouch TEXT PRIMARY KEY, strip INTEGER NOT NULL, action TEXT NOT NULL, items TEXT NOT NULL, place INTEGER NOT NULL UNIQUE) WITHOUT ROWID;
+CREATE TABLE order_changes (
+    pouch TEXT PRIMARY KEY, strip INTEGER NOT NULL, action TEXT NOT NULL, items TEXT NOT NULL, place INTEGER NOT NULL
+) WITHOUT ROWID;
 CREATE TABLE orders (
     id INTEGER PRIMARY KEY, pouch TEXT NOT NULL, strip INTEGER NOT NULL, place INTEGER NOT NULL, items TEXT NOT NULL,
     state TEXT NOT NULL, current INTEGER NOT NULL, part TEXT, rescan INTEGER NOT NULL DEFAULT 0, changed TEXT

@@ -74,10 +74,9 @@ class StoredParts:
 
     def rejects(self, before: int | None = None, limit: int = PAGE, batch: str | None = None) -> list[StoredPart]:
         """The parts of batches that did not pass, newest first. `before` is a part's `id`."""
-        of_batch = "batch = ?3" if batch else "?3 IS NULL"
-        return self._where(
-            f"{REJECT} AND id < ?1 AND {of_batch} ORDER BY id DESC LIMIT ?2", before or NEWEST, limit, batch
-        )
+        of_batch = "batch = ?" if batch else "? IS NULL"
+        condition = f"{REJECT} AND {of_batch} AND id < ? ORDER BY id DESC LIMIT ?"
+        return self._where(condition, batch or None, before or NEWEST, limit)
 
     def of_pouch(self, pouch: str) -> list[StoredPart]:
         """Each scan of this number, newest first."""

@@ -36,7 +36,7 @@ class OrderedPouch(Row):
     pouch: str
     strip: int
     place: int
-    """In its file, from 1."""
+    """Among its file's pouch numbers in rising order, from 1."""
 
     items: Json[dict[str, float]]
     state: State
@@ -70,7 +70,7 @@ class Strips:
         return [row[0] for row in self._database.query(f"SELECT * FROM ({_ON_HOLD}) INTERSECT {seen}", batch)]
 
     def pouches(self, strip: int, state: State, after: int | None = None, limit: int = PAGE) -> list[OrderedPouch]:
-        """In the file's sequence. `after` is a `place`."""
+        """By number. `after` is a `place`."""
         sql = "SELECT * FROM orders WHERE state = ? AND strip = ? AND place > ? ORDER BY place LIMIT ?"
         return self._database.rows(OrderedPouch, sql, state, strip, after or 0, limit)
 

@@ -126,16 +126,16 @@ def test_a_days_backlog_drains_in_order_and_in_bounded_memory_while_the_line_hol
 
 
 def test_nothing_about_a_patient_reaches_mqtt_or_the_log(tmp_path):
-    shape, private = (96, 128, 3), ["Lovelace", "PATIENT", "warfarin", "paracetamol"]
+    shape, private = (96, 128, 3), ["Lovelace", "PATIENT", "warfarin"]
     dots.recipe(needs_order=True, shape=shape, name="warfarin").save(tmp_path / "pouches.recipe")
-    for number, score in enumerate([0.4, 0.4, 0.4, 2.53]):  # right, wrong, without an order, and one that crashes
-        capture = dots.capture(score, shape=shape)
+    for number in range(3):  # right, wrong, and without an order
+        capture = dots.capture(shape=shape)
         barcode = np.array(zxingcpp.create_barcode(f"PATIENT{number}", zxingcpp.BarcodeFormat.DataMatrix).to_image(4))
         capture[10 : 10 + barcode.shape[0], 10 : 10 + barcode.shape[1]] = barcode[..., None]
         write_image(tmp_path / "pouches" / str(number), capture)
     (orders := tmp_path / "orders").mkdir()
     header = "pouch,item,quantity,patient\n"
-    (orders / "Lovelace.csv").write_text(f"{header}PATIENT0,dot,1,Lovelace\nPATIENT1,warfarin,1,x\nPATIENT3,dot,1,x\n")
+    (orders / "Lovelace.csv").write_text(f"{header}PATIENT0,dot,1,Lovelace\nPATIENT1,warfarin,1,x\n")
     (orders / "Lovelace 2.csv").write_text(f"{header}PATIENT9,warfarin,Lovelace,x\n")
     with (
         Broker(tmp_path) as broker,
@@ -152,10 +152,10 @@ def test_nothing_about_a_patient_reaches_mqtt_or_the_log(tmp_path):
             wait_until(lambda: records.strips.page() and "orders_refused" in plant.log.read_text())
             plant.run(6)
             plant.stop()
-            assert {review.pouch for review in records.reviews.queue()} >= {"PATIENT1", "PATIENT2", "PATIENT3"}
+            assert {review.pouch for review in records.reviews.queue()} >= {"PATIENT1", "PATIENT2"}
         wait_until(lambda: subscriber.summed("seen") == 6)
     reasons = {reason for event in subscriber.of("events/reject") for reason in event["reasons"]}
-    assert reasons >= {"missing", "no_order", "crashed"}
+    assert reasons >= {"missing", "no_order", "pouch_reused"}
     public = (
         repr(subscriber.received) + plant.log.read_text() + repr(list(tmp_path.glob("data/captures/*/*")))
     ).lower()

@@ -13,6 +13,7 @@ from models.refusal import Refusal
 from tests.edge.records.desk import BAD, GOOD, Desk
 from tests.line.plant import wait_until
 from tests.mosquitto import Broker
+from tools import watch
 from tools.commands.watch import app
 from tools.watch import Feed, Plant
 
@@ -34,7 +35,8 @@ def shown(plant, lines=None):
     return console.file.getvalue().splitlines()
 
 
-def test_a_hundred_stations_are_followed_and_the_lost_one_comes_first(tmp_path, state):
+def test_a_hundred_stations_are_followed_and_the_lost_one_comes_first(tmp_path, state, monkeypatch):
+    monkeypatch.setattr(watch, "SILENCE_S", 600)
     with Broker(tmp_path) as broker:
         settings, stations = BrokerSettings(broker=broker.url, keepalive_s=600), []
         for number in range(100):
@@ -65,7 +67,9 @@ def test_a_hundred_stations_are_followed_and_the_lost_one_comes_first(tmp_path, 
             broker.stop()
             wait_for(unknown=100)
             broker.start()
-            wait_for(running=99)
+            wait_for(unknown=0)
+            monkeypatch.setattr(watch, "SILENCE_S", 0)
+            wait_for(OFFLINE=100)
 
 
 def test_whatever_is_published_stays_text(state):

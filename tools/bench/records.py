@@ -2,6 +2,7 @@
 
 import random
 import statistics
+import sys
 import tempfile
 import threading
 import time
@@ -29,6 +30,7 @@ from edge.records import clock
 from edge.records.export import batch_csv
 from edge.records.report import batch_report
 from edge.records.store import Records
+from edge.run import TIME_SLICE_S
 from models.verdict import Finding, Verdict
 from tools.bench.mosquitto import PROGRAM, Mosquitto
 from tools.watch import Feed
@@ -48,6 +50,7 @@ Figure = tuple[str, str]
 
 
 def run() -> None:
+    sys.setswitchinterval(TIME_SLICE_S)  # as in a station
     table = Table("Records (simulated history)", "Measured")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -153,7 +156,7 @@ def _history(folder: Path) -> Iterator[Figure]:
             for _ in range(batches):
                 line.run_batch()
         for (name, before), after in zip(_queries(short).items(), _queries(long).values(), strict=True):
-            pairs = [(_time_ms(before), _time_ms(after)) for _ in range(REPEATS)]
+            pairs = [(_time_ms(before, time.process_time), _time_ms(after, time.process_time)) for _ in range(REPEATS)]
             few, many = (min(times) for times in zip(*pairs, strict=True))
             yield f"{name}: {BATCHES} batches, then {10 * BATCHES}", f"{few:.2f} ms, {many:.2f} ms ({many / few:.2f}x)"
         began = time.process_time()
@@ -243,7 +246,7 @@ def _writes(times_ms: list[float]) -> str:
     return f"the line's writes took {statistics.median(times_ms):.1f} ms, and {max(times_ms):.0f} ms at worst"
 
 
-def _time_ms(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+def _time_ms(work: Callable[[], object], clock_s: Callable[[], float] = time.perf_counter) -> float:
+    began = clock_s()
     work()
-    return (time.perf_counter() - began) * 1000
+    return (clock_s() - began) * 1000

@@ -44,6 +44,14 @@ def test_a_strip_is_on_hold_until_each_pouch_has_passed_or_been_decided(pharmacy
     assert strips.page(on_hold=True) == []
 
 
+def test_an_unseen_pouch_cannot_be_accepted_on_an_order_that_has_since_been_replaced(pharmacy):
+    pharmacy.order("1,a,1")
+    [shown] = pharmacy.records.strips.pouches(1, "waiting")
+    pharmacy.order("1,b,1,replace")
+    with pytest.raises(Refusal, match="since it was shown"):
+        pharmacy.records.strips.decide_unseen(shown.id, "1", "accept", "pharmacist")
+
+
 def test_a_decision_names_its_pouch_is_audited_ignores_a_double_tap_and_leaves_the_verdict(pharmacy):
     pharmacy.order("1,a,1", "2,a,1")
     (first, _), (second, _) = pharmacy.scan("1", BAD), pharmacy.scan("2", BAD)

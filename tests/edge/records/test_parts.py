@@ -131,7 +131,9 @@ def test_a_failed_write_changes_nothing_and_the_reserve_lets_its_fault_be_record
     with database.transaction():
         database.query("PRAGMA max_page_count = 1000000")
         database._writer.create_function("no_room", 0, reserve.exists)
-        database.execute("CREATE TEMP TRIGGER t BEFORE INSERT ON alarms WHEN no_room() BEGIN SELECT RAISE(FAIL, ''); END")
+        database.execute(
+            "CREATE TEMP TRIGGER t BEFORE INSERT ON alarms WHEN no_room() BEGIN SELECT RAISE(FAIL, ''); END"
+        )
     with pytest.raises(CannotRecord):
         desk.records.alarms.begin("disk_low")
     desk.records.alarms.begin("cannot_record")
