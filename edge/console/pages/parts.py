@@ -26,6 +26,13 @@ class ItemLine:
     found: float | None
     """None if the part was not inspected."""
 
+    doubted: bool
+    """A finding names the item, as when a piece of it lies beside the whole tablet."""
+
+    @property
+    def agrees(self) -> bool:
+        return self.found == self.ordered and not self.doubted
+
 
 @dataclass(frozen=True)
 class ShownPart:
@@ -49,11 +56,13 @@ def _item_lines(verdict: Verdict, order: Order, names: Mapping[str, str], view: 
     for sighting in verdict.sightings:
         if sighting.view == view:
             found[sighting.item] += sighting.quantity
+    doubted = {item for finding in verdict.findings for item in finding.items}
+    none_seen = None if verdict.score is None else 0
     lines = [
-        ItemLine(item, names.get(item), order.get(item, 0), None if verdict.score is None else found.get(item, 0))
+        ItemLine(item, names.get(item), order.get(item, 0), found.get(item, none_seen), item in doubted)
         for item in {**order, **found}
     ]
-    return sorted(lines, key=lambda line: line.ordered == line.found)
+    return sorted(lines, key=lambda line: line.agrees)
 
 
 @routes.get("/rejects")

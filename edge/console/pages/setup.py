@@ -74,9 +74,14 @@ def capture(visit: Visit, label: str) -> Response:
 
 
 @routes.post("/api/setup/collect", TEACHERS)
-def collect(visit: Visit, label: str = "") -> Response:
-    """Without a label, it stops."""
-    visit.console.setup.collect(label.strip() or None)
+def collect(visit: Visit, label: str) -> Response:
+    visit.console.setup.collect(label.strip())
+    return done()
+
+
+@routes.post("/api/setup/stop", TEACHERS)
+def stop_collecting(visit: Visit) -> Response:
+    visit.console.setup.collect(None)
     return done()
 
 
