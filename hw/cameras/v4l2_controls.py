@@ -69,7 +69,7 @@ def _list_controls(device: int) -> dict[int, v4l2.v4l2_query_ext_ctrl]:
 
 
 def _name(control: v4l2.v4l2_query_ext_ctrl) -> str:
-    return "_".join(re.findall("[a-z0-9]+", bytes(control.name).split(b"\0")[0].decode("latin-1").lower()))
+    return "_".join(re.findall("[a-z0-9]+", control.name.decode("latin-1").lower()))
 
 
 def _set(device: int, control: v4l2.v4l2_query_ext_ctrl, value: int) -> int:

@@ -1,0 +1,59 @@
+"""`selftest` and `calibrate`."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from edge.commands.line import ConfigFile
+
+app = typer.Typer()
+
+
+@app.command()
+def selftest(
+    file: ConfigFile,
+    unattended: Annotated[
+        bool, typer.Option("--unattended", help="Ask nothing. The belt must be empty, and its drive off.")
+    ] = False,
+) -> None:
+    """Exercise each pin, lamp and camera. Stop the station first. Exits with 1 if anything fails."""
+    from edge.check import read_safe_config
+    from edge.commissioning.attendant import attended
+    from edge.commissioning.selftest import selftest
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the pins are closed
+    failures = 0
+    with attended(read_safe_config(file), by_person=not unattended) as (config, attendant):
+        for state, subject, detail in selftest(config, attendant):
+            print(f"{state:<9}{subject}: {detail}", flush=True)
+            failures += state == "FAILED"
+    print(f"{failures} failed." if failures else "Nothing failed.")
+    raise typer.Exit(1 if failures else 0)
+
+
+@app.command()
+def calibrate(
+    file: ConfigFile,
+    product: Annotated[str | None, typer.Option(help="One of the products that have settings of their own.")] = None,
+    width_mm: Annotated[float | None, typer.Option(help="The width of the whole view, where parts lie.")] = None,
+    user: Annotated[str, typer.Option(help="Who calibrates, for the audit trail.")] = "(command line)",
+) -> None:
+    """Take dark and white references for each band, and the scale. Stop the station first."""
+    from edge.check import read_safe_config
+    from edge.commissioning.attendant import attended
+    from edge.commissioning.calibrate import calibrate
+    from edge.rig import calibration_path
+    from models.refusal import Refusal
+
+    config = read_safe_config(file)
+    if product is not None and product not in config.products:
+        raise Refusal(f"{file} has no [products.{product}]. Leave out --product: all such share one calibration.")
+    if width_mm is None and config.product_named(product).mm_per_px:
+        raise Refusal("This product sets mm_per_px, so it needs the scale. Give --width-mm.")
+    if width_mm is not None and not 0 < width_mm < float("inf"):
+        raise Refusal("--width-mm must be more than 0. Lay a rule across the view, and read it off.")
+    with attended(config, by_person=True) as (config, attendant):
+        calibrate(config, attendant, product, width_mm, user)
+    print(f"Saved {calibration_path(config, product)}. Teach again any recipe that was taught here uncalibrated.")

@@ -1,0 +1,1 @@
+"""Trying a station's wiring, and calibrating it."""

@@ -1,0 +1,99 @@
+"""Whoever stands at the line during commissioning: a person, nobody, or the simulated line's own hands."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import typer
+
+from edge.config import Config
+from edge.simulation import serve_line, with_port
+from hw.calibration import WHITE_LEVEL
+from hw.sim.server import LineServer
+
+OPERATE = {
+    "sensor": "Block the part sensor, and clear it.",
+    "encoder": "Turn the encoder's wheel by hand.",
+    "at_speed": "Close the drive's at-speed contact, and open it.",
+    "reject_sensor": "Block the reject sensor, and clear it.",
+    "exit_sensor": "Block the exit sensor, and clear it.",
+    "cover_closed": "Open the cover, and close it.",
+    "reset": "Press the reset button.",
+    "trigger": "Trigger the camera, as a part would.",
+}
+SHOW = {
+    "dark": "Cap the lens, and close the cover.",
+    "white": "Uncap the lens, lay the white target where parts lie so that it fills the view, and close the cover.",
+}
+
+
+class Nobody:
+    def secure_line(self) -> None:
+        """Return once the belt is empty and cannot run."""
+
+    def operate(self, name: str) -> bool:
+        """Start to work an input. False if nobody will."""
+        return False
+
+    def saw(self, question: str) -> bool | None:
+        return None
+
+    def show(self, reference: str) -> None:
+        """Return once the camera sees the dark or the white reference."""
+
+
+class Person(Nobody):
+    def secure_line(self) -> None:
+        print("The relay will close, the actuator may move, and the lamps will flash.")
+        typer.confirm("Is the belt empty, its drive switched off, and everyone clear?", abort=True)
+
+    def operate(self, name: str) -> bool:
+        print(OPERATE[name], flush=True)
+        return True
+
+    def saw(self, question: str) -> bool:
+        return typer.confirm(question, default=None)
+
+    def show(self, reference: str) -> None:
+        typer.confirm(f"{SHOW[reference]} Ready?", default=True, abort=True)
+
+
+class SimulatedHands(Nobody):
+    def __init__(self, server: LineServer, folder: Path) -> None:
+        self._server, self._card = server, folder / "card.npy"
+
+    def secure_line(self) -> None:
+        with self._server.hands_on() as line:
+            line.stop_belt(True)
+
+    def operate(self, name: str) -> bool:
+        with self._server.hands_on() as line:
+            change, resting = line.set_output if name == "trigger" else line.set_input, line.inputs.get(name, False)
+            change(name, not resting)
+            change(name, resting)
+        return True
+
+    def show(self, reference: str) -> None:
+        """The card is evenly lit at the ideal level, so recipes that were taught without a calibration still fit."""
+
+        def card_in_view(frame: list[Any]) -> list[list[Any]]:
+            time_ns, scene, band, lit = frame
+            if not self._card.exists():
+                belt = np.load(scene)
+                np.save(self._card, np.full_like(belt, round(WHITE_LEVEL * np.iinfo(belt.dtype).max)))
+            return [[time_ns, str(self._card), band, lit and reference == "white"]]
+
+        self._server.on_frame = card_in_view
+
+
+@contextmanager
+def attended(config: Config, by_person: bool) -> Iterator[tuple[Config, Nobody]]:
+    """A simulated station gets a line of its own, so that one which is running is not disturbed."""
+    if config.simulation is None:
+        yield config, Person() if by_person else Nobody()
+        return
+    with serve_line(with_port(config, 0)) as server, tempfile.TemporaryDirectory() as folder:
+        yield with_port(config, server.port), SimulatedHands(server, Path(folder))

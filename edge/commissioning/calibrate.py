@@ -1,0 +1,36 @@
+"""Takes a station's references through the production path."""
+
+import time
+
+from edge.alarms import ALARMS
+from edge.commissioning.attendant import Nobody
+from edge.config import Config
+from edge.run import open_station
+from edge.services.setup import Setup
+from edge.services.station import Station
+from models.refusal import Refusal
+
+DEFAULT_PRODUCT = "any product"
+SETTLE_S = 0.4  # for the gate and services to agree on a fault, and the relay to close
+
+
+def calibrate(config: Config, attendant: Nobody, product: str | None, width_mm: float | None, user: str) -> None:
+    attendant.secure_line()
+    with open_station(config) as station:
+        setup = Setup(station)
+        _require_no_fault(station, "Clear the fault at the station, and calibrate then.")
+        station.start_setup(product or DEFAULT_PRODUCT, user)
+        for reference in ("dark", "white"):
+            attendant.show(reference)
+            time.sleep(SETTLE_S)
+            for code in station.alarms.faults:  # such as the cover's, which was opened to lay the target
+                station.alarms.clear(code, user, "Calibrating")
+            time.sleep(SETTLE_S + config.belt.relay_ms / 1000)
+            _require_no_fault(station, "Put that right, clear the fault at the station, and calibrate again.")
+            setup.take_reference(reference)
+        setup.calibrate(width_mm, user)
+
+
+def _require_no_fault(station: Station, remedy: str) -> None:
+    if faults := station.alarms.faults:
+        raise Refusal(" ".join([*(ALARMS[code].cause for code in sorted(faults)), remedy]))

@@ -1,0 +1,162 @@
+"""One contract for every pin driver, and then each driver's own pitfalls."""
+
+import select
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from hw.errors import HardwareError
+from hw.pins.seam import Input, Output
+from tests.hw.headers import HEADERS, SIM_LABEL, FakeGpiod, FakeLgpio, GpioSim, GpioSimUnderLgpio
+from tests.hw.virtual import PATIENCE_S, VIRTUAL_DEVICES, eventually
+
+INPUTS = {"sensor": Input(pin=5), "encoder": Input(pin=6, active="low"), "exit_sensor": Input(pin=7, pull="active")}
+OUTPUTS = {"actuator": Output(pin=17), "lamp": Output(pin=27, active="low")}
+
+
+def on(*headers):
+    return pytest.mark.parametrize("header", [each for each in headers if each in HEADERS], indirect=True)
+
+
+@pytest.fixture(params=HEADERS)
+def header(request, monkeypatch):
+    with ExitStack() as stack:
+        yield request.param(monkeypatch, stack)
+
+
+@pytest.fixture
+def pins(header):
+    with closing(header.open(INPUTS, OUTPUTS)) as pins:
+        yield pins
+
+
+def collect(pins, count):
+    edges = []
+    while len(edges) < count:
+        assert select.select([pins], [], [], PATIENCE_S)[0]
+        edges += pins.edges()
+    return edges
+
+
+def test_outputs_start_inactive_and_never_pass_through_the_active_level(header, pins):
+    assert set(eventually(lambda: header.driven(17))) == {False}
+    assert set(eventually(lambda: header.driven(27))) == {True}
+
+
+def test_outputs_follow_their_polarity_read_back_and_end_inactive(header, pins):
+    for name in OUTPUTS:
+        pins.write(name, True)
+        assert pins.read(name)
+    eventually(lambda: (header.level(17), header.level(27)) == (True, False))
+    pins.close()
+    eventually(lambda: (header.level(17), header.level(27)) == (False, True))
+
+
+def test_a_loose_input_rests_where_its_pull_says(pins):
+    assert {name: pins.read(name) for name in INPUTS} == {"sensor": False, "encoder": False, "exit_sensor": True}
+
+
+def test_edges_come_once_in_order_with_logical_levels_and_monotonic_times(header, pins):
+    before_ns = time.monotonic_ns()
+    for pin, high in (5, True), (6, False), (5, False):
+        header.drive(pin, high)
+    after_ns = time.monotonic_ns()
+    edges = collect(pins, 3)
+    assert [edge[1:] for edge in edges] == [("sensor", True), ("encoder", True), ("sensor", False)]
+    times_ns = [before_ns - 1000, *(edge.time_ns for edge in edges), after_ns + 1000]
+    assert times_ns == sorted(times_ns)
+    assert pins.read("encoder")
+    assert pins.edges() == []
+    assert not select.select([pins], [], [], 0)[0]
+
+
+def test_no_pulse_of_a_fast_encoder_is_lost(header, pins):
+    for _ in range(200):
+        header.drive(6, False)
+        header.drive(6, True)
+    assert [edge.active for edge in collect(pins, 400)] == [True, False] * 200
+
+
+@on(FakeLgpio, FakeGpiod)
+def test_a_pulse_that_the_kernel_saw_only_the_end_of_still_counts(header, pins):
+    for high in True, False, False:
+        header.report(5, high)
+    assert [edge.active for edge in pins.edges()] == [True, False, True, False]
+
+
+@on(FakeLgpio, FakeGpiod, GpioSim)
+def test_edges_that_overflow_are_an_error_and_later_ones_are_not(header, pins, monkeypatch):
+    monkeypatch.setattr("hw.pins.gpiozero.MOST_WAITING", 1024)
+    for step in range(1100):
+        header.drive(5, step % 2 == 0)
+    with pytest.raises(HardwareError, match="faster than they were read"):
+        pins.edges()
+    header.drive(5, True)
+    assert [edge[1:] for edge in collect(pins, 1)] == [("sensor", True)]
+
+
+@on(FakeLgpio, FakeGpiod)
+def test_outputs_are_pulled_inactive_for_when_the_process_is_killed(header, pins):
+    assert (header.pulled_high[17], header.pulled_high[27]) == (False, True)
+
+
+@on(FakeLgpio)
+def test_a_callback_that_outlives_the_driver_does_not_raise(header, pins):
+    late = pins._listeners[0]
+    pins.close()
+    late(time.monotonic(), 1)
+    assert header.level(17) is False
+
+
+@on(FakeLgpio)
+def test_a_pin_that_the_pi_lacks_is_named(header):
+    with pytest.raises(HardwareError, match=r"Pin 99 \(sensor\)"):
+        header.open({"sensor": Input(pin=99)}, OUTPUTS)
+
+
+@on(FakeLgpio)
+def test_an_empty_lgpio_stub_is_explained(header):
+    header.use(ModuleType("lgpio"))
+    with pytest.raises(HardwareError, match="python3-lgpio"):
+        header.open(INPUTS, OUTPUTS)
+
+
+@on(FakeLgpio)
+def test_lgpio_is_imported_in_a_folder_that_it_can_write_to(header, tmp_path, monkeypatch):
+    (tmp_path / "lgpio.py").write_text("open('.lgd-nfy0', 'w').close()\nraise ImportError('made its pipe')")
+    monkeypatch.delitem(sys.modules, "lgpio")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(HardwareError, match="made its pipe"):
+        header.open(INPUTS, OUTPUTS)
+    assert Path.cwd() == tmp_path
+    assert not (tmp_path / ".lgd-nfy0").exists()
+
+
+def test_a_chip_is_found_by_its_label_and_a_wrong_label_lists_what_there_is(tmp_path):
+    pytest.importorskip("gpiod")
+    from hw.pins.gpiod import find_chip
+
+    (tmp_path / "gpiochip3").touch()
+    with pytest.raises(HardwareError, match=r"labelled 'tegra'\. Found: .*gpiochip3"):
+        find_chip("tegra", tmp_path)
+    if VIRTUAL_DEVICES:
+        assert find_chip(SIM_LABEL) == "/dev/gpiochip0"
+
+
+@on(GpioSim, GpioSimUnderLgpio)
+def test_pins_that_another_station_holds_are_refused_and_left_alone(header, pins):
+    pins.write("actuator", True)
+    with pytest.raises(HardwareError, match="any other station"):
+        header.open(INPUTS, OUTPUTS)
+    assert header.level(17)
+
+
+def test_the_gate_gets_its_pins_and_settings_without_numpy():
+    program = "import sys, hw.pins.gpiozero, hw.pins.lgpio, hw.cameras.settings; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
