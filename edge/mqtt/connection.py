@@ -16,14 +16,15 @@ from models.refusal import Refusal
 
 MOST_UNACKNOWLEDGED = 100
 ANSWER_S = 5
+FIRST_ANSWER_S = 1.5  # some older brokers meet MQTT 5 with silence
 
 
 class BrokerAway(Refusal):
     """Its message holds no secret."""
 
 
-class _OlderBroker(BrokerAway):
-    pass
+class _NotUnderstood(BrokerAway):
+    """The broker is there, and may lack this version of MQTT."""
 
 
 class _TlsSocket(ssl.SSLSocket):
@@ -44,6 +45,7 @@ class Access:
         self.settings = settings
         self.password = settings.password.get_secret_value() if settings.password else None
         self.tls = None
+        self.has_mqtt_5 = False
         try:
             if settings.password_file:
                 self.password = settings.password_file.read_text(encoding="utf-8-sig").rstrip("\r\n")
@@ -81,12 +83,12 @@ class Connection:
         if will:
             client.will_set(*will, qos=1, retain=True)
         try:
-            self._open()
+            self._open(ANSWER_S if access.has_mqtt_5 or protocol != MQTTProtocolVersion.MQTTv5 else FIRST_ANSWER_S)
         except BaseException:
             self.drop()
             raise
 
-    def _open(self) -> None:
+    def _open(self, patience_s: float) -> None:
         host, port, _ = self._settings.address
         try:
             self._client.connect(host, port, self._settings.keepalive_s)
@@ -98,13 +100,12 @@ class Connection:
             ) from error
         except OSError as error:
             raise self._away(f"cannot be reached ({error.strerror or error})") from error
-        deadline, alive = time.monotonic() + ANSWER_S, True
+        deadline, alive = time.monotonic() + patience_s, True
         while self._answer is None and alive and time.monotonic() < deadline:
             alive = self._loop(0.1)
-        if self._answer is None and alive:
-            raise self._away("does not answer")
         if self._answer is None or self._answer == "Unsupported protocol version":
-            raise _OlderBroker(str(self._away("closed the connection", "Check whether it needs TLS or a certificate")))
+            cause = "does not answer" if alive else "closed the connection"
+            raise _NotUnderstood(str(self._away(cause, "Check the broker, and whether it needs TLS or a certificate")))
         if self._answer.is_failure:
             raise self._away(f"refused the connection ({self._answer})", "Check the user and the password")
 
@@ -167,6 +168,10 @@ class Connection:
 def connect(access: Access, name: str = "", will: tuple[str, str] | None = None) -> Connection:
     """MQTT 5 where the broker has it: under 3.1.1, a message that the broker forbids is acknowledged all the same."""
     try:
-        return Connection(access, MQTTProtocolVersion.MQTTv5, name, will)
-    except _OlderBroker:
+        connection = Connection(access, MQTTProtocolVersion.MQTTv5, name, will)
+    except _NotUnderstood:
+        if access.has_mqtt_5:
+            raise
         return Connection(access, MQTTProtocolVersion.MQTTv311, name, will)
+    access.has_mqtt_5 = True
+    return connection

@@ -1,7 +1,9 @@
 import json
 import logging
 import shutil
+import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -22,6 +24,17 @@ from tests.line.plant import wait_until
 from tests.mosquitto import Broker, Subscriber
 
 SECRET = "hunter2-æ"
+OLDER_BROKER = """
+import asyncio, sys
+from amqtt.broker import Broker
+
+async def serve():
+    anyone = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
+    await Broker({"listeners": {"default": {"type": "tcp", "bind": sys.argv[1]}}, "plugins": anyone}).start()
+    await asyncio.Event().wait()
+
+asyncio.run(serve())
+"""
 
 
 @contextmanager
@@ -104,6 +117,19 @@ def test_a_message_that_the_broker_forbids_stays_in_the_outbox(tmp_path, caplog)
             wait_until(lambda: "refused a topic" in caplog.text)
             assert not publisher.connected
         assert desk.records.outbox.after(0, 1)[0].sequence == 1
+
+
+def test_a_broker_without_mqtt_5_gets_every_message(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([sys.executable, "-c", OLDER_BROKER, f"127.0.0.1:{port}"]) as broker:
+        try:
+            with Desk(tmp_path, mqtt={"broker": f"mqtt://127.0.0.1:{port}"}) as desk, publishing(desk):
+                desk.send(BAD)
+                wait_until(lambda: not desk.records.outbox.waiting())
+            assert desk.records.database.fact("delivered") >= 3
+        finally:
+            broker.kill()
 
 
 def test_a_password_opens_the_broker_and_stays_out_of_the_log(tmp_path, caplog):
