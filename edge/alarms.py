@@ -55,7 +55,7 @@ ALARMS = {
     ),
     "strip_stopped": _warning(
         "The strip is stopped at a pouch that did not pass.",
-        "Mark the pouch at the stop position and clear this alarm. After a start or a fault, mark all back to the sensor.",
+        "Mark the pouch at the stop position, and clear this. After a start or a fault, mark all back to the sensor.",
     ),
     "camera_away": _warning("The camera is being reopened.", "Check its cable if this lasts."),
     "score_drift": _warning(

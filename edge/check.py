@@ -71,8 +71,8 @@ def timing_problems(config: Config, name: str, latency_ms: float) -> Iterator[st
     if (left_ms := time_left_ms(config, config.product_named(name))) < latency_ms:
         needed_mm = math.ceil(gate.distance_mm + (latency_ms - left_ms) / 1000 * speed_mm_s)
         yield (
-            f"gate.distance_mm = {gate.distance_mm:g} leaves {max(left_ms, 0):.0f} ms to inspect at {speed_mm_s:g} mm/s, "
-            f"but {name} needs {latency_ms:.0f} ms. Move the actuator to {needed_mm} mm or more, or slow the belt."
+            f"gate.distance_mm = {gate.distance_mm:g} leaves {max(left_ms, 0):.0f} ms to inspect at {speed_mm_s:g} "
+            f"mm/s, but {name} needs {latency_ms:.0f} ms. Move the actuator to {needed_mm} mm, or slow the belt."
         )
 
 
@@ -100,6 +100,8 @@ def _wiring_problems(config: Config) -> Iterator[str]:
             yield f"{names[0]} has pin {pin}, but a Pi's header has 0 to 27. Use BCM numbers, not positions."
     if pins.trigger and not config.camera.triggered and config.camera.driver != "simulated":
         yield "pins.trigger has no effect on a free-running camera. Set camera.triggered = true, or remove it."
+    if gate.camera_mm and not pins.trigger and (config.camera.triggered or config.simulation):
+        yield "A camera that the part sensor triggers looks at the sensor. Set gate.camera_mm = 0, or add pins.trigger."
     if (pins.driver == "gpiod") != (pins.chip is not None):
         yield 'pins.chip goes with driver = "gpiod", and only with it. `gpiodetect` lists the labels.'
     for pin_name, key, value in (
@@ -153,14 +155,16 @@ def _capture_problems(config: Config, section: str, product: Product) -> Iterato
 def _distance_problems(config: Config, section: str, product: Product) -> Iterator[str]:
     gate, belt, half_mm = config.gate, config.belt, product.pulse_mm / 2
     # Before a pulse begins, the gate must know where its part ends and whether the next is too close.
-    known_mm = max(product.pulse_mm, LONGEST * product.part_mm + gate.debounce_mm, gate.camera_mm)
+    known_mm = max(
+        product.pulse_mm, LONGEST * product.part_mm + max(gate.debounce_mm, belt.encoder_mm or 0), gate.camera_mm
+    )
     if gate.distance_mm <= half_mm + known_mm:
         yield (
             f"gate.distance_mm = {gate.distance_mm:g} is too near the sensor and the camera for {section}. "
             f"Move the actuator beyond {half_mm + known_mm:g} mm."
         )
-    if belt.encoder_mm and belt.encoder_mm > min(product.pulse_mm, product.part_mm) / 4:
-        yield f"belt.encoder_mm must be at most a quarter of {section}.part_mm and pulse_mm. Use a finer encoder."
+    if belt.encoder_mm and belt.encoder_mm > min(product.pulse_mm / 8, product.part_mm / 4):
+        yield f"belt.encoder_mm must be at most a quarter of {section}.part_mm and an eighth of pulse_mm. Use a finer one."
     for key, along_mm in ("confirm_mm", gate.confirm_mm), ("exit_mm", gate.exit_mm):
         if along_mm and along_mm <= gate.distance_mm + half_mm:
             yield f"gate.{key} is measured from the part sensor, and must be over {gate.distance_mm + half_mm:g}."

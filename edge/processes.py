@@ -35,6 +35,6 @@ def end_child(child: BaseProcess, patience_s: float) -> None:
     child.join()
 
 
-def start_logging() -> None:
+def start_logging(level: int = logging.INFO) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
-    logging.getLogger("edge").setLevel(logging.INFO)
+    logging.getLogger("edge").setLevel(level)

@@ -1,7 +1,9 @@
 """A station's life, from start to stop."""
 
 import logging
+import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +23,8 @@ from models.refusal import Refusal
 log = logging.getLogger(__name__)
 
 CHORES_EVERY_S = 0.25
+BROKER_PATIENCE_S = 5
+TIME_SLICE_S = 0.0005  # sqlite3 lets go of the interpreter at every statement, and must get it back quickly
 
 
 @contextmanager
@@ -32,6 +36,7 @@ def open_station(config: Config) -> Iterator[Station]:
 
 def run_station(config: Config, seconds: float | None, started: Callable[[Station], None] = lambda _: None) -> None:
     """Until a signal comes, the time is up or a process fails."""
+    sys.setswitchinterval(TIME_SLICE_S)
     stop = threading.Event()
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, lambda *_: stop.set())
@@ -45,11 +50,11 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
             publisher.start()
             last_words.callback(publisher.stop)
         station.take_up_work()
-        started(station)
         if config.console:
             from edge.console.server import serve_console
 
             stack.enter_context(serve_console(station, setup))
+        started(station)
         notify("READY=1")
         log.info("The station is running.")
         stack.callback(notify, "STOPPING=1")
@@ -61,18 +66,23 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
 def _keep_house(
     station: Station, setup: Setup, publisher: Publisher | None, stop: threading.Event, seconds: float | None
 ) -> None:
-    end_s = None if seconds is None else time.monotonic() + seconds
-    while station.exchange.failure is None:
+    now_s = broker_seen_s = time.monotonic()
+    end_s = now_s + (math.inf if seconds is None else seconds)
+    while station.exchange.failure is None and now_s < end_s and not stop.is_set():
         try:
             station.keep_house()
             setup.stop_when_full()
         except CannotRecord:
             station.alarms.begin("cannot_record")
+        except Refusal as refusal:  # an unattended chore that met a person's action; the next round tries again
+            log.warning("%s", refusal)
+        if publisher is None or publisher.connected:
+            broker_seen_s = now_s
+        station.alarms.warn({"broker_away": now_s - broker_seen_s > BROKER_PATIENCE_S})
         if station.exchange.answering:
             notify("WATCHDOG=1")
-        if stop.wait(CHORES_EVERY_S) or (end_s and time.monotonic() >= end_s):
-            return
-        station.alarms.warn({"broker_away": publisher is not None and not publisher.connected})
+        time.sleep(CHORES_EVERY_S)
+        now_s = time.monotonic()
 
 
 def _live(station: Station) -> Live:

@@ -4,10 +4,9 @@ import multiprocessing
 import sys
 import tempfile
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from edge.processes import become_child, end_child, start_child
 from hw.errors import HardwareError
 from hw.sim import feeds
 from hw.sim.line import Layout
-from hw.sim.server import LineServer, Load
+from hw.sim.server import Bins, LineServer, Load
 
 PART_TIME_SLICE_S = 0.0005  # how long rendering may keep the interpreter from the belt
 
@@ -26,15 +25,8 @@ class RunningLine:
     config: Config
     """The configuration with the line's port in it."""
 
-    bins: Counter[tuple[str, str]] = field(default_factory=Counter)
+    bins: Bins | None = None
     """Filled in once the line has stopped."""
-
-    def tally(self) -> str:
-        return "\n".join(
-            f"{name.capitalize()} bin: {self.bins[name, 'good'] + self.bins[name, 'defective']} "
-            f"({self.bins[name, 'good']} good, {self.bins[name, 'defective']} defective)"
-            for name in ("good", "reject")
-        )
 
 
 def layout_of(config: Config) -> Layout:
@@ -99,7 +91,9 @@ def _run_line(config: Config, parent: Connection) -> None:
     with serve_line(config) as server, suppress(EOFError, OSError):
         parent.send(server.port)
         parent.recv()
-        parent.send(server.bins)
+        with server.hands_on() as line:
+            line.empty_by_hand()
+            parent.send(server.bins)
 
 
 def _load(config: Config, name: str | None, spool: feeds.Spool) -> Load:

@@ -25,13 +25,14 @@ def run(
     with line_for(read_safe_config(file)) as line:
         run_station(line.config, seconds)
     if line.bins:
-        print(line.tally())
+        print(line.bins)
 
 
 @app.command()
 def check(file: ConfigFile) -> None:
     """Check the configuration, the pins, the distances, and the time that each recipe needs here."""
     from edge import check
+    from edge.mqtt.connection import Access
     from edge.records.database import FILE
     from edge.records.store import Records
     from edge.services.shelf import Shelf
@@ -40,6 +41,8 @@ def check(file: ConfigFile) -> None:
 
     config = check.read_safe_config(file)
     print("The settings, the pins and the distances agree, and the belt can stop before the good bin.")
+    if config.mqtt:
+        Access(config.mqtt)  # reads its certificates and password
     recipes = {path.stem: path for path in [config.station.recipe] if path}
     if (config.station.data / FILE).exists():
         with closing(Records(config, beside=True)) as records:

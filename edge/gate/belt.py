@@ -13,6 +13,10 @@ class Belt:
         self._pulses = 0
         self._pulse_ns = now_ns
 
+    @property
+    def resolution_mm(self) -> float:
+        return self._encoder_mm or 0
+
     def count_pulse(self, time_ns: int) -> None:
         self._pulses += 1
         self._pulse_ns = time_ns

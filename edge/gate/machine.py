@@ -37,6 +37,7 @@ class Gate:
     def __init__(self, config: Config, run: str, now_ns: int, inputs: Mapping[str, bool]) -> None:
         self._config, self._run, self._now_ns = config, run, now_ns
         self._relay_ns = round(config.belt.relay_ms * 1e6)
+        self._beat_period_ns = self._relay_ns // BEATS_PER_RELAY_DELAY
         self._belt = Belt(config.belt, now_ns)
         self._tracker = Tracker(config.gate, self._belt, self)
         self._inputs = dict(inputs)
@@ -61,7 +62,9 @@ class Gate:
     @property
     def due_ns(self) -> int:
         """When `step` is next needed, if no edge or command comes first."""
-        beat_ns = self._beat_ns + self._relay_ns // BEATS_PER_RELAY_DELAY
+        beat_ns = self._beat_ns + self._beat_period_ns // (2 if self._heartbeat else 1)
+        if not self._beating:
+            beat_ns = self._now_ns + self._beat_period_ns
         capture_ns = self._capture[1].due_ns if self._capture else beat_ns
         return min(beat_ns, capture_ns, self._tracker.due_ns or beat_ns)
 
@@ -165,7 +168,7 @@ class Gate:
                 self._permit, self._permit_ns = command, self._now_ns
                 self._product = self._config.product_named(command.product)
                 self._unacknowledged -= command.faults
-                self._reports.append(GateAlive(command))
+                self._reports.append(GateAlive(command, self._tracker.travel_mm))
             case Shoot(shot, lit):
                 if self._capture is None and self._halted != "fault" and self._permit.duty.mode != "batch":
                     self._capture = (shot, Exposure(self._config, self._product, self._now_ns, self._now_ns, lit))
@@ -234,7 +237,7 @@ class Gate:
         if before == "fault":
             self._tracker.write_off_adrift()  # whoever cleared the fault has emptied that stretch of belt
         if before not in (None, "belt_stopped"):
-            self._beat_ns = self._now_ns - self._relay_ns // BEATS_PER_RELAY_DELAY
+            self._beat_ns = self._now_ns - self._beat_period_ns
         if halted:
             self._capture = None
             self._tracker.halt(halted)
@@ -242,9 +245,12 @@ class Gate:
             self._tracker.resume(self._product.pulse_mm)
 
     def _levels(self) -> dict[str, bool]:
-        if self._now_ns - self._beat_ns >= self._relay_ns // BEATS_PER_RELAY_DELAY:
-            self._beat_ns = self._now_ns
-            self._heartbeat ^= self._beating
+        # Only a rising edge feeds the relay, so that the fall when a dead gate's pin is reset cannot move the belt.
+        since_beat_ns = self._now_ns - self._beat_ns
+        if self._heartbeat:
+            self._heartbeat = self._beating and since_beat_ns < self._beat_period_ns // 2
+        elif self._beating and since_beat_ns >= self._beat_period_ns:
+            self._heartbeat, self._beat_ns = True, self._now_ns
         exposure = self._capture[1] if self._capture else None
         phase = exposure.phase if exposure else None
         lamp = phase.lamp if phase else None

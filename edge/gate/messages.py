@@ -83,6 +83,8 @@ class GateAlive:
     """The answer to a permit."""
 
     permit: Permit
+    travel_mm: float | None
+    """How far the belt has carried the latest part since the sensor."""
 
 
 Command: TypeAlias = Permit | Decision | Shoot | Resume | Stop

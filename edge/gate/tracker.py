@@ -26,7 +26,9 @@ class Part:
     """The belt's position when the part reached the sensor."""
 
     trail_mm: float = math.inf
+    seen_ns: int = 0
     at_camera_ns: int | None = None
+    at_actuator_ns: int = 0
     inspected: bool = False
     latency_ns: int | None = None
     approved: bool | None = None
@@ -56,9 +58,10 @@ class Tracker:
 
     def __init__(self, settings: GateSettings, belt: Belt, supervisor: Supervisor) -> None:
         self._settings, self._belt, self._supervisor = settings, belt, supervisor
+        self._debounce_mm = max(settings.debounce_mm, belt.resolution_mm)
         self._agenda: list[tuple[float, int, Callable[[Part], None], Part]] = []
         self._order = itertools.count()
-        self._position_mm = 0.0
+        self._position_mm = self._halted_mm = self._resumed_mm = 0.0
         self._latest: Part | None = None
         self._pulsing: set[Part] = set()
         self._awaiting_bin: deque[Part] = deque()
@@ -98,6 +101,12 @@ class Tracker:
             return False
         return self._position_mm - max(part.lead_mm, self._resumed_mm) > BLOCKED_LENGTHS * part.product.part_mm
 
+    @property
+    def travel_mm(self) -> float | None:
+        if self._latest is None or self._latest.lead_mm == -math.inf:
+            return None
+        return (self._halted_mm if self._halted else self._position_mm) - self._latest.lead_mm
+
     def switched(self, time_ns: int, lets_through: bool) -> None:
         """The actuator's pin has really had this level since this time."""
         if lets_through != self._switches[-1][1]:
@@ -111,7 +120,7 @@ class Tracker:
 
     def halt(self, reason: str) -> None:
         """Positions can no longer be trusted: reject all that has not yet passed the actuator."""
-        self._halted, self._purged_mm = reason, math.inf
+        self._halted, self._halted_mm, self._purged_mm = reason, self._position_mm, math.inf
         self._adrift.extend(self._awaiting_exit)
         for tracked in (self._agenda, self._pulsing, self._awaiting_bin, self._awaiting_exit):
             tracked.clear()
@@ -129,7 +138,7 @@ class Tracker:
         else:
             self._purged_mm = self._position_mm + self._settings.distance_mm + pulse_mm / 2
         part = self._latest
-        if part and part.trail_mm + self._settings.debounce_mm >= self._position_mm:
+        if part and part.trail_mm + self._debounce_mm >= self._position_mm:
             part.lead_mm, part.passing = -math.inf, False  # it covers the sensor, and may hide others behind it
             self._pulse(part)
         for part in self._adrift:
@@ -139,37 +148,36 @@ class Tracker:
         while self._adrift:
             self._land(self._adrift.popleft(), "unknown")
 
-    def sense_part(self, active: bool, time_ns: int) -> bool:
-        """Returns whether this edge was a new part's."""
+    def sense_part(self, active: bool, time_ns: int) -> None:
         position_mm, before = self._belt.position_mm(time_ns), self._latest
         if not active:
             if before:
                 before.trail_mm = position_mm
-            return False
-        if before and position_mm - before.trail_mm <= self._settings.debounce_mm:
+            return
+        if before and position_mm - before.trail_mm <= self._debounce_mm:
             before.trail_mm = math.inf
-            return False
+            return
         part = self._latest = self._supervisor.number_part(position_mm)
+        part.seen_ns = time_ns
         self.in_flight[part.id] = part
         if self._halted or self._pulse_start_mm(part) < self._purged_mm:
             part.object(self._halted or "restart")
             self._land(part, "rejected")
             if not self._halted:
                 self._at(self._pulse_start_mm(part), self._pulse, part)
-            return True
+            return
         if before and position_mm - before.last_lead_mm < part.product.pulse_mm:
             before.object("too_close")
             part.object("too_close")
         self._at(position_mm + self._settings.camera_mm, self._reach_camera, part)
         self._at(self._pulse_start_mm(part), self._decide, part)
-        self._at(position_mm + self._settings.distance_mm, self._reach_actuator, part)
-        return True
+        self._at(self._actuator_mm(part, -1), self._reach_actuator, part)
 
     def sense_landing(self, sensor: str, active: bool, time_ns: int) -> None:
         position_mm = self._belt.position_mm(time_ns)
         if not active:
             self._cleared_mm[sensor] = position_mm
-        elif position_mm - self._cleared_mm[sensor] <= self._settings.debounce_mm:
+        elif position_mm - self._cleared_mm[sensor] <= self._debounce_mm:
             return
         elif sensor == "reject_sensor":
             if self._awaiting_bin:
@@ -187,11 +195,15 @@ class Tracker:
     def _pulse_start_mm(self, part: Part) -> float:
         return part.lead_mm + self._settings.distance_mm - part.product.pulse_mm / 2
 
+    def _actuator_mm(self, part: Part, side: int) -> float:
+        """An encoder places a part only to within a pulse."""
+        return part.lead_mm + self._settings.distance_mm + side * self._belt.resolution_mm
+
     def _exit_mm(self, part: Part, side: int) -> float:
         return part.lead_mm + (self._settings.exit_mm or 0) + side * part.product.pulse_mm / 2
 
     def _reach_camera(self, part: Part) -> None:
-        part.at_camera_ns = self._belt.reached_ns(part.lead_mm + self._settings.camera_mm)
+        part.at_camera_ns = max(self._belt.reached_ns(part.lead_mm + self._settings.camera_mm), part.seen_ns)
         self._supervisor.expose(part, part.at_camera_ns)
 
     def _decide(self, part: Part) -> None:
@@ -224,22 +236,38 @@ class Tracker:
             self._at(end_mm if end_mm < math.inf else self._position_mm + reach_mm, self._end_pulse, part)
 
     def _reach_actuator(self, part: Part) -> None:
+        part.at_actuator_ns = self._belt.reached_ns(self._actuator_mm(part, -1))
+        self._at(self._actuator_mm(part, +1), self._leave_actuator, part)
+
+    def _leave_actuator(self, part: Part) -> None:
         """Hold the decision against what the pin really did, since the gate may have been held up."""
-        time_ns = self._belt.reached_ns(part.lead_mm + self._settings.distance_mm)
-        went_through = next((level for since_ns, level in reversed(self._switches) if since_ns <= time_ns), True)
+        let_through = self._levels_between(part.at_actuator_ns, self._belt.reached_ns(self._actuator_mm(part, +1)))
         if self._settings.action == "stop":
-            went_through = bool(part.passing)
-        if went_through and not part.passing:
-            self._lose(part, "gate_late")
-        elif went_through and self._settings.exit_mm:
-            self._awaiting_exit.append(part)
-            self._at(self._exit_mm(part, +1), self._miss_exit, part)
-        elif went_through:
-            self._land(part, "passed")
-        elif part not in self._awaiting_bin:
+            let_through = {bool(part.passing)}
+        if True not in let_through:
             if part.passing:
                 part.object("late")
-            self._land(part, "rejected")
+            if part not in self._awaiting_bin:
+                self._land(part, "rejected")
+        elif not part.passing:
+            self._lose(part, "gate_late")
+        elif self._settings.exit_mm:
+            self._awaiting_exit.append(part)
+            self._at(self._exit_mm(part, +1), self._miss_exit, part)
+        elif False in let_through:
+            part.object("late")
+            self._land(part, "unknown")
+        else:
+            self._land(part, "passed")
+
+    def _levels_between(self, start_ns: int, end_ns: int) -> set[bool]:
+        levels = set()
+        for since_ns, level in reversed(self._switches):
+            if since_ns <= end_ns:
+                levels.add(level)
+            if since_ns <= start_ns:
+                return levels
+        return {True, False}
 
     def _miss_bin(self, part: Part) -> None:
         if part in self._awaiting_bin:

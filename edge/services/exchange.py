@@ -11,6 +11,7 @@ from concurrent.futures import Future, TimeoutError
 from dataclasses import replace
 from typing import Any
 
+from edge.alarms import ALARMS
 from edge.config import Config
 from edge.duty import Duty, Seen
 from edge.gate.messages import GateAlive, Landed, Permit, ResetPressed, Resume, Shoot, Stop, Tripped
@@ -53,6 +54,8 @@ class Exchange:
         self._camera_seen_s = self._turn_s = time.monotonic()
         self._answer_due_s = dict.fromkeys(("gate", "inspection"), self._turn_s + LOADING_S)
         self.watch: RecipeWatch | None = None
+        self.on_outcomes: Callable[[list[Outcome]], None] = lambda _: None
+        self.travel_mm: float | None = None
         self.reset_pressed = threading.Event()
         self.failure: str | None = None
         """Why the station cannot go on."""
@@ -171,10 +174,12 @@ class Exchange:
                 self._inspection.send(Answer(part, self._claim(part, pouch)))
             case Tripped(alarm):
                 self._alarms.begin(alarm)
+                if ALARMS[alarm].fault:  # the gate holds a fault until a permit names it, however soon it is cleared
+                    self._gate.send(replace(self._permit, faults=self._alarms.faults | {alarm}))
             case ResetPressed():
                 self.reset_pressed.set()
-            case GateAlive(permit):
-                self._obeyed = permit
+            case GateAlive(permit, travel_mm):
+                self._obeyed, self.travel_mm = permit, travel_mm
                 self._answer_due_s["gate"] = self._turn_s + SILENCE_S
             case InspectionAlive(camera_away):
                 self._answer_due_s["inspection"] = self._turn_s + (LOADING_S if self._answers else SILENCE_S)
@@ -226,6 +231,7 @@ class Exchange:
     def _record(self, now_s: float) -> None:
         outcomes = self._ledger.close(now_s)
         self._unrecorded += outcomes
+        self.on_outcomes(outcomes)
         if watch := self.watch:
             for fault in filter(None, map(watch.fault_after, outcomes)):
                 self._alarms.begin(fault)

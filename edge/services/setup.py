@@ -39,6 +39,11 @@ class Setup:
     def references_taken(self) -> set[Reference]:
         return {kind for product, kind in self._references if product == self._station.setup_product}
 
+    @property
+    def travel_mm(self) -> float | None:
+        """Since the latest part reached the sensor. Stop it at the actuator, and this is `gate.distance_mm`."""
+        return self._station.exchange.travel_mm
+
     def live_view(self) -> Glimpse | None:
         """A fresh capture while no parts come, and otherwise the latest part."""
         if self._station.setup_product and not self._station.exchange.in_flight and not self._station.alarms.faults:
@@ -73,7 +78,7 @@ class Setup:
             self.collect(None)
 
     def take_reference(self, kind: Reference) -> None:
-        """Dark: lamps that the station switches stay off; cover the lens against others. White: a target fills the view."""
+        """For dark, the station's lamps stay off; cover the lens against others. For white, a target fills the view."""
         product = self._product()
         self._references[product, kind] = [self._shoot(lit=kind == "white")[0] for _ in range(REFERENCE_CAPTURES)]
 

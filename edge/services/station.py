@@ -186,7 +186,9 @@ class Station:
         if self.order_folder:
             self.order_folder.poll()
             self.alarms.warn({"orders_refused": bool(self.order_folder.refusals)})
-        self.alarms.warn(self.records.tidy())
+        warnings = self.records.tidy()
+        warnings["clock_unsynchronised"] &= self.config.simulation is None  # simulated parts need no true time
+        self.alarms.warn(warnings)
         if watch := self.exchange.watch:
             self.alarms.warn(watch.drift.warnings())
         self._start_automatic_batch()

@@ -44,7 +44,11 @@ class LinePart:
 
     views: tuple[Path, ...] = ()
     bounces: bool = False
+    number: int = 0
+    """Its place among all the parts that the line has carried, from 1."""
+
     lead_mm: float = 0
+    sensed_ns: int = 0
     exposures: int = 0
 
 
@@ -68,7 +72,7 @@ class Line:
         self._layout, self._feed, self._to_bin = layout, feed, to_bin
         self._mm_per_ns = layout.speed_mm_s / 1e9
         self._agenda: list[tuple[float, int, Callable[[], None]]] = []
-        self._order = itertools.count()
+        self._order, self._numbers = itertools.count(), itertools.count(1)
         self.outputs: dict[str, bool] = {}
         self._relay_drops_ns = now_ns
         self.position_mm = self._stops_at_mm = self._next_part_mm = 0.0
@@ -110,7 +114,7 @@ class Line:
         if self.outputs.setdefault(name, False) == active:
             return
         self.outputs[name] = active
-        if name == "heartbeat":
+        if name == "heartbeat" and active:
             self._relay_drops_ns = self.now_ns + round(self._layout.relay_ms * 1e6)
         elif name == "trigger" and active:
             self._expose()
@@ -131,6 +135,12 @@ class Line:
         """What an operator does at a stopped strip: the pouch nearest to the actuator is taken out."""
         if self.on_belt:
             self._remove(self._nearest(self._layout.distance_mm), good=False)
+
+    def empty_by_hand(self) -> None:
+        """At the end of a run, the parts beyond the actuator go in the good bin."""
+        for part in list(self.on_belt):
+            sorted_good = self.position_mm - part.lead_mm > self._layout.distance_mm
+            self._remove(part, good=sorted_good)
 
     @property
     def _relay_closed(self) -> bool:
@@ -171,6 +181,7 @@ class Line:
             return
         layout, lead_mm = self._layout, self.position_mm
         part.lead_mm, self._next_part_mm = lead_mm, lead_mm + part.pitch_mm
+        part.number, part.sensed_ns = next(self._numbers), self.now_ns
         self.on_belt.append(part)
         self._cover("sensor", part)
         if not layout.triggered_by_pin:

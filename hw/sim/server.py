@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,33 @@ class Load:
         return LinePart(supply.label, supply.defective, self.length_mm, self.pitch_mm, supply.views)
 
 
+@dataclass
+class Bins:
+    """What fell where, as only the line knows."""
+
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By bin, "good" or "reject", and by what the parts truly were, "good" or "defective"."""
+
+    good_numbers: set[int] = field(default_factory=set)
+    good_labels: set[str] = field(default_factory=set)
+
+    def add(self, part: LinePart, good: bool) -> None:
+        self.counts["good" if good else "reject", "defective" if part.defective else "good"] += 1
+        if good:
+            self.good_numbers.add(part.number)
+            self.good_labels.add(part.label)
+
+    def total(self, name: str) -> int:
+        return self.counts[name, "good"] + self.counts[name, "defective"]
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{name.capitalize()} bin: {self.total(name)} "
+            f"({self.counts[name, 'good']} good, {self.counts[name, 'defective']} defective)"
+            for name in ("good", "reject")
+        )
+
+
 class LineServer:
     def __init__(
         self,
@@ -56,10 +83,9 @@ class LineServer:
             self._line.set_output(name, False)
         self.port: int = self._listener.getsockname()[1]
         self.parts_left: float = math.inf
-        self.bins: Counter[tuple[str, str]] = Counter()
-        """Parts by bin, "good" or "reject", and by what they truly were, "good" or "defective"."""
-
+        self.bins = Bins()
         self.on_landing: Callable[[LinePart, bool], None] = lambda part, good: None
+        self.on_output: Callable[[int, str, bool], None] = lambda time_ns, name, active: None
         self.on_frame: Callable[[list[Any]], list[list[Any]]] = lambda frame: [frame]
         """Gives the frames that the camera really delivers: a way to lose, misdate or repeat them."""
 
@@ -86,19 +112,20 @@ class LineServer:
         return self._load.part(supply)
 
     def _to_bin(self, part: LinePart, good: bool) -> None:
-        self.bins["good" if good else "reject", "defective" if part.defective else "good"] += 1
+        self.bins.add(part, good)
         self.on_landing(part, good)
 
     def _serve(self) -> None:
         run_in_real_time()  # a real line does not slow down when the station is busy
         while not self._closed.is_set():
             with self._lock:
-                due_ns, wires = self._line.due_ns, list(self._wires)
+                due_ns = self._line.due_ns
+                sources: list[Wire | socket.socket] = [self._listener, *self._wires]
             timeout_s = TICK_S if due_ns is None else min(max(due_ns - time.monotonic_ns(), 0) / 1e9, TICK_S)
-            select.select([self._listener, *wires], [], [], timeout_s)
+            select.select(sources, [], [], timeout_s)
             now_ns = time.monotonic_ns()
             with self._lock:
-                for source in select.select([self._listener, *wires], [], [], 0)[0]:
+                for source in select.select(sources, [], [], 0)[0]:
                     self._hear(source)
                 self._line.advance(now_ns)
                 self._tell()
@@ -121,6 +148,7 @@ class LineServer:
                     name, active_high = self._outputs[number]
                     self._line.advance(time_ns)
                     self._line.set_output(name, high == active_high)
+                    self.on_output(time_ns, name, high == active_high)
                 case ["pins"]:
                     self._tell()
                     self._wires[source] = "pins"

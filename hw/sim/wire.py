@@ -10,6 +10,12 @@ from hw.errors import HardwareError
 LOOPBACK = "127.0.0.1"
 
 
+def spare_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as spare:
+        port: int = spare.getsockname()[1]
+        return port
+
+
 class Wire:
     def __init__(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -21,7 +21,7 @@ PATIENCE_S = 60
 
 
 def settings(**changes):
-    """Slow and roomy, so that a busy machine changes nothing. `gate={"wiring": "reject"}` changes one key; None drops it."""
+    """Slow and roomy, so that a busy machine changes nothing. A change names a section's keys; None drops one."""
     sections = {
         "station": {"name": "line-1", "recipe": "dots.recipe", "automatic_lot": "L1"},
         "belt": {"speed_mm_s": 500, "relay_ms": 500, "coast_mm": 10},
@@ -91,7 +91,7 @@ class Plant:
         self.log.touch()
         runs = self.log.read_text().count("is running")
         with self.log.open("ab") as log:
-            command = [sys.executable, "-c", "from edge.cli import main; main()", "run", self.file]
+            command = [sys.executable, "-m", "edge", "run", self.file]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | dots.ENVIRONMENT)
         wait_until(lambda: self.log.read_text().count("is running") > runs or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint soak constraints
+
+demo: .venv/installed
+	$(BIN)/pillsight demo $(ARGS)
+
+test: .venv/installed
+	scripts/install-test-tools
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: .venv/installed
+	scripts/install-test-tools
+	$(BIN)/pytest -m slow --capture no $(ARGS)
+
+constraints:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.10 --no-header --no-annotate \
+		--quiet --output-file constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[desktop,dev]"
+	touch $@

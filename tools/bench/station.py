@@ -1,0 +1,199 @@
+"""The whole station, in its own processes, on the simulated line in real time."""
+
+import bisect
+import multiprocessing
+import select
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+import tomli_w
+from rich.console import Console
+from rich.table import Table
+
+from edge.check import read_safe_config
+from edge.processes import end_child, start_child
+from edge.records.store import Records
+from edge.simulation import serve_line
+from hw.images import find_images, read_image
+from hw.priority import run_in_real_time
+from hw.sim.wire import LOOPBACK, spare_port
+from models.inspector import Inspector
+from models.recipe import read_recipe
+from tools.demo.broker import embedded_broker
+
+TRIALS = ((50, 0), (100, 0), (100, 5))  # parts a second, and open consoles
+SECONDS = 40
+DEADLINE_MS = 100
+PITCH_MM, PULSE_MM = 24, 18
+CONSOLE_PATHS = ("/line/live", "/line/latest.jpg")
+CONSOLE_EVERY_S = 0.5
+
+
+@dataclass(frozen=True)
+class Trial:
+    parts: int
+    missed: int
+    """Rejected for any reason of the station's own, or of unknown fate."""
+
+    escaped: int
+    agree: bool
+    megabytes: float
+    pulse_ms: float
+    timer_ms: float
+
+
+def run(recipe: Path, photographs: Path) -> None:
+    inspector = Inspector(read_recipe(recipe))
+    passing = {
+        path.relative_to(photographs).as_posix()
+        for path in find_images(photographs)
+        if inspector.inspect([read_image(path)]).passed
+    }
+    height, width, _ = inspector.recipe.manifest.shape
+    table = Table(
+        *("Parts/s", "Consoles", "Parts", "Missed", "Escaped", "Records = bins", "MB", "Pulse p99", "Timer p99"),
+        title=f"The station on {width} × {height} frames, with a {DEADLINE_MS} ms deadline, MQTT and its console",
+        caption="Escaped: in the good bin although `inspect` rejects it. The last two are lateness, in ms.",
+    )
+    for rate, consoles in TRIALS:
+        trial = _try(recipe, photographs, passing, rate, consoles)
+        figures = (rate, consoles, trial.parts, trial.missed, trial.escaped, "yes" if trial.agree else "NO")
+        table.add_row(*map(str, figures), f"{trial.megabytes:.0f}", f"{trial.pulse_ms:.2f}", f"{trial.timer_ms:.2f}")
+    Console().print(table)
+
+
+def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles: int) -> Trial:
+    with ExitStack() as stack:
+        file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "station.toml"
+        line_port, console_port = spare_port(), spare_port()
+        settings = _settings(recipe, photographs, rate, line_port)
+        settings |= {"mqtt": {"broker": stack.enter_context(embedded_broker())}}
+        file.write_text(tomli_w.dumps(settings | {"console": {"port": console_port, "demo": True}}), "utf-8")
+        config = read_safe_config(file)
+        line = stack.enter_context(serve_line(config))
+        sensed_ns: list[int] = []
+        pulsed_ns: list[int] = []
+        ready = threading.Event()
+
+        def note(time_ns: int, name: str, active: bool) -> None:
+            if active and name == "actuator":
+                pulsed_ns.append(time_ns)
+            elif active and name == "ready":
+                ready.set()
+
+        line.parts_left, line.on_output = 0, note
+        line.on_landing = lambda part, _: sensed_ns.append(part.sensed_ns)
+        with _station(file) as station:
+            while not ready.wait(1):
+                if station.poll() is not None:
+                    raise RuntimeError("The station did not start")
+            time.sleep(1)
+            with _bare_timer(1 / rate) as timer_ms, _open_consoles(console_port, consoles):
+                line.parts_left = rate * SECONDS
+                time.sleep(SECONDS + 1)
+                family = [psutil.Process(station.pid), *psutil.Process(station.pid).children()]
+                megabytes = sum(process.memory_info().rss for process in family) / 1e6
+        with closing(Records(config, beside=True)) as records:
+            counts = records.parts.totals().batch
+    due_ns = sorted(time_ns + DEADLINE_MS * 10**6 for time_ns in sensed_ns)
+    early_ns = round(0.1e9 / rate)  # so that a pulse which is a hair early still counts as its own part's
+    late_ms = [(time_ns - due_ns[bisect.bisect(due_ns, time_ns + early_ns) - 1]) / 1e6 for time_ns in pulsed_ns]
+    own_reasons = ("late", "no_frame", "too_close", "not_recording", "fault")
+    return Trial(
+        parts=len(sensed_ns),
+        missed=sum(counts.reasons.get(reason, 0) for reason in own_reasons) + counts.unknown,
+        escaped=len(line.bins.good_labels - passing),
+        agree=(counts.passed, counts.rejected) == (line.bins.total("good"), line.bins.total("reject")),
+        megabytes=megabytes,
+        pulse_ms=float(np.quantile(late_ms, 0.99)),
+        timer_ms=timer_ms[0],
+    )
+
+
+def _settings(recipe: Path, photographs: Path, rate: int, port: int) -> dict[str, object]:
+    speed_mm_s = PITCH_MM * rate
+    distance_mm = speed_mm_s * DEADLINE_MS / 1000 + PULSE_MM / 2
+    pins = {name: {"pin": pin} for pin, name in enumerate(("sensor", "at_speed", "actuator", "heartbeat", "ready"))}
+    return {
+        "station": {"name": "bench", "recipe": str(recipe.absolute()), "automatic_lot": "bench"},
+        "belt": {"speed_mm_s": speed_mm_s, "relay_ms": 200, "coast_mm": 0},
+        "gate": {
+            "wiring": "accept",
+            "distance_mm": distance_mm,
+            "good_bin_mm": distance_mm + speed_mm_s / 4,
+            "consecutive_rejects": 1000,
+        },
+        "pins": {"driver": "simulated", **pins},
+        "camera": {"driver": "simulated"},
+        "product": {"part_mm": 18, "pulse_mm": PULSE_MM, "window_ms": 2, "waive_unseen_print": True},
+        "simulation": {"port": port, "feed": {"photographs": str(photographs.absolute()), "parts_per_s": rate}},
+    }
+
+
+@contextmanager
+def _station(file: Path) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen([sys.executable, "-m", "edge", "run", file]) as station:
+        try:
+            yield station
+        finally:
+            station.terminate()
+
+
+@contextmanager
+def _open_consoles(port: int, count: int) -> Iterator[None]:
+    """Each asks for what the Line page asks for, as often."""
+    closed = threading.Event()
+
+    def watch() -> None:
+        with httpx.Client(base_url=f"http://{LOOPBACK}:{port}", trust_env=False) as browser:
+            while not closed.wait(CONSOLE_EVERY_S):
+                for path in CONSOLE_PATHS:
+                    browser.get(path).raise_for_status()
+
+    threads = [threading.Thread(target=watch) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        closed.set()
+        for thread in threads:
+            thread.join()
+
+
+@contextmanager
+def _bare_timer(period_s: float) -> Iterator[list[float]]:
+    """Afterwards the list holds the 99th percentile, in ms, of a loop that does nothing but wake on time."""
+    ours, theirs = multiprocessing.Pipe()
+    child, result = start_child("timer", _wake_on_time, period_s, theirs), []
+    ours.recv()
+    try:
+        yield result
+        ours.send("stop")
+        result.append(float(np.quantile(ours.recv(), 0.99)))
+    finally:
+        end_child(child, patience_s=0)
+
+
+def _wake_on_time(period_s: float, parent: Connection) -> None:
+    run_in_real_time()
+    parent.send("ready")
+    late_ms, due_s = [], time.monotonic()
+    with socket.socket(type=socket.SOCK_DGRAM) as silent, suppress(EOFError):
+        while not parent.poll():
+            due_s += period_s
+            select.select([silent], [], [], max(due_s - time.monotonic(), 0))
+            late_ms.append((time.monotonic() - due_s) * 1000)
+        parent.send(late_ms)

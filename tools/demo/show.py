@@ -1,0 +1,55 @@
+"""Teaches both products, runs the line, and holds the bins against the passes."""
+
+import logging
+import tempfile
+from contextlib import ExitStack
+from importlib.resources import files
+from pathlib import Path
+
+import tomli_w
+
+from edge.check import read_safe_config
+from edge.outcome import Outcome
+from edge.processes import start_logging
+from edge.records.store import Records
+from edge.run import run_station
+from edge.services.station import STATION_USER, Station
+from edge.simulation import line_for
+from tools.demo.broker import embedded_broker
+from tools.demo.recipes import teach_both
+
+
+def show(first: str, port: int, seconds: float | None, broker: str | None) -> bool:
+    """Whether every part in the good bin had a pass."""
+    start_logging(logging.WARNING)
+    passed: set[int] = set()
+
+    def note(outcomes: list[Outcome]) -> None:
+        passed.update(int(outcome.part.rpartition("-")[2]) for outcome in outcomes if outcome.fate == "passed")
+
+    def start(station: Station) -> None:
+        station.exchange.on_outcomes = note
+        for name in sorted(recipes, key=first.__eq__):
+            station.deploy(recipes[name], name, STATION_USER, "Taught for the demo")
+        station.start_batch("DEMO-1", STATION_USER)
+        print(f"Console: http://127.0.0.1:{port}\nMQTT:    pillsight watch --broker {broker}", flush=True)
+        print("Ctrl+C stops the line." if seconds is None else f"The line runs for {seconds:g} s.", flush=True)
+
+    with ExitStack() as stack:
+        file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pillsight-demo-"))) / "station.toml"
+        broker = broker or stack.enter_context(embedded_broker())
+        added = {"mqtt": {"broker": broker, "statistics_s": 2}, "console": {"port": port, "demo": True}}
+        file.write_text(files(__package__).joinpath("station.toml").read_text("utf-8") + tomli_w.dumps(added), "utf-8")
+        config = read_safe_config(file)
+        recipes = teach_both(file.parent)
+        with line_for(config) as line:
+            run_station(line.config, seconds, start)
+        records = Records(config, beside=True)
+        stack.callback(records.close)
+        counts = records.parts.totals().batch
+    assert line.bins
+    unpassed = line.bins.good_numbers - passed
+    reasons = ", ".join(f"{reason} {parts}" for reason, parts in counts.reasons.items())
+    print(f"Seen {counts.seen}, passed {counts.passed}, rejected {counts.rejected}, unknown {counts.unknown}")
+    print(f"Reasons: {reasons or 'none'}\n{line.bins}\nLeft as good without a pass: {len(unpassed)}")
+    return not unpassed
