@@ -82,11 +82,11 @@ class Recipe:
     def to_bytes(self) -> bytes:
         """The same recipe always gives the same bytes. One that could not be read back is refused."""
         _require_within(len(self._manifest_json), MAX_MANIFEST_BYTES)
-        _require_within(len(self._manifest_json) + sum(map(len, self.members.values())), MAX_BYTES)
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             for name, content in [(MANIFEST, self._manifest_json), *sorted(self.members.items())]:
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+                archive.writestr(zipfile.ZipInfo(name), content)  # stored: inflating would treble the time to load
+        _require_within(packed.tell(), MAX_BYTES)
         return packed.getvalue()
 
     def save(self, path: Path) -> None:

@@ -21,7 +21,7 @@ from tools.evaluation import Evaluation, Figures, Trial
 from tools.inspecting import FileInspector
 from tools.listing import printable, shown_score
 from tools.metrics import trade_off
-from tools.report import BAD_COLOUR, GOOD_COLOUR, new_figure, write_report
+from tools.report import BAD_COLOUR, GOOD_COLOUR, new_figure, shrunk, write_report
 
 MOST_EXAMPLES = 12
 FEWEST_EXAMPLES = 3  # with no errors to show, the closest calls tell how much room there is
@@ -71,7 +71,8 @@ def _example(trial: Trial, inspector: FileInspector, folder: Path) -> Example:
     names = inspector.recipe.manifest.item_names
     findings, picture = ["Unreadable"], None
     with suppress(UnreadableImage):
-        verdict, picture = inspector.marked(trial.part)
+        verdict, marked = inspector.marked(trial.part)
+        picture = shrunk(marked)
         findings = list(dict.fromkeys(describe(finding, names) for finding in verdict.findings))
     order = [f"{quantity:g} × {names.get(item, item)}" for item, quantity in (trial.part.order or {}).items()]
     name = trial.part.file.relative_to(folder).as_posix()

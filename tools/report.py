@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import matplotlib
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
@@ -37,6 +38,12 @@ def new_figure(width_inches: float = 6, height_inches: float = 4) -> Figure:
     return Figure(figsize=(width_inches, height_inches), dpi=PLOT_DPI, layout="constrained")
 
 
+def shrunk(picture: Picture) -> Picture:
+    """No larger than a report shows it."""
+    scale = min(1, MAX_PICTURE_SIDE / max(picture.shape[:2]))
+    return np.asarray(cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.uint8)
+
+
 def write_report(path: Path, template: str, title: str, **context: object) -> None:
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -61,8 +68,7 @@ def _plot_source(figure: Figure) -> str:
 
 
 def _picture_source(picture: Picture) -> str:
-    scale = min(1, MAX_PICTURE_SIDE / max(picture.shape[:2]))
-    small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    small = shrunk(picture)
     _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
     return _source("image/jpeg", jpeg.tobytes())
 

@@ -12,7 +12,7 @@ from models.recipe import Manifest, Recipe, array_bytes, parse_recipe, read_reci
 from models.refusal import Refusal
 from tests.models import dots
 
-RECIPE = dots.recipe(needs_order=True)
+RECIPE = dots.recipe(needs_order=True, shape=(1, 2, 1))
 CONTENT = RECIPE.to_bytes()
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-9, 9) | st.floats(-9, 9) | st.text(max_size=3),

@@ -1,5 +1,7 @@
 """The commands that work on image files."""
 
+import atexit
+import gc
 import json
 import os
 from pathlib import Path
@@ -41,7 +43,7 @@ def inspect(
     ] = None,
 ) -> None:
     """Pass or reject each capture. The exit status is 1 if any is rejected."""
-    _one_thread_a_process()
+    _tune_process()
     from tools.listing import list_verdicts
 
     if list_verdicts(recipe, paths, orders, as_json, save_rejects):
@@ -64,7 +66,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure a recipe on captures whose truth is known."""
-    _one_thread_a_process()
+    _tune_process()
     from models.recipe import read_recipe
     from tools.evaluation import evaluate, summary
 
@@ -80,6 +82,7 @@ def evaluate(
         typer.echo(f"Wrote {report}", err=True)
 
 
-def _one_thread_a_process() -> None:
-    """Each core gets a process. Call this before numpy is imported, which is when its threads start."""
-    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+def _tune_process() -> None:
+    """Call this before numpy is imported, which is when its threads start."""
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # each core gets a process instead
+    atexit.register(gc.freeze)  # spares the collector a last walk through every module
