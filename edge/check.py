@@ -164,7 +164,7 @@ def _distance_problems(config: Config, section: str, product: Product) -> Iterat
             f"Move the actuator beyond {half_mm + known_mm:g} mm."
         )
     if belt.encoder_mm and belt.encoder_mm > min(product.pulse_mm / 8, product.part_mm / 4):
-        yield f"belt.encoder_mm must be at most a quarter of {section}.part_mm and an eighth of pulse_mm. Use a finer one."
+        yield f"belt.encoder_mm is over a quarter of {section}.part_mm or an eighth of pulse_mm. Use a finer one."
     for key, along_mm in ("confirm_mm", gate.confirm_mm), ("exit_mm", gate.exit_mm):
         if along_mm and along_mm <= gate.distance_mm + half_mm:
             yield f"gate.{key} is measured from the part sensor, and must be over {gate.distance_mm + half_mm:g}."
