@@ -49,29 +49,32 @@ class BorderFollower:
         (x, y), (nx, ny) = self.points.T, self.normals.T
         # How each ray's edge moves with: x, y, angle, length, radius, and the step from cap to body.
         self._motions = np.column_stack([nx, ny, x * ny - y * nx, np.abs(nx) / 2, np.abs(ny), np.sign(x) * ny**2])
+        self._least_squares = np.linalg.pinv(self._motions)
 
     def follow(self, capture: Capture, guess: Pose) -> Border:
         where = cv2.transform(self._samples, guess.matrix)
         rays = cv2.remap(capture, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        rays = cv2.resize(rays.astype(np.float32), (STEPS, RAYS), interpolation=cv2.INTER_AREA)
+        rays = cv2.add(rays[::2], rays[1::2], dtype=cv2.CV_32F)
         slopes = cv2.sepFilter2D(rays, -1, np.array([-1.0, -2, 0, 2, 1]), np.ones(1), borderType=cv2.BORDER_REPLICATE)
         slopes *= slopes
-        slopes = np.sqrt(np.add.reduce(cv2.split(slopes)))
+        slopes = np.sqrt(cv2.transform(slopes, np.ones((1, capture.shape[2]))))
         steps, widths = _outermost_edges(slopes)
         offsets = REACH * self._size.radius - self._step * steps
-        weights = np.ones(RAYS)
-        motion = np.zeros(6)
-        for tolerance in (*FIT_TOLERANCES, FIT_TOLERANCES[-1]):
-            weighted = self._motions.T * weights
-            motion = np.linalg.solve(weighted @ self._motions + 1e-6 * np.eye(6), weighted @ offsets)
-            weights = 1 / (1 + ((offsets - self._motions @ motion) / (tolerance * self._size.radius)) ** 2)
+        motion = self._least_squares @ offsets
+        for tolerance in FIT_TOLERANCES:
+            misses = (offsets - self._motions @ motion) / (tolerance * self._size.radius)
+            weighted = self._motions.T / (1 + misses * misses)
+            motion = cv2.solve(weighted @ self._motions, (weighted @ offsets)[:, None], flags=cv2.DECOMP_CHOLESKY)[1][
+                :, 0
+            ]
+        moved = self._motions[:, :3] @ motion[:3]
         return Border(
             guess.moved(*motion[:3]),
             Size(self._size.length + float(motion[3]), self._size.radius + float(motion[4])),
-            (offsets - self._motions[:, :3] @ motion[:3]) / self._size.radius,
+            (offsets - moved) / self._size.radius,
             float(np.sort(widths)[RAYS // 2]) * self._step / self._size.radius,
             step=-2 * float(motion[5]) / self._size.radius,
-            settled=bool(np.abs(self._motions[:, :3] @ motion[:3]).max() < REACH / 2 * self._size.radius),
+            settled=bool(np.abs(moved).max() < REACH / 2 * self._size.radius),
         )
 
 
@@ -94,6 +97,6 @@ def _outermost_edges(slopes: Plane) -> tuple[Plane, Plane]:
     peaks[:, -1] = True
     rays, at = np.arange(RAYS), peaks.argmax(axis=1) + 1
     before, peak, after = slopes[rays, at - 1], slopes[rays, at], slopes[rays, at + 1]
-    fraction = np.clip((after - before) / np.maximum(2 * (2 * peak - before - after), 1e-6), -0.5, 0.5)
+    fraction = (after - before) / (2 * np.maximum(2 * peak - before - after, np.abs(after - before)) + 1e-6)
     heights = cv2.blur(slopes, (2 * EDGE_STEPS + 1, 1))[rays, at] * (2 * EDGE_STEPS + 1)
     return at + fraction, heights / np.maximum(peak, 1e-6)

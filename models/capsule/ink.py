@@ -43,7 +43,7 @@ def is_other_size(seen: Plane, expected: Plane) -> bool:
     """Whether two amounts of ink differ in width, and not just in strength."""
     seen, expected = (np.maximum(each - 0.2 * each.max(), 0) for each in (seen, expected))
     likeness = np.vdot(seen, expected) / (np.linalg.norm(seen) * np.linalg.norm(expected) + 1e-9)
-    return bool(likeness < 0.7 and 0.1 < abs(_width(seen) / (_width(expected) + 1e-9) - 1) < 0.35)
+    return bool(likeness < 0.8 and 0.1 < abs(_width(seen) / (_width(expected) + 1e-9) - 1) < 0.35)
 
 
 def _width(ink: Plane) -> float:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from models.capsule.border import stadium
-from models.capsule.panel import Panel, Testimony
+from models.capsule.panel import Panel
 from models.capsule.printing import SHOWN
 from models.capsule.search import SAME_SIZE
 from models.capsule.settings import Rig, Settings
@@ -16,7 +16,7 @@ from models.recipe import Recipe
 from models.verdict import Capture, Finding, Order, Picture, Verdict
 
 DIMMEST, BRIGHTEST = 0.6, 1.5  # of the taught light: far outside drift, and before noise or glare hides defects
-NO_PRINT_SCORE = 10.0  # not a matter of degree, so no choice of threshold passes it
+NO_PRINT_SCORE = 3.0  # not a matter of degree, so no choice of threshold passes it
 VIEWS_ALL_ROUND = 3  # this many, spread over a turn, show every print
 
 
@@ -31,9 +31,9 @@ def _has_taught_size(view: View, rig: Rig) -> bool:
 
 class CapsuleModel:
     def __init__(self, recipe: Recipe) -> None:
-        settings = Settings.model_validate(recipe.manifest.settings)
+        self._settings = settings = Settings.model_validate(recipe.manifest.settings)
         self._rig = settings.rig
-        self._limits = {witness: limit * settings.threshold for witness, limit in settings.limits.items()}
+        self._limits = settings.rejecting_readings()
         self._finder = Finder(self._rig.size, self._rig.edge_level)
         self._panel = Panel(recipe, self._finder, settings.halves)
 
@@ -45,7 +45,7 @@ class CapsuleModel:
                 return view
             views.append(view)
         testimonies = [self._panel.hear(view) for view in views]
-        scores = [self._score(testimony) for testimony in testimonies]
+        scores = [self._settings.score(testimony.readings) for testimony in testimonies]
         findings = [
             self._finding(fault, testimony.view, number)
             for number, (testimony, score) in enumerate(zip(testimonies, scores, strict=True))
@@ -102,9 +102,6 @@ class CapsuleModel:
         else:
             return view
         return Verdict(None, (Finding(reason, view=number),), light=light, rig_at_fault=True)
-
-    def _score(self, testimony: Testimony) -> float:
-        return float(np.max([reading / self._limits[witness] for witness, reading in testimony.readings.items()]))
 
     def _finding(self, fault: Fault, view: View, number: int) -> Finding:
         pose = view.border.pose

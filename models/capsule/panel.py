@@ -1,6 +1,7 @@
 """All of a recipe's witnesses, heard on one view."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Testimony:
     prints: tuple[PrintReading, ...]
     surface: SurfaceReading | None
 
-    @property
+    @cached_property
     def readings(self) -> dict[Witness, float]:
         readings = {gauge: float(deviations.max()) for gauge, deviations in self.deviations.items()}
         readings["cap_print"], readings["body_print"] = (each.on_print for each in self.prints)

@@ -1,6 +1,8 @@
 """Locates print: how far the capsule has rolled, and how the print sits on it."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -9,7 +11,7 @@ from models.capsule.geometry import Plane
 from models.capsule.unwrap import ROWS, TURN_ROWS, Q
 
 SLACK = 16  # columns that print may lie to either side of its usual place: 0.4 radii
-STRENGTHS = (0.5, 1.25)  # of the taught ink, within which print is still recognised
+WEAKEST, STRONGEST = 0.5, 1.25  # of the taught ink, within which print is still recognised
 REFINEMENTS = 2
 LARGEST_STEP_PX = 1.5
 LEVER_PX = 40  # a tilt is weighed by the movement that it causes this far from the centre
@@ -27,7 +29,7 @@ class Placement:
     rise: float = 0
     tilt: float = 0
 
-    @property
+    @cached_property
     def rows(self) -> Plane:
         return np.arange(self.first_row, self.first_row + ROWS) % TURN_ROWS
 
@@ -57,7 +59,7 @@ class Locator:
         self.ink_by_row = (ink**2).sum(axis=1) / max(float((ink**2).sum()), 1e-9)
         self._weights = np.zeros((ROWS, ink.shape[1] - 2 * SLACK), np.float32)
         self._weights[:, slice(*searched)] = 1 / Q[:, None]
-        self._padded = np.zeros((TURN_ROWS // 2, cv2.getOptimalDFTSize(ink.shape[1] // 2 + 1)), np.float32)
+        self._padded_shape = TURN_ROWS // 2, 8 * math.ceil(ink.shape[1] / 16)
         coarse = _halved(ink)
         self._spectrum = self._transform(coarse)
         self._energies = np.maximum(self._correlate(self._transform(coarse**2), _halved(self._weights)), 1e-4)
@@ -72,7 +74,7 @@ class Locator:
     def locate(self, seen: Plane) -> Placement:
         """The placement that best explains the ink that was seen. With none, the print faces away."""
         overlaps = self._correlate(self._spectrum, _halved(seen * self._weights))
-        strengths = np.clip(overlaps / self._energies, *STRENGTHS)
+        strengths = np.minimum(np.maximum(overlaps / self._energies, WEAKEST), STRONGEST)
         explained = strengths * (2 * overlaps - strengths * self._energies)
         row, column = divmod(int(explained.argmax()), explained.shape[1])
         return self._refine(seen, Placement(2 * row, SLACK - 2 * column))
@@ -91,26 +93,27 @@ class Locator:
         along, down = self._slopes[:, rows[band], columns]
         y = (np.arange(ROWS, dtype=np.float32)[band, None] - ROWS / 2) / LEVER_PX
         x = (np.arange(self.ink.shape[1], dtype=np.float32)[columns] - self.ink.shape[1] / 2) / LEVER_PX
-        motions = np.stack([along, down, along * y - down * x])
+        motions = np.array([along, down, along * y - down * x])
         weighted = (motions / Q[band, None]).reshape(3, -1)
-        inverse = np.linalg.inv(weighted @ motions.reshape(3, -1).T + self._damping)
+        inverse = cv2.invert(weighted @ motions.reshape(3, -1).T + self._damping)[1]
         for _ in range(REFINEMENTS):
             difference = ink - placement.to_print(seen)[band, columns]
-            shift, rise, tilt = np.clip(inverse @ (weighted @ difference.ravel()), -LARGEST_STEP_PX, LARGEST_STEP_PX)
+            step = (inverse @ (weighted @ difference.ravel())).tolist()
+            shift, rise, tilt = (max(min(each, LARGEST_STEP_PX), -LARGEST_STEP_PX) for each in step)
             placement = Placement(
                 placement.first_row, placement.shift + shift, placement.rise + rise, placement.tilt + tilt / LEVER_PX
             )
         return placement
 
     def _transform(self, plane: Plane) -> Plane:
-        padded = np.zeros_like(self._padded)
+        padded = np.zeros(self._padded_shape, np.float32)
         padded[: plane.shape[0], : plane.shape[1]] = plane
-        return cv2.dft(padded)
+        return cv2.dft(padded, nonzeroRows=len(plane))
 
     def _correlate(self, spectrum: Plane, view: Plane) -> Plane:
         """For every roll and shift at once. The transform wraps round, as the shell does."""
         product = cv2.mulSpectrums(spectrum, self._transform(view), 0, conjB=True)
-        return cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[:, : SLACK + 1]
+        return cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[:, : SLACK + 1].copy()
 
 
 def _halved(plane: Plane) -> Plane:

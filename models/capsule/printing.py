@@ -83,7 +83,7 @@ class PrintWitness:
         if max(reading.on_print / print_limit, reading.of_ink / ink_limit, reading.off_print / limits["spots"]) < 1:
             return []
         pixel_limits = np.where(self._near_ink[reading.placement.rows], print_limit, limits["spots"])
-        regions = regions_above(np.sqrt(reading.evidence) / pixel_limits, 1 - 1e-6)
+        regions = regions_above(np.sqrt(reading.evidence) / pixel_limits, 1)
         seen, expected = self._gauge.amount(reading.seen), self._gauge.amount(reading.expected)
         inked = expected > 0.3 * self._locator.ink.max()
         matrix = reading.placement.matrix(seen.shape[1])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -38,8 +39,9 @@ class Thumbnail:
         small = cv2.resize(capture, (columns, rows), interpolation=cv2.INTER_LINEAR).astype(np.float32)
         small = cv2.blur(small, (2, 2))
         spread = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        self.edges: Plane = np.maximum.reduce(cv2.split(spread))
-        self.ground = float(np.median(small[::6, ::6].reshape(-1, capture.shape[2]).mean(axis=1)))
+        self.edges: Plane = reduce(cv2.max, cv2.split(spread))
+        levels = np.sort(small[::6, ::6].reshape(-1, capture.shape[2]), axis=0)
+        self.ground = float(levels[len(levels) // 2].sum()) / capture.shape[2]
         """The brightness of the scene's commonest surface."""
 
     def blobs(self, level: float, smallest_area: float) -> list[Blob]:
@@ -47,6 +49,8 @@ class Thumbnail:
         contours, _ = cv2.findContours((self.edges > level).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         pixel_area, blobs = float(self._shrink.prod()), []
         for contour in contours:
+            if cv2.contourArea(contour, oriented=True) > 0:
+                continue  # the inside of a ring of edges
             left, top, width, height = cv2.boundingRect(contour)
             if width * height * pixel_area < smallest_area:
                 continue

@@ -1,7 +1,10 @@
 """What a capsule recipe says in its manifest. Its arrays and graphs are members."""
 
+import math
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from models.capsule.geometry import Size
@@ -69,3 +72,18 @@ class Settings(_Strict):
 
     threshold: PositiveFloat = 1
     false_reject_rate: float = 0
+
+    def score(self, readings: Mapping[Witness, float]) -> float:
+        """The gravest testimony, where 1 rejects. It is not a number if any reading is not."""
+        shares = np.array([reading / self.limits[witness] for witness, reading in readings.items()])
+        # Below its limit a specialist says little, and must not drown the surface witness's doubt about a faint defect.
+        specialist = np.array([witness != "surface" for witness in readings])
+        return float(np.where(specialist & (shares < 1), shares * shares, shares).max() / self.threshold)
+
+    def rejecting_readings(self) -> dict[Witness, float]:
+        """The inverse of `score` at 1, just under it so that rounding leaves no reject without a reason."""
+        specialist = max(self.threshold, math.sqrt(self.threshold))
+        return {
+            witness: limit * (self.threshold if witness == "surface" else specialist) * (1 - 1e-6)
+            for witness, limit in self.limits.items()
+        }

@@ -46,7 +46,7 @@ class SurfaceReading:
     def faults(self, limit: float) -> list[Fault]:
         evidence = cv2.resize(self.evidence, None, fx=CELL_PX, fy=CELL_PX, interpolation=cv2.INTER_NEAREST)
         faults = []
-        for region in regions_above(evidence, max(limit * (1 - 1e-6), 0.7 * self.reading)):
+        for region in regions_above(evidence, max(limit, 0.7 * self.reading)):
             left, top, width, height = cv2.boundingRect(region // CELL_PX)
             odds = self.odds[top : top + height, left : left + width]
             shares = odds / (1 + odds.sum(axis=2, keepdims=True))

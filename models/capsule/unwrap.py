@@ -17,6 +17,7 @@ MARGIN = 16
 LONGEST_STROKE = np.ones((1, 2 * MARGIN + 1), np.uint8)  # 0.8 radii: shading and gloss run further than a letter
 TWO_STROKES = np.ones((1, 4 * MARGIN + 1), np.uint8)
 DARK_LEVELS = 40  # keeps contrast finite on a black shell
+_PER_LIGHT = 1 / (np.arange(256, dtype=np.float32) + DARK_LEVELS)
 
 
 class Unwrapper:
@@ -26,14 +27,14 @@ class Unwrapper:
         into_dome = 1 - depth[HEIGHT // 2, columns]
         self._radii = half.radius * RADIUS_PX * np.sqrt(1 - into_dome**2)
         self._left = half.columns[0]
-        self._where = np.dstack(np.broadcast_arrays(columns, self._strip_rows(PHI[:, None], self._radii)))
-        self._where = self._where.astype(np.float32)
+        where = np.dstack(np.broadcast_arrays(columns, self._strip_rows(PHI[:, None], self._radii)))
+        self._where = cv2.convertMaps(where.astype(np.float32), None, cv2.CV_16SC2)  # type: ignore[call-overload]
         inversion = np.array(half.ink_is_paler, np.uint8) * np.uint8(255)
         self._inversion = np.tile(inversion, (ROWS, len(columns) + 2 * MARGIN, 1))
 
     def unwrap(self, strip: Plane) -> Plane:
         """ROWS × columns × 3, with a constant step in φ."""
-        unwrapped: Plane = cv2.remap(strip, self._where, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        unwrapped: Plane = cv2.remap(strip, self._where[0], self._where[1], cv2.INTER_LINEAR)
         return unwrapped
 
     def bare(self, unwrapped: Plane) -> Plane:
@@ -47,10 +48,9 @@ class Unwrapper:
     def contrast(self, strip: Plane) -> Plane:
         """How far each unwrapped pixel differs from bare shell, as a share of the light there."""
         unwrapped = self.unwrap(strip)
-        bare = self.bare(unwrapped).astype(np.float32)
-        contrast = unwrapped - bare
-        bare += DARK_LEVELS
-        contrast /= bare
+        bare = self.bare(unwrapped)
+        contrast = cv2.subtract(unwrapped, bare, dtype=cv2.CV_32F)
+        contrast *= cv2.LUT(bare, _PER_LIGHT)
         return contrast
 
     def to_strip(self, points: Plane) -> Plane:

@@ -23,6 +23,7 @@ from tools.teach.capsule.weights import Filters
 
 MOST_FITTED = 240  # further captures would add little to the witnesses, so they all go to sharpen the threshold
 SCREENINGS = 2
+HARMLESS_OUTLIERS = 2  # too few to have changed the others' held-out scores
 MOST_OUTLIERS = 0.25
 REFERENCES = 2
 REFERENCE_BYTES = 64 * 2**20
@@ -79,7 +80,7 @@ def _fit_without_outliers(
                 f"{len(paths) - len(chosen)} of {len(paths)} captures are unlike the rest. "
                 "Teach from good capsules of one product, under one lamp."
             )
-        if not outliers:
+        if outliers <= HARMLESS_OUTLIERS:
             break
     return fitter.fit(chosen), hearings
 
@@ -87,10 +88,9 @@ def _fit_without_outliers(
 def _screen(hearings: dict[Path, Hearing], set_aside: dict[Path, str]) -> int:
     """Move outliers from `hearings` to `set_aside`, and count them."""
     causes = {path: "it shows no print" for path, hearing in hearings.items() if hearing.print_missing}
-    for witness, readings in _by_witness(list(hearings.values())).items():
-        limit = thresholds.outlier_limit(witness, readings)
-        for path, reading in zip(hearings, readings, strict=True):
-            if reading > limit:
+    for witness, limit in thresholds.outlier_limits(_by_witness(list(hearings.values()))).items():
+        for path, hearing in hearings.items():
+            if hearing.readings[witness] > limit:
                 causes.setdefault(path, f"it is unlike the others in its {witness.replace('_', ' ')}")
     for path in causes:
         del hearings[path]
@@ -103,11 +103,10 @@ def _by_witness(hearings: Sequence[Hearing]) -> dict[Witness, Plane]:
 
 
 def _calibrated(recipe: Recipe, rig: Rig, fitter: Fitter, hearings: Sequence[Hearing]) -> Recipe:
-    readings = _by_witness(hearings)
-    limits = thresholds.limits_for(readings)
-    scores = np.max([readings[witness] / limit for witness, limit in limits.items()], axis=0)
+    settings = Settings(rig=rig, halves=fitter.halves, limits=thresholds.limits_for(_by_witness(hearings)))
+    scores = np.array([settings.score(each.readings) for each in hearings])
     update = {
-        "settings": Settings(rig=rig, halves=fitter.halves, limits=limits).model_dump(mode="json"),
+        "settings": settings.model_dump(mode="json"),
         "unverified_share": float(np.mean([each.print_unseen for each in hearings])),
     }
     return Recipe(

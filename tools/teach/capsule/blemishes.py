@@ -14,7 +14,7 @@ PATCH = HEIGHT
 FINE = 2  # shapes are drawn this much larger, for lines thinner than a pixel
 BLEMISHES_PER_STRIP = 4
 SPECKS_PER_STRIP = 3
-PLAIN_LEVELS = 3.0  # a cell that changed by this much, as a root mean square, is damaged
+PLAIN_LEVELS = 3.5  # a cell that changed by this much, as a root mean square, is damaged
 UNTOUCHED_LEVELS = 0.15
 UNSURE = -1
 
@@ -110,7 +110,8 @@ def blemished(strip: Plane, depth: Plane, rng: np.random.Generator) -> tuple[Pla
     on_capsule = np.clip(depth * RADIUS_PX, 0, 1).astype(np.float32)
     places = np.argwhere(depth.T > 0.06)
     for share in np.array_split(places, BLEMISHES_PER_STRIP):
-        x, y = share[rng.integers(len(share))]
+        foreshortening = (depth[share[:, 1], share[:, 0]] + 0.02) ** -0.5  # more of the shell lies behind a rim pixel
+        x, y = share[rng.choice(len(share), p=foreshortening / foreshortening.sum())]
         left = min(max(x - PATCH // 2, 0), width - PATCH)
         columns, kind = slice(left, left + PATCH), rng.choice(len(painters), p=shares)
         brush = _Brush(strip[:, columns].astype(np.float32), (float(x - left), float(y)), rng)

@@ -14,7 +14,7 @@ from models.capsule.strip import HEIGHT, Finder
 from models.capsule.unwrap import TURN_ROWS, Q, Unwrapper
 from models.capsule.view import View
 
-INTO_DOME = 0.7  # radii: how far round each end the print witness looks
+INTO_DOME = 0.6  # radii: how far round each end the print witness looks
 PAST_SEAM_PX, CLEAR_OF_SEAM_PX = 6, 4
 FAINTEST_INK = 0.15  # contrast
 LEAST_EDGE_PX = 80  # about one small letter's

@@ -20,7 +20,7 @@ from tools.teach.capsule.weights import Filters
 
 BLEMISHED_STRIPS = 420
 SLIMMING_STRIPS = 10
-MEMORY = 192  # cells for each column
+MEMORY = 128  # cells for each column
 TEMPERATURE = 0.5  # of the usual squared distance to the nearest good cell: near ties are blended
 WHITENING_FLOOR = 0.01  # of the mean variance
 SOUND_CELLS_KEPT = 0.5

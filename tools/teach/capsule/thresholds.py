@@ -30,6 +30,8 @@ LEAST_LIMITS: dict[Witness, float] = {
     "spots": 3.5,
     "surface": 1.5,
 }
+# The surface witness tells a worn letter or dust from a defect better, so beside it these speak only when sure.
+BESIDE_SURFACE: dict[Witness, float] = {"cap_print": 5, "body_print": 5, "spots": 5}
 LARGEST_MARGIN = 1.3  # over the worst held-out capsule: a fitted tail says little about what lies far beyond it
 MINOR_SHARE = 0.02  # of the false rejects, for each witness but the keenest
 
@@ -51,17 +53,24 @@ def limits_for(readings: dict[Witness, Plane]) -> dict[Witness, float]:
     keenest = ["surface"] if "surface" in readings else ["cap_print", "body_print", "spots"]
     major_share = (1 - MINOR_SHARE * (len(readings) - len(keenest))) / len(keenest)
     limits = {}
-    for witness, each in readings.items():
-        limit = exceeded_at(each, DEFAULT_RATE * (major_share if witness in keenest else MINOR_SHARE))
-        limits[witness] = max(min(limit, LARGEST_MARGIN * float(each.max())), LEAST_LIMITS[witness])
+    for witness, least in _least_limits(readings).items():
+        limit = exceeded_at(readings[witness], DEFAULT_RATE * (major_share if witness in keenest else MINOR_SHARE))
+        limits[witness] = max(min(limit, LARGEST_MARGIN * float(readings[witness].max())), least)
     return limits
 
 
-def outlier_limit(witness: Witness, readings: Plane) -> float:
-    """A reading far beyond the good ones, judged by their middle, which a tenth of bad capsules hardly moves."""
-    middle, upper = np.quantile(readings, [0.5, 0.8])
-    fence = upper + (upper - middle) * math.log(0.2 / OUTLIER_RATE) / math.log(0.5 / 0.2)
-    return max(float(fence), LEAST_LIMITS[witness])
+def outlier_limits(readings: dict[Witness, Plane]) -> dict[Witness, float]:
+    """Readings far beyond the good ones, judged by their middle, which a tenth of bad capsules hardly moves."""
+    limits = {}
+    for witness, least in _least_limits(readings).items():
+        middle, upper = np.quantile(readings[witness], [0.5, 0.8]).tolist()
+        limits[witness] = max(upper + (upper - middle) * math.log(0.2 / OUTLIER_RATE) / math.log(0.5 / 0.2), least)
+    return limits
+
+
+def _least_limits(readings: dict[Witness, Plane]) -> dict[Witness, float]:
+    least = LEAST_LIMITS | (BESIDE_SURFACE if "surface" in readings else {})
+    return {witness: least[witness] for witness in readings}
 
 
 def require_rate(rate: float) -> None:

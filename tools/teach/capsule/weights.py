@@ -2,12 +2,14 @@
 
 import os
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
 from models.capsule.geometry import Plane
 from models.refusal import Refusal
@@ -40,13 +42,19 @@ Filters: TypeAlias = tuple[Convolution, ...]
 
 def load_filters(folder: Path | None = None) -> Filters:
     """From `folder`, or else from the model hub, which is asked only if its cache lacks them."""
-    from safetensors import SafetensorError, safe_open
+    path = folder / FILE if folder else download(REPOSITORY)
+    filters = read_convolutions(path, LAYERS)
+    if tuple(each.weights.shape for each in filters) != SHAPES:
+        raise WeightsUnavailable(f"{path} holds another network than ResNet-18. {REMEDY}")
+    return filters
 
-    path = folder / FILE if folder else _download()
+
+def read_convolutions(path: Path, layers: Iterable[tuple[str, str]]) -> Filters:
+    """Each named convolution, with the batch normalisation that follows it folded in."""
+    filters = []
     try:
-        with safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call,unused-ignore]
-            filters = []
-            for convolution, norm in LAYERS:
+        with safe_open(path, "numpy") as file:
+            for convolution, norm in layers:
                 gain, bias, mean, variance = (
                     file.get_tensor(f"{norm}.{name}") for name in ("weight", "bias", "running_mean", "running_var")
                 )
@@ -55,22 +63,20 @@ def load_filters(folder: Path | None = None) -> Filters:
                 filters.append(Convolution(weights, bias - gain * mean))
     except (OSError, SafetensorError, ValueError, TypeError) as error:
         raise WeightsUnavailable(f"{path} is missing, or does not hold ResNet-18's weights. {REMEDY}") from error
-    if tuple(each.weights.shape for each in filters) != SHAPES:
-        raise WeightsUnavailable(f"{path} holds another network than ResNet-18. {REMEDY}")
     return tuple(filters)
 
 
-def _download() -> Path:
+def download(repository: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
 
-    if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, FILE), str):
+    if isinstance(cached := hub.try_to_load_from_cache(repository, FILE), str):
         return Path(cached)
     answer: Future[object] = Future()
 
     def ask() -> None:
         try:
-            answer.set_result(hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, FILE), timeout=PATIENCE_S))
+            answer.set_result(hub.get_hf_file_metadata(hub.hf_hub_url(repository, FILE), timeout=PATIENCE_S))
         except Exception as error:
             answer.set_exception(error)
 
@@ -78,6 +84,6 @@ def _download() -> Path:
         # A plant's network often swallows name look-ups, which no timeout of the client covers.
         threading.Thread(target=ask, daemon=True).start()
         answer.result(PATIENCE_S)
-        return Path(hub.hf_hub_download(REPOSITORY, FILE))
+        return Path(hub.hf_hub_download(repository, FILE))
     except Exception as error:  # the client raises its transport's errors as well as its own
         raise WeightsUnavailable(f"The pretrained filters could not be fetched from the model hub. {REMEDY}") from error
