@@ -92,7 +92,8 @@ def encode_image(pixels: Pixels) -> tuple[str, bytes]:
     import tifffile
 
     content = io.BytesIO()
-    pages = np.ascontiguousarray(np.moveaxis(pixels, -1, 0))
+    height, width, bands = pixels.shape
+    pages = cv2.transpose(pixels.reshape(-1, bands)).reshape(bands, height, width)  # far quicker than numpy
     tifffile.imwrite(content, pages, photometric="minisblack", metadata=None)
     return ".tif", content.getvalue()
 
@@ -147,15 +148,14 @@ def _decode_tiff(file: BinaryIO) -> Pixels:
     with tifffile.TiffFile(file) as tiff:
         pages = _whole_pages(tiff)
         if all(page.compression in _PLAIN_COMPRESSIONS and page.photometric in _PLAIN_COLOURS for page in pages):
-            planes = np.concatenate([_planes(page) for page in pages])
-            return _upright(_interleaved(planes), pages[0].tags.valueof(_EXIF_ORIENTATION))
+            return _upright(_stacked([_bands(page) for page in pages]), pages[0].tags.valueof(_EXIF_ORIENTATION))
     for page in pages:  # OpenCV has the other codecs, but misreads these layouts
         odd = page.bitspersample == 16 and (page.shaped[0] > 1 or page.photometric not in _PLAIN_COLOURS)
         if odd or (page.samplesperpixel > 1 and page.photometric == tifffile.PHOTOMETRIC.MINISBLACK):
             raise UnreadableImage("it has an unusual TIFF layout. Save it uncompressed, one band a page")
     file.seek(0)
     _, decoded = cv2.imdecodemulti(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    return np.dstack([_red_and_blue_swapped(np.atleast_3d(decoded[page.index])) for page in pages])
+    return _stacked([_red_and_blue_swapped(np.atleast_3d(decoded[page.index])) for page in pages])
 
 
 def _whole_pages(tiff: "TiffFile") -> list["TiffPage"]:
@@ -179,16 +179,15 @@ def _whole_pages(tiff: "TiffFile") -> list["TiffPage"]:
     return pages
 
 
-def _planes(page: "TiffPage") -> NDArray[Any]:
-    """Bands × height × width, without alpha."""
-    planes = np.moveaxis(page.asarray(squeeze=False, maxworkers=1), -1, 0)
+def _bands(page: "TiffPage") -> Pixels:
+    """Without alpha."""
+    samples = np.moveaxis(page.asarray(squeeze=False, maxworkers=1), 0, -1)
     bands = page.samplesperpixel - sum(map(bool, page.extrasamples))
-    return planes.reshape(page.samplesperpixel, page.imagelength, page.imagewidth)[:bands]
+    return np.ascontiguousarray(samples.reshape(page.imagelength, page.imagewidth, page.samplesperpixel)[..., :bands])
 
 
-def _interleaved(planes: NDArray[Any]) -> Pixels:
-    bands, height, width = planes.shape
-    return cv2.transpose(planes.reshape(bands, -1)).reshape(height, width, bands)  # thrice numpy's speed
+def _stacked(pages: list[Pixels]) -> Pixels:
+    return pages[0] if len(pages) == 1 else cv2.merge(pages)
 
 
 def _upright(pixels: Pixels, orientation: int | None) -> Pixels:

@@ -64,6 +64,7 @@ LOSSLESS = {
     "pages": (tiff(np.moveaxis(DEEP_SIX, -1, 0)), DEEP_SIX),
     "big-endian pages": (tiff(np.moveaxis(DEEP_SIX, -1, 0), byteorder=">", bigtiff=True), DEEP_SIX),
     "tiled Deflate pages": (tiff(np.moveaxis(SIX, -1, 0), tile=(16, 16), compression="zlib", predictor=True), SIX),
+    "colour pages": (tiff(np.stack([SIX[..., :3], SIX[..., 3:]]), photometric="rgb"), SIX),
     "LZW pages": (lzw_pages(SIX), SIX),
     "16-bit LZW pages": (lzw_pages(DEEP_SIX), DEEP_SIX),
 }
