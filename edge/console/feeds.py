@@ -46,7 +46,7 @@ class Feeds:
             "waiting": _Feed(lambda: {"waiting": self._records.reviews.waiting()}),
             "line": _Feed(self._line),
             "alarms": _Feed(self._sign),
-            "part": _Feed(lambda: _seen_by(station.latest), COSTLY_FRESH_S),
+            "part": _Feed(lambda: _seen_by(self._station.latest), COSTLY_FRESH_S),
             "view": _Feed(self._view),
             "captures": _Feed(self._captures, COSTLY_FRESH_S),
         }

@@ -1,0 +1,102 @@
+"""A station with its console and its people, on a simulated line."""
+
+import itertools
+import socket
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+import httpx
+import numpy as np
+import zxingcpp
+
+from edge.console.roles import Role
+from edge.console.server import serve_console
+from edge.console.users import Users
+from edge.services.setup import Setup
+from hw.sim.line import LinePart
+from tests.line.plant import Plant, wait_until
+from tests.models import dots
+
+PASSWORD = "blåbær 2 go"
+CAPSULES, POUCHES = dots.recipe(), dots.recipe(needs_order=True)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def quick_hashing():
+    return patch("edge.console.users.SCRYPT_PASSES", 1)
+
+
+class Floor:
+    """It has the recipes "dots" and "pouches", and a user named after each role."""
+
+    def __init__(self, plant, station, stack):
+        self.plant, self.station, self.records = plant, station, station.records
+        self.setup, self.users = Setup(station), Users(station.records)
+        self.url = f"http://127.0.0.1:{station.config.console.port}"
+        self._stack, self._serving = stack, stack.enter_context(ExitStack())
+        self._numbers = itertools.count(100)
+        for role in Role:
+            self.users.add(role.value, [role], PASSWORD, "test")
+        station.deploy(POUCHES, "pouches", "test")
+        self.serve()
+
+    def serve(self):
+        self._serving.enter_context(serve_console(self.station, self.setup))
+
+    def fall_silent(self):
+        self._serving.close()
+
+    def reset(self, recipe="dots"):
+        """Idle, with no fault."""
+        station = self.station
+        if self.records.challenges.current():
+            station.end_challenge("test")
+        if station.setup_product:
+            station.end_setup("test")
+        if self.records.batches.current():
+            station.end_batch("test")
+        station.choose_recipe(recipe, (POUCHES if recipe == "pouches" else CAPSULES).version, "test")
+        station.clear_alarms("test")
+        for review in self.records.reviews.queue():
+            self.records.reviews.decide(review.id, review.part.part, review.pouch, "discard", "test")
+        return self
+
+    def visitor(self, name=None):
+        client = self._stack.enter_context(httpx.Client(base_url=self.url, verify=False, trust_env=False, timeout=60))
+        if name:
+            client.post("/api/login", data={"name": name, "password": PASSWORD}).raise_for_status()
+        return client
+
+    def orders(self, count):
+        """New pouch numbers, and the file that orders two dots for each."""
+        pouches = [f"0{next(self._numbers)}" for _ in range(count)]
+        return pouches, "".join(["pouch,item,quantity\n", *(f"{pouch},dot,2\n" for pouch in pouches)]).encode()
+
+    def scan(self, pouch, holding):
+        """Sends a pouch with this barcode and this many dots, and waits until it is recorded."""
+        capture, scans = dots.capture(dots=holding), len(self.records.stored.of_pouch(pouch))
+        barcode = zxingcpp.create_barcode(pouch, zxingcpp.BarcodeFormat.DataMatrix, force_square=True)
+        printed = np.asarray(zxingcpp.write_barcode_to_image(barcode, scale=2))
+        capture[2:] = 255
+        capture[4 : 4 + len(printed), 10 : 10 + len(printed)] = printed[..., None]
+        np.save(file := self.plant.folder / f"{pouch}-{scans}.npy", capture)
+        self.plant.wait_for_purge()
+        with self.plant.line.hands_on() as line:
+            line.by_hand.append(LinePart(pouch, holding != 2, 15, 50, (file,)))
+        wait_until(lambda: len(parts := self.records.stored.of_pouch(pouch)) > scans and parts[0].files)
+
+    def trail(self):
+        return [(entry.user, entry.action) for entry in self.records.audit.page()]
+
+
+@contextmanager
+def open_floor(folder, **console):
+    with ExitStack() as stack:
+        stack.enter_context(quick_hashing())
+        changes = {"station": {"automatic_lot": None, "orders": "orders"}, "console": {"port": free_port(), **console}}
+        plant = stack.enter_context(Plant(folder, **changes))
+        yield Floor(plant, stack.enter_context(plant.station()), stack)
