@@ -1,5 +1,6 @@
 """`selftest` and `calibrate`."""
 
+import getpass
 import signal
 import sys
 from typing import Annotated
@@ -38,7 +39,6 @@ def calibrate(
     file: ConfigFile,
     product: Annotated[str | None, typer.Option(help="One of the products that have settings of their own.")] = None,
     width_mm: Annotated[float | None, typer.Option(help="The width of the whole view, where parts lie.")] = None,
-    user: Annotated[str, typer.Option(help="Who calibrates, for the audit trail.")] = "(command line)",
 ) -> None:
     """Take dark and white references for each band, and the scale. Stop the station first."""
     from edge.check import read_safe_config
@@ -55,5 +55,5 @@ def calibrate(
     if width_mm is not None and not 0 < width_mm < float("inf"):
         raise Refusal("--width-mm must be more than 0. Lay a rule across the view, and read it off.")
     with attended(config, by_person=True) as (config, attendant):
-        calibrate(config, attendant, product, width_mm, user)
+        calibrate(config, attendant, product, width_mm, f"local user {getpass.getuser()}")
     print(f"Saved {calibration_path(config, product)}. Teach again any recipe that was taught here uncalibrated.")

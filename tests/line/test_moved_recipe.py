@@ -1,0 +1,33 @@
+"""A recipe that was taught on one calibrated station works on another, with other lamps and another lens."""
+
+import numpy as np
+
+from hw.calibration import Optics
+from hw.sim.pouches import WIDTH_MM, Pharmacy
+from models.inspector import Inspector
+from tests.hw.rigs import Rig
+from tools.teach.tablets import teach_tablets
+
+MM_PER_PX, CROP = 0.25, [0, 0, 320, 240]
+
+
+def station(seed, zoom):
+    rig = Rig(seed, (240, 320, 6), zoom=zoom)
+    optics = Optics(rig.calibrate(WIDTH_MM), rig.shape, MM_PER_PX, CROP)
+    return lambda scene: optics.correct(rig.photograph(scene / 65535))
+
+
+def test_a_pouch_recipe_moves_between_calibrated_stations_and_not_to_an_uncalibrated_one():
+    pharmacy, rng = Pharmacy(types=5), np.random.default_rng(0)
+    first, second, uncalibrated = station(1, zoom=1.1), station(2, zoom=1.3), Rig(2, (240, 320, 6))
+    library = {item: [first(pharmacy.tablet(rng, item)) for _ in range(4)] for item in pharmacy.drugs}
+    inspector = Inspector(teach_tablets(library, [first(pharmacy.empty(rng)) for _ in range(4)], {}))
+
+    def passes(camera, pouches):
+        return sum(inspector.inspect([camera(pouch.captures[0])], pouch.order).passed for pouch in pouches)
+
+    right = [pharmacy.specimen(rng, "12345678") for _ in range(8)]
+    wrong = [pharmacy.specimen(rng, "12345678", error) for error in ("missing", "extra", "swapped", "lookalike")]
+    assert passes(second, right) >= passes(first, right) - 1 >= 5
+    assert passes(second, wrong) == 0
+    assert passes(lambda scene: uncalibrated.photograph(scene / 65535), right) <= 2
