@@ -1,5 +1,10 @@
 """Runs a .tflite graph on one thread."""
 
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from models.capsule.geometry import Plane
@@ -9,11 +14,29 @@ try:
 except ImportError:  # its predecessor has the same interface
     from tflite_runtime.interpreter import Interpreter  # type: ignore[import-not-found,no-redef]
 
+STDERR = 2
+_first_graph = threading.Lock()
+
+
+@contextmanager
+def _without_greeting() -> Iterator[None]:
+    """LiteRT announces XNNPACK on standard error for a process's first graph, and has no setting against it."""
+    if not _first_graph.acquire(blocking=False):
+        yield
+        return
+    with open(os.devnull, "wb") as nowhere, os.fdopen(os.dup(STDERR), "wb") as stderr:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), STDERR)
+
 
 class Graph:
     def __init__(self, content: bytes) -> None:
         self._interpreter = Interpreter(model_content=content, num_threads=1)
-        self._interpreter.allocate_tensors()
+        with _without_greeting():
+            self._interpreter.allocate_tensors()
         self._inputs = self._interpreter.get_input_details()
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
 

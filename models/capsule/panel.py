@@ -14,7 +14,7 @@ from models.capsule.surface import JUDGE, SurfaceReading, SurfaceWitness
 from models.capsule.view import Fault, View
 from models.recipe import Recipe
 
-USUAL_STRIP = "usual_strip.npy"
+PORTRAITS, PORTRAIT_ANGLES = "portraits/strips.npy", "portraits/radians.npy"
 WITHOUT_CAP = 0.86  # of the length: a body alone is about 0.85 of a closed capsule, or less
 MOST_FAULTS = 6
 
@@ -40,7 +40,7 @@ class Testimony:
 class Panel:
     def __init__(self, recipe: Recipe, finder: Finder, halves: tuple[Half, ...]) -> None:
         self._finder = finder
-        self._usual_strip = recipe.array(USUAL_STRIP)
+        self._portraits, self._portrait_angles = recipe.array(PORTRAITS), recipe.array(PORTRAIT_ANGLES)
         self._gauges = Gauges(recipe, finder)
         self._prints = [PrintWitness(recipe, half, finder.depth()) for half in halves]
         self._surface = SurfaceWitness(recipe, finder.cell_depth()) if JUDGE in recipe.members else None
@@ -72,11 +72,13 @@ class Panel:
             for fault in witness.faults(reading, limits)
         ]
         on_surface = testimony.surface.faults(limits["surface"]) if testimony.surface and "surface" in failed else []
+        for witness, reading in zip(self._prints, testimony.prints, strict=True):
+            on_surface = [witness.renamed(fault, reading) for fault in on_surface]
         return [*faults, *_one_word_each(on_print, on_surface)][:MOST_FAULTS]
 
     def ideal_strip(self, view: View) -> Plane:
-        """A good capsule at this view's roll."""
-        strip = self._usual_strip.copy()
+        """A good capsule lying as this one does, at its roll."""
+        strip = self._portraits[np.cos(self._portrait_angles - view.border.pose.radians).argmax()].copy()
         for witness in self._prints:
             witness.repaint(strip, witness.read(view.strip))
         return strip

@@ -86,18 +86,22 @@ class PrintWitness:
         regions = regions_above(np.sqrt(reading.evidence) / pixel_limits, 1)
         seen, expected = self._gauge.amount(reading.seen), self._gauge.amount(reading.expected)
         inked = expected > 0.3 * self._locator.ink.max()
-        matrix = reading.placement.matrix(seen.shape[1])
-
-        def in_strip(points: Plane) -> Plane:
-            return self._unwrapper.to_strip(points @ matrix[:, :2].T + matrix[:, 2])
-
         if reading.of_ink / ink_limit < 1:
-            return [Fault(_local_fault(region, seen - expected, inked), in_strip(region)) for region in regions]
-        band = self._locator.inked_box(reading.placement) or (slice(None),)
-        resized = is_other_size(seen[band[0]], expected[band[0]])
+            return [
+                Fault(_local_fault(each, seen - expected, inked), self._in_strip(each, reading)) for each in regions
+            ]
+        band, _ = self._locator.inked_box(reading.placement) or (slice(None), None)
+        resized = is_other_size(seen[band], expected[band])
         reason = "print_size" if resized else max(reading.departures, key=reading.departures.__getitem__)
-        points = np.vstack([*regions, np.argwhere(self._near_ink[reading.placement.rows])[:, ::-1]]).astype(np.int32)
-        return [Fault(reason, in_strip(cv2.convexHull(points).reshape(-1, 2)))]
+        return [Fault(reason, self._in_strip(self._around_print(reading, *regions), reading))]
+
+    def renamed(self, fault: Fault, reading: PrintReading) -> Fault:
+        """A scratch or dent that the surface witness found in the midst of the print is damaged print."""
+        if fault.points is None or fault.reason not in ("scratch", "dent") or not reading.departures:
+            return fault
+        around = self._in_strip(self._around_print(reading), reading).astype(np.float32)
+        within = cv2.pointPolygonTest(around, fault.points.mean(axis=0).tolist(), False) > 0
+        return Fault("print_damaged", fault.points) if within else fault
 
     def repaint(self, strip: Plane, reading: PrintReading) -> None:
         """Replace this half of the strip with bare shell and the print that is expected on it."""
@@ -108,6 +112,14 @@ class PrintWitness:
         within = (rows >= 0) & (rows <= ROWS - 1)
         within[:, : self.half.searched[0]] = within[:, self.half.searched[1] :] = False
         strip[:, slice(*self.half.columns)][within] = cv2.remap(ideal, columns, rows, cv2.INTER_LINEAR)[within]
+
+    def _around_print(self, reading: PrintReading, *regions: Plane) -> Plane:
+        inked = cv2.findNonZero(self._near_ink[reading.placement.rows]).reshape(-1, 2)
+        return cv2.convexHull(np.vstack([inked, *regions])).reshape(-1, 2)
+
+    def _in_strip(self, points: Plane, reading: PrintReading) -> Plane:
+        matrix = reading.placement.matrix(reading.seen.shape[1])
+        return self._unwrapper.to_strip(points @ matrix[:, :2].T + matrix[:, 2])
 
 
 def _local_fault(region: Plane, surplus: Plane, inked: Plane) -> str:

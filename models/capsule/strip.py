@@ -25,6 +25,8 @@ class Sighted:
 
     border: Border
     pixels: Plane
+    """float32: rounding would add more noise than is left after averaging."""
+
     colours: Plane
     """Of the left and the right half's shell: 2 × 3."""
 
@@ -98,7 +100,7 @@ class Finder:
         matrix = self.to_capture(pose) @ [[1 / fine, 0, 0.5 / fine - 0.5], [0, 1 / fine, 0.5 / fine - 0.5], [0, 0, 1]]
         flags, shape = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (fine * self.width, fine * HEIGHT)
         pixels = cv2.warpAffine(capture, matrix, shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        pixels = cv2.resize(pixels, (self.width, HEIGHT), interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(pixels.astype(np.float32), (self.width, HEIGHT), interpolation=cv2.INTER_AREA)
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
 
 
@@ -111,5 +113,5 @@ def _shell_colours(pixels: Plane) -> Plane:
     middle, reach = pixels.shape[1] // 2, pixels.shape[1] // 2 - RADIUS_PX // 2
     lines = pixels[HEIGHT // 2 - 26 : HEIGHT // 2 + 27 : 4]
     halves = np.sort([lines[:, middle - reach : middle : 3], lines[:, middle + reach - 1 : middle - 1 : -3]], axis=2)
-    colours: Plane = halves[:, :, halves.shape[2] // 2].mean(axis=1)
+    colours: Plane = halves[:, :, halves.shape[2] // 2].sum(axis=1, dtype=np.float64) / len(lines)
     return colours

@@ -17,18 +17,16 @@ RIM = 0.02  # radii: cells nearer the outline than this are mostly ground
 HEADSTART = 2  # log-odds: lets doubtful cells add up along a faint scratch
 NEIGHBOURS = np.array([0.6, 1, 0.6], np.float32)
 
-# Faint detail is amplified and strong detail is not, so that a hairline counts beside bold print.
-_DETAIL = np.arange(-128, 128, dtype=np.float32)
-_AMPLIFIED = 5 * _DETAIL / (1 + np.abs(_DETAIL) / 4)
+_BOX = np.full(5, 1 / 5, np.float32)
+DETAIL_GAIN, DETAIL_KNEE = 5, 4  # the knee is in levels
 MID_GREY, SPREAD = 115, 58  # ImageNet's, which the filters were trained on
 
 
 def filter_input(strip: Plane) -> Plane:
-    detail = cv2.addWeighted(strip, 1, cv2.blur(strip, (5, 5)), -1, 128)
-    amplified: Plane = cv2.LUT(detail, _AMPLIFIED - MID_GREY)
-    amplified += strip
-    amplified *= 1 / SPREAD
-    return amplified
+    """Faint detail is amplified and strong detail is not, so that a hairline counts beside bold print."""
+    detail = strip - cv2.sepFilter2D(strip, -1, _BOX, _BOX)
+    detail /= np.abs(detail) + DETAIL_KNEE
+    return cv2.addWeighted(strip, 1 / SPREAD, detail, DETAIL_GAIN * DETAIL_KNEE / SPREAD, -MID_GREY / SPREAD)
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,8 @@ class Unwrapper:
         self._inversion = np.tile(inversion, (ROWS, len(columns) + 2 * MARGIN, 1))
 
     def unwrap(self, strip: Plane) -> Plane:
-        """ROWS × columns × 3, with a constant step in φ."""
-        unwrapped: Plane = cv2.remap(strip, self._where[0], self._where[1], cv2.INTER_LINEAR)
+        """ROWS × columns × 3 bytes, with a constant step in φ."""
+        unwrapped: Plane = cv2.convertScaleAbs(cv2.remap(strip, self._where[0], self._where[1], cv2.INTER_LINEAR))
         return unwrapped
 
     def bare(self, unwrapped: Plane) -> Plane:

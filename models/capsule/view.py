@@ -15,7 +15,7 @@ from models.capsule.strip import Sighted
 class View:
     border: Border
     strip: Plane
-    """uint8, cap to the left, as the taught lamp would have lit it."""
+    """From 0 to 255, cap to the left, as the taught lamp would have lit it."""
 
     colours: Plane
     """Of the cap and the body, in the strip's levels."""
@@ -32,7 +32,7 @@ class View:
             sighted = sighted.turned()
         light = max(float(sighted.colours.mean()) / rig.shell, 1e-3)
         gain = 255 / (rig.white * light)
-        strip = cv2.convertScaleAbs(sighted.pixels, alpha=gain)
+        strip = cv2.threshold(sighted.pixels * np.float32(gain), 255, 0, cv2.THRESH_TRUNC)[1]
         return cls(sighted.border, strip, sighted.colours * gain, light, sighted.ground * gain)
 
 

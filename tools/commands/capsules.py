@@ -15,7 +15,7 @@ RATE_HELP = "The share of good capsules that may be rejected, such as 0.005."
 def capsule(
     good_dir: Annotated[Path, typer.Argument(help="Captures of good capsules, one in each: 20 at least, better 100.")],
     out: Annotated[Path, typer.Option(help="The recipe to write.")],
-    false_reject_rate: Annotated[float | None, typer.Option(help=f"{RATE_HELP}  [default: 0.02]")] = None,
+    false_reject_rate: Annotated[float | None, typer.Option(help=f"{RATE_HELP}  [default: 0.03]")] = None,
     weights: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Holds ResNet-18's model.safetensors, in place of the hub.")
     ] = None,

@@ -17,7 +17,7 @@ LEAST_RIDGE = 1e-3  # the paper divides by zero for a pixel that was seen at one
 
 
 class PublishedModels:
-    """They share the product's outline, unwrapping and print localisation, so that only the appearance model differs."""
+    """They share the product's outline, unwrapping and print localisation: only the appearance model differs."""
 
     def __init__(self, recipe: Recipe, half: Half, depth: Plane, taught_strips: Sequence[Plane]) -> None:
         self._witness, self._unwrapper = PrintWitness(recipe, half, depth), Unwrapper(half, depth)

@@ -13,7 +13,7 @@ from models.capsule.strip import CELL_PX, HEIGHT, RADIUS_PX
 PATCH = HEIGHT
 FINE = 2  # shapes are drawn this much larger, for lines thinner than a pixel
 BLEMISHES_PER_STRIP = 4
-SPECKS_PER_STRIP = 3
+SPECKS_PER_STRIP = 6
 PLAIN_LEVELS = 3.5  # a cell that changed by this much, as a root mean square, is damaged
 UNTOUCHED_LEVELS = 0.15
 UNSURE = -1
@@ -105,7 +105,7 @@ def blemished(strip: Plane, depth: Plane, rng: np.random.Generator) -> tuple[Pla
     """A damaged copy, and for each cell 0 if it is sound, UNSURE, or one more than its kind's place in PAINTERS."""
     shares, painters = zip(*PAINTERS.values(), strict=True)
     width = strip.shape[1]
-    damaged = strip.astype(np.float32)
+    damaged = strip.copy()
     energy = np.zeros((len(painters) + 1, HEIGHT, width), np.float32)
     on_capsule = np.clip(depth * RADIUS_PX, 0, 1).astype(np.float32)
     places = np.argwhere(depth.T > 0.06)
@@ -114,14 +114,14 @@ def blemished(strip: Plane, depth: Plane, rng: np.random.Generator) -> tuple[Pla
         x, y = share[rng.choice(len(share), p=foreshortening / foreshortening.sum())]
         left = min(max(x - PATCH // 2, 0), width - PATCH)
         columns, kind = slice(left, left + PATCH), rng.choice(len(painters), p=shares)
-        brush = _Brush(strip[:, columns].astype(np.float32), (float(x - left), float(y)), rng)
+        brush = _Brush(strip[:, columns], (float(x - left), float(y)), rng)
         change = (painters[kind](brush) * on_capsule[:, columns, None]).astype(np.float32)
         damaged[:, columns] += change
         energy[kind + 1, :, columns] += cv2.transform(change * change, np.full((1, 3), 1 / 3))
     for x, y in places[rng.integers(len(places), size=SPECKS_PER_STRIP)]:  # dust is no defect
         speck = damaged[y : y + rng.integers(1, 3), x : x + rng.integers(1, 3)]
-        speck += rng.uniform(0.1, 0.4) * (rng.choice([20, 200]) - speck)
-    return np.clip(damaged, 0, 255).round().astype(np.uint8), _labels(energy)
+        speck += rng.uniform(0.1, 0.5) * (rng.choice([20, 200]) - speck)
+    return np.clip(damaged, 0, 255), _labels(energy)
 
 
 def _labels(energy: Plane) -> Plane:

@@ -7,7 +7,7 @@ import numpy as np
 from models.capsule.geometry import Plane
 
 HIDDEN = 64
-STEPS, WARM_UP, BATCH = 2000, 30, 256
+STEPS, WARM_UP, BATCH = 1600, 30, 256
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.4
 
 

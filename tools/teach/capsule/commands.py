@@ -16,7 +16,7 @@ from tools.teach.capsule import teach_capsule
 from tools.teach.capsule.thresholds import DEFAULT_RATE, Choice, at_rate, choose, held_out_scores, require_rate
 from tools.teach.capsule.weights import load_filters
 
-CURVE = (0.001, 0.002, 0.005, 0.01, DEFAULT_RATE, 0.03, 0.05, 0.1)
+CURVE = (0.001, 0.002, 0.005, 0.01, 0.02, DEFAULT_RATE, 0.05, 0.1)
 
 
 def teach_folder(folder: Path, out: Path, rate: float | None, weights: Path | None, print_only: bool) -> None:

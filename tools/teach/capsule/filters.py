@@ -10,7 +10,7 @@ from models.capsule.surface import filter_input
 from tools.teach.capsule.tflite import GraphWriter
 from tools.teach.capsule.weights import Convolution, Filters
 
-RANKS = (16, 24, 24)  # of each layer's 64 filters: a third of the work, and no fewer defects caught
+RANKS = (32, 16, 16)  # of each layer's 64 filters: two fifths of the work. A slimmer stem misses faint scratches
 CELL_MEAN = np.outer([1, 1, 1, 0], [1, 1, 1, 0]) / 9  # the zeros centre each mean on its cell of the strip
 
 

@@ -7,15 +7,15 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from models.capsule.geometry import Plane
-from models.capsule.panel import USUAL_STRIP, Panel
+from models.capsule.panel import Panel
 from models.capsule.printing import SHOWN
 from models.capsule.settings import Witness
 from models.capsule.strip import Finder
 from models.capsule.view import View
-from models.recipe import Manifest, Recipe, array_bytes
+from models.recipe import Manifest, Recipe
 from tools.teach.capsule.appearance import PrintLessons
 from tools.teach.capsule.layout import learn_layout, split_halves
-from tools.teach.capsule.rig import GaugeLessons, usual_strip
+from tools.teach.capsule.rig import GaugeLessons, portraits, usual_strip
 from tools.teach.capsule.surface import WORKERS, SurfaceLessons
 from tools.teach.capsule.weights import Filters
 
@@ -41,18 +41,18 @@ def hear(panel: Panel, view: View) -> Hearing:
 class Fitter:
     def __init__(self, views: Sequence[View], finder: Finder, filters: Filters | None, manifest: Manifest) -> None:
         self._views, self._finder, self._manifest = views, finder, manifest
-        strips, self._usual_strip = [view.strip for view in views], usual_strip(views)
-        halves = split_halves(views, self._usual_strip, finder)
-        self.layouts = [learn_layout(half, strips, finder.depth()) for half in halves]
-        self.halves = (self.layouts[0].half, self.layouts[1].half)
+        strips, self._portraits = [view.strip for view in views], portraits(views)
+        halves = split_halves(views, usual_strip(views), finder)
+        cap, body = (learn_layout(half, strips, finder.depth()) for half in halves)
+        self.halves = cap.half, body.half
         self._lessons: list[GaugeLessons | PrintLessons | SurfaceLessons] = [GaugeLessons(views, finder)]
-        self._lessons += map(PrintLessons, self.layouts)
+        self._lessons += [PrintLessons(cap), PrintLessons(body)]
         if filters:
             self._lessons.append(SurfaceLessons(strips, finder, filters))
 
     def fit(self, chosen: Plane) -> Recipe:
         members = {name: member for lessons in self._lessons for name, member in lessons.fit(chosen).items()}
-        return Recipe(self._manifest, {**members, USUAL_STRIP: array_bytes(self._usual_strip)})
+        return Recipe(self._manifest, members | self._portraits)
 
     def panel(self, recipe: Recipe) -> Panel:
         return Panel(recipe, self._finder, self.halves)

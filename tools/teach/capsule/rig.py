@@ -1,5 +1,6 @@
 """Learns how the product looks on this rig, and how much good capsules vary in length, colour and shape."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -7,11 +8,14 @@ import numpy as np
 
 from models.capsule.gauges import GAUGES, measure
 from models.capsule.geometry import Plane
+from models.capsule.panel import PORTRAIT_ANGLES, PORTRAITS
 from models.capsule.settings import Rig, Witness
 from models.capsule.strip import Finder, Sighted
 from models.capsule.view import View
 from models.recipe import array_bytes
+from tools.teach.capsule.captures import spread_over
 
+SECTORS = 6
 BRIGHTEST_SHARE = 0.85  # of full scale, where a strip shows the usual capture's brightest part
 LEAST_BLUR = 1.3  # times the usual edge's width, below which a capture is never called blurred
 LEAST_SPREADS: dict[
@@ -47,7 +51,19 @@ def learn_rig(sightings: Sequence[Sighted], finder: Finder, edge_level: float) -
 
 
 def usual_strip(views: Sequence[View]) -> Plane:
-    return cv2.convertScaleAbs(np.median([view.strip for view in views[:: -(-len(views) // 40)]], axis=0))
+    return cv2.convertScaleAbs(np.median([view.strip for view in spread_over(views, 25)], axis=0))
+
+
+def portraits(views: Sequence[View]) -> dict[str, bytes]:
+    """The usual strip for each way that capsules lie, since the lamp does not turn with them."""
+    angles = np.array([view.border.pose.radians for view in views])
+    sectors = np.round((angles - angles[0]) / math.tau * SECTORS).astype(int) % SECTORS
+    groups = [np.flatnonzero(sectors == sector) for sector in np.unique(sectors)]
+    groups = [group for group in groups if len(group) >= len(views) / (2 * SECTORS)]
+    return {
+        PORTRAITS: array_bytes(np.array([usual_strip([views[index] for index in group]) for group in groups])),
+        PORTRAIT_ANGLES: array_bytes(np.array([angles[group[0]] for group in groups])),
+    }
 
 
 class GaugeLessons:

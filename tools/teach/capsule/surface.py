@@ -81,7 +81,7 @@ def _jostled(strip: Plane, rng: np.random.Generator) -> Plane:
     """Another good capsule might have lain a little further along, under a slightly different lamp."""
     nudge = np.array([[1, 0, rng.integers(-2, 3)], [0, 1, 0]], np.float32)
     moved = cv2.warpAffine(strip, nudge, strip.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
-    return cv2.convertScaleAbs(moved, alpha=rng.normal(1, 0.02))
+    return moved * np.float32(rng.normal(1, 0.02))
 
 
 def _neighbourhood(good: Plane, on_capsule: Plane, column: int) -> Plane:

@@ -12,7 +12,7 @@ from models.recipe import Recipe
 from models.refusal import Refusal
 from tools.metrics import rate_interval
 
-DEFAULT_RATE = 0.02
+DEFAULT_RATE = 0.03
 RATES = (0.0001, 0.2)
 HELD_OUT = "held_out_scores.npy"
 TAIL, DISTRUSTED = 0.25, 0.03  # the shares of scores that make the tail, and that may be of bad capsules
