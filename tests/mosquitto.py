@@ -4,6 +4,7 @@ import json
 import secrets
 import signal
 import threading
+from contextlib import contextmanager
 
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
@@ -70,6 +71,15 @@ class Subscriber:
         self._client.disconnect()
         self._client.loop_stop()
         self._client = None  # paho closes its last sockets only when it is dropped
+
+    @contextmanager
+    def away(self):
+        """The broker keeps its messages meanwhile."""
+        self._client.disconnect()
+        self._client.loop_stop()
+        yield
+        self._client.reconnect()
+        self._client.loop_start()
 
     def of(self, topic):
         return [payload for under, payload in list(self.messages.values()) if under == topic]

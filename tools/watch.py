@@ -27,7 +27,10 @@ PRINT_EVERY_S = 5  # when the output is no terminal
 RETRY_S = 1
 PAGE_S = 5
 LINES_AROUND = 4  # the summary, the header and the page number
+WIDE = 110  # characters; a narrower terminal leaves out what it can best spare
 
+FIGURES = ("Seen", "Rejected", "Yield", "Parts/s")
+COLUMNS = ("Station", "State", "Recipe", "Lot", *FIGURES, "Alarms")
 CONDITIONS = {"FAULT": "bold red", "OFFLINE": "bold magenta", "unknown": "dim", "warning": "yellow"}
 """What needs attention, the most urgent first, with its style."""
 
@@ -78,7 +81,7 @@ class Plant:
         for station in self.stations.values():
             station.online = None
 
-    def view(self, lines: int | None = None) -> Group:
+    def view(self, width: int, lines: int | None = None) -> Group:
         """Stations that need attention come first. More than fit in `lines` are shown page by page."""
         urgency = {condition: rank for rank, condition in enumerate(CONDITIONS)}
         listed = sorted(self.stations.items(), key=lambda each: (urgency.get(each[1].condition, len(urgency)), each[0]))
@@ -90,37 +93,35 @@ class Plant:
         heading = f"Stations: {len(listed)} ({summary})" if listed else "No station has published to this broker."
         return Group(
             Text(self.problem, "bold red") if self.problem else Text(heading, "bold"),
-            _table(listed[page * rows : (page + 1) * rows]),
+            _table(listed[page * rows : (page + 1) * rows], width),
             Text(f"Page {page + 1} of {pages}" if pages > 1 else ""),
         )
 
 
-def _table(stations: list[tuple[tuple[str, str], Station]]) -> Table:
+def _table(stations: list[tuple[tuple[str, str], Station]], width: int) -> Table:
+    titles = [title for title in COLUMNS if width >= WIDE or title not in ("Recipe", "Lot", "Rejected")]
     table = Table(box=None, pad_edge=False, padding=(0, 1), collapse_padding=True)
-    for title in ("Station", "State", "Recipe", "Lot", "Seen", "Rejected", "Yield", "Parts/s", "Alarms"):
-        numeric = title in ("Seen", "Rejected", "Yield", "Parts/s")
-        table.add_column(
-            title, justify="right" if numeric else "left", no_wrap=numeric or title in ("Station", "State")
-        )
+    for title in titles:
+        fixed = title in ("Station", "State", *FIGURES)
+        table.add_column(title, justify="right" if title in FIGURES else "left", no_wrap=fixed)
     for names, station in stations:
-        cells = ["/".join(names), station.condition, *_details(station)]
-        table.add_row(*map(_text, cells), style=CONDITIONS.get(station.condition))
+        cells = {"Station": "/".join(names), "State": station.condition} | _details(station)
+        table.add_row(*(_text(cells.get(title, "")) for title in titles), style=CONDITIONS.get(station.condition))
     return table
 
 
-def _details(station: Station) -> list[str]:
+def _details(station: Station) -> dict[str, str]:
     if not (state := station.state):
-        return []
-    batch = ["", "", "", ""]
+        return {}
+    cells = {"Recipe": state.recipe.name if state.recipe else ""}
     if state.batch:
         counts = state.batch.counts
-        share = "" if counts.yield_ is None else f"{counts.yield_:.1%}"
-        batch = [state.batch.lot, f"{counts.seen:,}", f"{counts.rejected:,}", share]
-    recipe = state.recipe.name if state.recipe else ""
+        cells |= {"Lot": state.batch.lot, "Seen": f"{counts.seen:,}", "Rejected": f"{counts.rejected:,}"}
+        cells["Yield"] = counts.yield_text
     if station.condition in ("OFFLINE", "unknown"):
-        return [recipe, *batch, "", f"as of {state.at:%Y-%m-%d %H:%M} UTC"]
+        return cells | {"Alarms": f"as of {state.at:%m-%d %H:%M} UTC"}
     alarms = sorted(state.alarms, key=lambda alarm: not alarm.fault)
-    return [recipe, *batch, f"{state.parts_per_s:.1f}", ", ".join(alarm.code for alarm in alarms)]
+    return cells | {"Parts/s": f"{state.parts_per_s:.1f}", "Alarms": ", ".join(alarm.code for alarm in alarms)}
 
 
 def _text(cell: str) -> Text:
@@ -173,13 +174,13 @@ def follow(settings: BrokerSettings, site: str | None, seconds: float | None) ->
             with Live(console=console, screen=True, auto_refresh=False) as screen:
                 while (left := end - time.monotonic()) > 0:
                     feed.listen(min(left, REDRAW_S))
-                    screen.update(feed.plant.view(console.height), refresh=True)
+                    screen.update(feed.plant.view(console.width, console.height), refresh=True)
         else:
             wait_s: float = REDRAW_S
             while (left := end - time.monotonic()) > wait_s:
                 feed.listen(wait_s)
                 if seconds is None:
-                    console.print(feed.plant.view())
+                    console.print(feed.plant.view(console.width))
                 wait_s = PRINT_EVERY_S
             feed.listen(left)
-    console.print(feed.plant.view())
+    console.print(feed.plant.view(console.width))

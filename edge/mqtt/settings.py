@@ -68,7 +68,7 @@ class BrokerSettings(Settings):
 class MqttSettings(BrokerSettings):
     statistics_s: Annotated[float, Field(ge=0.1, le=3600)] = 10
     backlog_messages: PositiveInt = 1_000_000
-    """The most that wait for a broker that is away: about 450 MB."""
+    """The most that wait for a broker that is away: about 400 MB."""
 
     messages_per_s: PositiveInt = 1000
     """The pace at which a backlog leaves. A broker drops what its subscribers cannot keep up with."""

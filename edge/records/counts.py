@@ -32,6 +32,12 @@ class Counts(Row):
         finished = self.passed + self.rejected + self.unknown
         return self.passed / finished if finished else None
 
+    @property
+    def yield_text(self) -> str:
+        """Rounded down, so that 100% means every part."""
+        finished = self.passed + self.rejected + self.unknown
+        return f"{self.passed * 10_000 // finished / 100:.2f}%" if finished else ""
+
     def since(self, earlier: "Counts") -> "Counts":
         numbers = {name: number - getattr(earlier, name) for name, number in self if name != "reasons"}
         return Counts(**numbers, reasons=dict((Counter(self.reasons) - Counter(earlier.reasons)).most_common()))

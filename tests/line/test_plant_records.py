@@ -102,21 +102,20 @@ def test_a_days_backlog_drains_in_order_and_in_bounded_memory_while_the_line_hol
         Subscriber(broker) as subscriber,
         Plant(tmp_path, mqtt={"broker": broker.url}) as plant,
     ):
-        with plant.records() as records:
+        with plant.records() as records, subscriber.away():  # or it would hold up the line, which shares its process
             queue_rejects(records, A_DAY_OF_REJECTS)
-        broker.stall()
-        plant.start()
-        plant.run(40)
-        services = plant.processes()["services"]
-        memory = [services.memory_info().rss]
-        plant.feed(10**6)
-        broker.resume()
-        wait_until(
-            lambda: memory.append(services.memory_info().rss) or len(subscriber.messages) > A_DAY_OF_REJECTS, 900
-        )
-        plant.feed(0)
-        wait_until(plant.belt_is_empty)
-        plant.stop()
+            broker.stall()
+            plant.start()
+            plant.run(40)
+            services = plant.processes()["services"]
+            memory = [services.memory_info().rss]
+            plant.feed(10**6)
+            broker.resume()
+            wait_until(lambda: memory.append(services.memory_info().rss) or records.outbox.waiting() < 10, 900)
+            plant.feed(0)
+            wait_until(plant.belt_is_empty)
+            plant.stop()
+        wait_until(lambda: len(subscriber.messages) > A_DAY_OF_REJECTS, 900)
     counts = totals(plant).batch
     print(f"{counts!r}, memory from {memory[0] / 1e6:.0f} to {max(memory) / 1e6:.0f} MB")
     sequence = [payload["sequence"] for _, payload in subscriber.messages.values()]

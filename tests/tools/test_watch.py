@@ -31,7 +31,7 @@ def status(online):
 
 def shown(plant, lines=None):
     console = Console(file=io.StringIO(), width=120)
-    console.print(plant.view(lines))
+    console.print(plant.view(120, lines))
     return console.file.getvalue().splitlines()
 
 
@@ -60,7 +60,7 @@ def test_a_hundred_stations_are_followed_and_the_lost_one_comes_first(tmp_path, 
             summary, _, first, second, *_ = shown(feed.plant)
             assert "100 (1 offline, 99 running)" in summary
             assert first.split()[:2] == ["plant/line-42", "OFFLINE"]
-            assert second.split()[:7] == ["plant/line-00", "running", "dots", "L1", "4", "1", "75.0%"]
+            assert second.split()[:7] == ["plant/line-00", "running", "dots", "L1", "4", "1", "75.00%"]
             assert len(shown(feed.plant, lines=24)) <= 24
             for station in stations:
                 station.close()

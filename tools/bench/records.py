@@ -233,7 +233,7 @@ def _stations(folder: Path, broker: Mosquitto) -> Iterator[Figure]:
     with closing(Feed(settings, "many")) as feed:
         while sum(station.condition == "running" for station in feed.plant.stations.values()) < STATIONS:
             feed.listen(0.005)
-        Console(file=StringIO(), width=120).print(feed.plant.view())
+        Console(file=StringIO(), width=120).print(feed.plant.view(120))
         yield f"watch: connect, hear and draw {STATIONS} stations", f"{(time.monotonic() - began) * 1000:.0f} ms"
 
 

@@ -12,6 +12,7 @@ import pytest
 from edge.duty import Duty, Seen
 from edge.records import disk
 from edge.records.batch_record import read_batch_record
+from edge.records.counts import Counts
 from edge.records.database import SCHEMA_VERSION, CannotRecord
 from edge.records.store import Records
 from models.refusal import Refusal
@@ -32,6 +33,10 @@ def test_passes_are_counted_and_rejects_are_kept_with_their_verdicts(desk):
     assert [(each.part, each.verdict) for each in desk.records.stored.rejects()] == [(late, None), (bad, BAD)]
     assert desk.records.database.value("SELECT count(*) FROM parts") == 2
     assert [each["part"] for each in posted(desk, "events/reject")] == [bad, late]
+
+
+def test_one_reject_is_never_rounded_away():
+    assert Counts(passed=10**6, rejected=1).yield_text == "99.99%"
 
 
 def test_a_verdict_of_numpy_numbers_comes_back_equal(desk):
