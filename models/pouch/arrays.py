@@ -3,7 +3,6 @@
 from dataclasses import fields
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from models.recipe import Recipe, array_bytes

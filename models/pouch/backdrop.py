@@ -52,8 +52,7 @@ class Backdrop:
 
     @cached_property
     def brightness(self) -> Floats:
-        brightness: Floats = root(self.empty).mean(axis=2)
-        return brightness
+        return brightness_of(root(self.empty))
 
     @cached_property
     def _empty_cells(self) -> Floats:
@@ -64,6 +63,13 @@ def root(scene: Scene) -> Floats:
     """Square roots give photon noise one size at every brightness."""
     roots = scene + np.float32(DARK)
     return np.sqrt(roots, out=roots)
+
+
+def brightness_of(image: Floats) -> Floats:
+    """The mean over the bands, as a product, which numpy does many times faster."""
+    bands = image.shape[-1]
+    mean: Floats = image.reshape(-1, bands) @ np.full(bands, 1 / bands, np.float32)
+    return mean.reshape(image.shape[:-1])
 
 
 def reduction(height: int, width: int) -> int:

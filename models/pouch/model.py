@@ -10,6 +10,7 @@ from models.pouch import ensemble, foreground
 from models.pouch.arrays import Polygon, Scene, stored
 from models.pouch.backdrop import Backdrop, reduction
 from models.pouch.ensemble import VOTING_PIXELS, Svms, Votes
+from models.pouch.marks import Marks
 from models.pouch.parting import part
 from models.pouch.reconcile import Evidence, reconcile
 from models.pouch.runtime import Graph
@@ -34,6 +35,7 @@ class PouchModel:
         self.stock, self.votes = stored(Stock, recipe), stored(Votes, recipe)
         self.svms = Svms(recipe.members[ensemble.GRAPH], self.votes.first_blocks)
         self._network = Graph(recipe.members[foreground.GRAPH])
+        self._marks = stored(Marks, recipe)
         self._reduction = reduction(*recipe.manifest.shape[:2])
         self._items = set(self.stock.items.tolist())
 
@@ -57,12 +59,16 @@ class PouchModel:
         scene, lights = self.backdrop.level(capture)
         light = float(lights.mean())
         if lights.min() < 1 / LIGHT_RANGE or lights.max() > LIGHT_RANGE:
-            reason = "too_dark" if lights.min() < 1 / LIGHT_RANGE else "too_bright"
+            reason = "lamp_too_dim" if lights.min() < 1 / LIGHT_RANGE else "lamp_too_bright"
             return Verdict(None, (Finding(reason),), light=light, rig_at_fault=True)
         pieces = self.pieces(scene)
         if pieces is None:
             return Verdict(None, (Finding("too_many_pieces"),), light=light)
-        return replace(reconcile([self._evidence(piece, order) for piece in pieces], order), light=light)
+        evidence = [self._evidence(piece, order) for piece in pieces]
+        depth, box = self._marks.worst(scene, [piece.outline for piece in pieces])
+        if depth >= 1:
+            evidence.append(Evidence(self._outline(box), colour_misfit=depth))
+        return replace(reconcile(evidence, order), light=light)
 
     def pieces(self, scene: Scene) -> list[Piece] | None:
         """None if there are too many to read."""

@@ -9,9 +9,9 @@ from models.pouch.stock import Piece, Stock, read_piece
 
 CUTS_TRIED = 4  # of one outline
 MOST_READINGS = 150  # of one clump, which bounds the time that a heap takes
-PIECE_COST = 0.5  # of two explanations that fit alike, the one with fewer pieces wins
+PIECE_COST, CONTACT_COST = 0.5, 0.5  # of two explanations that fit alike, that with fewer and shorter cuts wins
 WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it would be cut to pieces
-CLEAR_FIT = 0.7
+CLEAR_FIT = 0.7  # ends the search
 
 
 def part(stock: Stock, scene: Scene, clump: Clump) -> list[Piece]:
@@ -27,22 +27,24 @@ def part(stock: Stock, scene: Scene, clump: Clump) -> list[Piece]:
             if readings >= MOST_READINGS:
                 break
             best = min(best, [piece for each in parts for piece in explain(each)], key=_cost)
-            if len(best) > 1 and _fits(best):
+            if len(best) > 1 and _clear(best):
                 break
         return best
 
-    pieces = explain(opened(clump))
-    return min(pieces, explain(clump.outline), key=_cost) if clump.gaps and not _fits(pieces) else pieces
+    pieces = explain(opened(clump.outline, clump.gaps))
+    return min(pieces, explain(clump.outline), key=_cost) if clump.gaps and not _clear(pieces) else pieces
 
 
-def _fits(pieces: list[Piece]) -> bool:
-    return all(piece.best.misfit < 1 for piece in pieces)
+def _clear(pieces: list[Piece]) -> bool:
+    """A tablet cut in two fits as two halves, so those are not taken at their word."""
+    return all(piece.best.misfit < CLEAR_FIT for piece in pieces) and sum(piece.best.share < 1 for piece in pieces) < 2
 
 
 def _cost(pieces: list[Piece]) -> float:
     total = 0.0
     for piece in pieces:
-        total += PIECE_COST + min(math.hypot(piece.best.colour_misfit, piece.best.shape_misfit), WORST_MISFIT) ** 2
+        misfit = min(math.hypot(piece.best.colour_misfit, piece.best.shape_misfit), WORST_MISFIT)
+        total += PIECE_COST + CONTACT_COST * piece.contact**2 + misfit**2
         if piece.best.misfit >= 1:
             total += max(0.0, piece.shape[NOTCH] - 1)  # a deep notch says that there is more to part
     return total

@@ -15,8 +15,8 @@ class Evidence:
     """What is known of one piece. Each measure is 1 at its limit."""
 
     outline: Outline
-    item: str
-    share: float
+    item: str = ""
+    share: float = 1
     colour_misfit: float = 0
     shape_misfit: float = 0
     undersized: bool = False

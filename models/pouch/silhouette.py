@@ -11,8 +11,10 @@ from models.pouch.arrays import Floats, Mask, Polygon
 
 AREA, ELONGATION, ASYMMETRY, NOTCH = range(4)
 ZOOM = 3  # outlines are followed this much finer than the pixels
-SMOOTHING = 0.9  # pixels
+SMOOTHING = 0.7  # pixels
 LEAST_NOTCH = 0.6  # pixels; a shallower dent is noise
+EVEN_ODDS = 0.45  # an outline runs through the last points inside it, so it is drawn a little lower than 0.5
+SURE, UNSURE_AREAS = 0.85, 2.5  # a region that is nowhere this likely to be a tablet must be so much larger to count
 LEAST_CUT = 2.0  # pixels between neighbouring points of a polygon
 
 
@@ -21,27 +23,27 @@ class Clump:
     """One tablet or several that touch, and the gaps that they enclose."""
 
     outline: Polygon
-    gaps: tuple[Polygon, ...]
+    gaps: list[Polygon]
 
 
 def find_clumps(chance: Floats, least_area: float) -> list[Clump]:
     """The regions that are likelier tablet than not, largest first."""
-    smooth = cv2.GaussianBlur(chance, (5, 5), SMOOTHING)
+    smooth = cv2.GaussianBlur(chance, (3, 3), SMOOTHING)
     clumps = []
     for rough in cv2.findContours((smooth > 0.5).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(rough)
-        if width * height < least_area or cv2.contourArea(rough, oriented=True) > 0:  # a hole runs the other way
+        if width * height < least_area or cv2.contourArea(rough, oriented=True) > 0:  # a gap runs the other way round
             continue
         own = np.zeros((height + 4, width + 4), np.uint8)
         cv2.drawContours(own, [rough], 0, 1, cv2.FILLED, offset=(2 - left, 2 - top))
         patch = cv2.getRectSubPix(smooth, own.shape[::-1], (left + (width - 1) / 2, top + (height - 1) / 2))
-        patch *= cv2.dilate(own, np.ones((3, 3), np.uint8))
-        fine = (cv2.resize(patch, None, fx=ZOOM, fy=ZOOM) > 0.45).view(np.uint8)
-        corner = np.array([left, top], np.float32) - 2.5 + 0.5 / ZOOM
+        patch = patch * cv2.dilate(own, np.ones((3, 3), np.uint8))
+        fine = (cv2.resize(patch, None, fx=ZOOM, fy=ZOOM) > EVEN_ODDS).view(np.uint8)
+        corner = np.array([left, top], np.float32) + np.float32(0.5 / ZOOM - 2.5)
         contours = cv2.findContours(fine, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-        polygons = sorted((each[::ZOOM, 0].astype(np.float32) / ZOOM + corner for each in contours), key=area)
-        if polygons and area(polygons[-1]) >= least_area:
-            clumps.append(Clump(polygons[-1], tuple(gap for gap in polygons[:-1] if area(gap) >= least_area)))
+        *gaps, outline = sorted((each[::ZOOM, 0].astype(np.float32) / ZOOM + corner for each in contours), key=area)
+        if area(outline) >= least_area * (1 if patch.max() > SURE else UNSURE_AREAS):
+            clumps.append(Clump(outline, [gap for gap in gaps if area(gap) >= least_area]))
     return sorted(clumps, key=lambda clump: -area(clump.outline))
 
 
@@ -99,25 +101,26 @@ def cuts(polygon: Polygon, least_area: float) -> Iterator[tuple[Polygon, Polygon
         if any(abs(first - a) + abs(last - b) <= 4 for a, b in tried):
             continue
         tried.append((first, last))
-        parts = polygon[first : last + 1], np.concatenate([polygon[last:], polygon[: first + 1]])
+        # The points at the notches' very tips would be left as spurs on one part or the other.
+        parts = polygon[first + 1 : last], np.roll(polygon, -last, axis=0)[1 : count - last + first]
         areas = [area(part) for part in parts]
         if min(areas) >= least_area and sum(areas) < area(polygon) + 1:  # a cut outside the clump would add area
             yield parts
 
 
-def opened(clump: Clump) -> Polygon:
+def opened(outline: Polygon, gaps: list[Polygon]) -> Polygon:
     """The outline led in and around each gap, through the narrowest neck, so that cuts can end on the gaps."""
-    outline = clump.outline
-    for gap in clump.gaps:
+    for gap in gaps:
         outer, inner = divmod(int(np.linalg.norm(outline[:, None] - gap, axis=2).argmin()), len(gap))
         outline = np.concatenate([outline[:outer], np.roll(gap, -inner, axis=0)[1:], outline[outer + 1 :]])
     return outline
 
 
 def filled(polygon: Polygon, shape: tuple[int, ...]) -> Mask:
-    mask = np.zeros(shape[:2], np.uint8)
-    cv2.fillPoly(mask, [np.rint(polygon * 16).astype(np.int32)], 1, shift=4)
-    return mask
+    """The pixels whose centres lie inside. OpenCV alone would add every pixel that the outline touches."""
+    fine = np.zeros((ZOOM * shape[0], ZOOM * shape[1]), np.uint8)
+    cv2.fillPoly(fine, [((ZOOM * polygon + ZOOM // 2) * 16).astype(np.int32)], 1, shift=4)
+    return np.ascontiguousarray(fine[ZOOM // 2 :: ZOOM, ZOOM // 2 :: ZOOM])
 
 
 def _depths(polygon: Polygon) -> Floats:

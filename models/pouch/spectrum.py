@@ -4,12 +4,14 @@ import cv2
 import numpy as np
 
 from models.pouch.arrays import Floats, Polygon, Scene
+from models.pouch.backdrop import brightness_of
 from models.pouch.silhouette import filled
 
 FLOOR = 0.04  # of white; keeps the logarithm of a dark band from being all noise
-RIM = 3.0  # pixels inside the outline that still mix with the ground
-CLEAN_SHARE = 0.6  # the smoothest pixels: the rest may hold glare, print, a score line or an imprint
-TONES = (0.2, 0.8)  # quantiles that fall one in each colour of a capsule
+RIM = 2.8  # pixels inside the outline that still mix with the ground
+CLEAN_SHARE = 0.7  # the smoothest pixels: the rest may hold glare, print, a score line or an imprint
+THIN = np.ones((5, 5), np.uint8)
+TONES = (0.15, 0.85)  # quantiles that fall one in each colour of a capsule
 
 
 def body(scene: Scene, polygon: Polygon) -> tuple[Floats, Floats]:
@@ -23,8 +25,9 @@ def body(scene: Scene, polygon: Polygon) -> tuple[Floats, Floats]:
 
 def clean_spectra(spectra: Floats, inside: Floats) -> Floats:
     """Pixels × bands, from the `body` of a piece."""
-    brightness = spectra @ np.full(spectra.shape[2], 1 / spectra.shape[2], np.float32)
-    roughness = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))[inside]
+    brightness = brightness_of(spectra)
+    thin = cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, THIN) - cv2.morphologyEx(brightness, cv2.MORPH_OPEN, THIN)
+    roughness = cv2.blur(thin, (3, 3))[inside]
     rank = int(CLEAN_SHARE * len(roughness))
     clean: Floats = spectra[inside][roughness <= np.partition(roughness, rank)[rank]]
     return clean
@@ -32,7 +35,7 @@ def clean_spectra(spectra: Floats, inside: Floats) -> Floats:
 
 def colour_of(spectra: Floats) -> Floats:
     """The middle, and then the span, of the brightness and of each band relative to it."""
-    brightness = spectra @ np.full((spectra.shape[1], 1), 1 / spectra.shape[1], np.float32)
+    brightness = brightness_of(spectra)[:, None]
     ranked = np.sort(np.concatenate([brightness, spectra - brightness], axis=1).T)
     low, high = (ranked[:, round(tone * (len(spectra) - 1))] for tone in TONES)
     return np.concatenate([(low + high) / 2, high - low])

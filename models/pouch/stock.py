@@ -13,6 +13,7 @@ SHARES = (1.0, 0.5)
 SHAPE_LIMIT = 5.0  # standard deviations
 MARGIN = 6.0  # in cost: the best reading must be 20 times as likely as its rival
 CONTACT_SPREAD = np.array([0.12, 0.12, 0.3, 0.5], np.float32)  # what a neighbour may hide, along a diameter of contact
+CONTACT_POWER = np.array([2, 2, 2, 0.5], np.float32)  # the lens between two discs grows faster than its chord
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class Reading:
 class Piece:
     outline: Polygon
     shape: Floats
+    contact: float
     spectra: Floats
     best: Reading
     rival: Reading
@@ -105,14 +107,17 @@ class Piece:
 
 def read_piece(stock: Stock, scene: Scene, outline: Polygon) -> Piece:
     spectra, shape = clean_spectra(*body(scene, outline)), shape_of(outline)
-    return Piece(outline, shape, spectra, *readings(stock, colour_of(spectra), shape, contact(outline)))
+    touching = contact(outline)
+    return Piece(outline, shape, touching, spectra, *readings(stock, colour_of(spectra), shape, touching))
 
 
-def readings(stock: Stock, colour: Floats, shape: Floats, touching: float = 0) -> tuple[Reading, Reading]:
+def readings(stock: Stock, colour: Floats, shape: Floats, touching: float) -> tuple[Reading, Reading]:
     distances = stock.colour_distances(colour)
     near = np.flatnonzero(distances <= distances.min() + stock.colour_limit)
     spreads = stock.shape_spreads[near]
-    errors = (shape - stock.shapes[near]) / np.hypot(spreads, CONTACT_SPREAD * np.float32(min(touching, 1) ** 2))
+    errors = (shape - stock.shapes[near]) / np.hypot(
+        spreads, CONTACT_SPREAD * np.float32(min(touching, 1)) ** CONTACT_POWER
+    )
     errors[..., NOTCH] = errors[..., NOTCH].clip(0)
     squares = np.einsum("aspm,aspm->asp", errors, errors)
     pose_costs = squares + stock.rarity[near]

@@ -18,7 +18,7 @@ NEIGHBOURS = 6  # the appearances nearest in spectrum give half of the pixels ag
 CLOSE_RESPONSE = 0.25  # of the diagonal
 MOST_PAIRS = 3  # for one appearance
 EVERYTHING = -1
-AGREEMENT_SHARE, AGREEMENT_SLACK = 0.4, 0.15  # of the worst taught fold's: a weak signature then vetoes nothing
+AGREEMENT_SHARE, AGREEMENT_SLACK = 0.3, 0.2  # of the worst taught fold's: a weak signature then vetoes nothing
 
 Pair = tuple[int, int]
 """The appearance that an SVM is for, and the one it is against, or EVERYTHING."""

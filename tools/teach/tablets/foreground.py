@@ -1,82 +1,94 @@
 """Teaches the network that finds tablets, on collages of the library's own captures."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 
-from models.pouch.arrays import Floats, Indices, Mask, Scene
+from models.pouch.arrays import Floats, Scene
 from models.pouch.backdrop import Backdrop
-from models.pouch.foreground import pixel_features, tablet_chance
+from models.pouch.foreground import planes, tablet_chance
 from models.pouch.runtime import Graph
+from tools.progress import progress
 from tools.teach.tablets.collage import Cutout, collage
 from tools.teach.tablets.graphs import network_graph
-from tools.teach.tablets.tracing import retrace
+from tools.teach.tablets.network import Network
+from tools.teach.tablets.tracing import Traced, credible, retrace
 
-LAYERS = (48, 24)
-PIXELS_PER_COLLAGE = 1500
-BATCH = 512
-RATES = (0.01, 0.01, 0.004, 0.001)
-QUICK, THOROUGH = (50, 2), (300, 3)  # collages, and passes at each rate
-CLEAR_LOSS = 0.05  # where tablets stand out this well, as on a dark ground, more teaching gains nothing
-
-Traced = Sequence[tuple[Scene, Mask]]
-
-
-def teach_foreground(backdrop: Backdrop, traced: Traced, empties: Sequence[Scene]) -> bytes:
-    """A first network corrects the traced outlines, by what they have in common, for a second to learn from."""
-    graph, loss = _fit(backdrop, traced, empties, *QUICK)
-    if loss < CLEAR_LOSS:
-        return graph
-    network = Graph(graph)
-    corrected = [(scene, _corrected(backdrop, network, scene, mask)) for scene, mask in traced]
-    return _fit(backdrop, corrected, empties, *THOROUGH)[0]
+PATCH = 40  # pixels
+BATCH, FRESH, POOL = 10, 4, 1000  # patches: in a step, new in a step, and kept to come back to
+PATCHES_PER_COLLAGE = 24
+ROUNDS = (200, 800, 2000)  # steps
+CLEAR_ERROR = 0.003  # where tablets stand out this well, as on a dark ground, the last round gains nothing
+PALEST, PALEST_REPEATS = 0.2, 3  # the hardest tablets are shown more often
 
 
-def _corrected(backdrop: Backdrop, network: Graph, scene: Scene, mask: Mask) -> Mask:
-    chance = tablet_chance(network, backdrop, scene)
-    count, labels = cv2.connectedComponents((chance > 0.5).view(np.uint8))
-    if count == 1:
-        return mask
-    largest = (labels == 1 + np.bincount(labels.ravel())[1:].argmax()).view(np.uint8)
-    corrected = retrace(backdrop, scene, largest, 2 * chance - 1)
-    return mask if corrected is None else corrected
+def teach_foreground(backdrop: Backdrop, traced: Sequence[Traced], empties: Sequence[Scene], quick: bool) -> bytes:
+    """Each round corrects the traced outlines, by what they have in common, for the next to learn from."""
+    network = Network(len(planes(backdrop, empties[0])))
+    _fit(network, backdrop, credible(traced), empties, ROUNDS[0])
+    for steps in () if quick else ROUNDS[1:]:
+        graph = Graph(network_graph(network))
+        corrected = credible([_corrected(backdrop, graph, each) for each in traced])
+        if _fit(network, backdrop, corrected, empties, steps) < CLEAR_ERROR:
+            break
+    return network_graph(network)
 
 
-def _fit(
-    backdrop: Backdrop, traced: Traced, empties: Sequence[Scene], collages: int, passes: int
-) -> tuple[bytes, float]:
-    features, labels = _examples(backdrop, traced, empties, collages)
-    some = features[::16]
-    centre = np.median(some, axis=0)
-    scale = 2 * np.median(np.abs(some - centre), axis=0) + 0.1 * some.std(axis=0) + 1e-3
-    features = (features - centre) / scale
-    features /= 1 + np.abs(features)
-    network = MLPClassifier(
-        LAYERS, batch_size=min(BATCH, len(labels)), alpha=1e-3, max_iter=passes, warm_start=True, random_state=0
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the passes are counted here
-        for rate in RATES:
-            network.set_params(learning_rate_init=rate).fit(features, labels)
-    return network_graph(centre, scale, network.coefs_, network.intercepts_), float(network.loss_)
+def _corrected(backdrop: Backdrop, graph: Graph, traced: Traced) -> Traced:
+    chance = tablet_chance(graph, backdrop, traced.scene)
+    outline = retrace(backdrop, traced.scene, (chance > 0.5).view(np.uint8), 2 * chance - 1, chance)
+    return traced if outline is None else replace(traced, outline=outline)
 
 
-def _examples(backdrop: Backdrop, traced: Traced, empties: Sequence[Scene], collages: int) -> tuple[Floats, Indices]:
-    rng = np.random.default_rng(0)
-    cutouts = [Cutout.of(backdrop, *each) for each in traced]
-    grounds = [*traced, *((scene, np.zeros(scene.shape[:2], np.uint8)) for scene in empties)]
-    rows, labels = [], []
-    for index in np.resize(rng.permutation(len(grounds)), collages):
-        scene, cover = collage(rng, backdrop, *grounds[index], cutouts)
-        places, features = pixel_features(backdrop, scene)
-        inside = (cover > 0.5).view(np.uint8)
-        rim = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, np.ones((5, 5))).ravel()[places]
-        chosen = np.argsort(rng.exponential(size=len(places)) / (1 + rim))[:PIXELS_PER_COLLAGE]
-        if len(chosen):
-            rows.append(features[chosen])
-            labels.append(inside.ravel()[places[chosen]])
-    return np.concatenate(rows), np.concatenate(labels)
+def _fit(network: Network, backdrop: Backdrop, traced: Sequence[Traced], empties: Sequence[Scene], steps: int) -> float:
+    """Returns the error on fresh patches, over the last fifth of the steps."""
+    rng = np.random.default_rng(steps)
+    patches = _collage_patches(rng, backdrop, traced, empties)
+    pool = np.empty((POOL, *next(patches).shape), np.float32)
+    errors, made, fresh_errors = np.zeros(POOL), 0, []
+    for step in progress(range(steps), "Learning to find tablets"):
+        fresh = np.arange(made, made := made + (FRESH if step else BATCH)) % POOL
+        pool[fresh] = [next(patches) for _ in fresh]
+        # The rest of a batch is mostly what went worst before: the rare glint, the pale tablet on glare.
+        urgency = errors[:made] + 0.3 * errors[:made].mean() + 1e-9
+        chosen = np.append(fresh, rng.choice(len(urgency), BATCH - len(fresh), p=urgency / urgency.sum()))
+        batch = np.array(
+            [_turned(pool[index], turn) for index, turn in zip(chosen, rng.integers(8, size=BATCH), strict=True)]
+        )
+        pace = min((step + 1) / 20, 1, 1.5 * (1 - step / steps))
+        errors[chosen] = network.learn(batch[..., :-2], batch[..., -2], batch[..., -1], pace)
+        fresh_errors.append(errors[fresh].mean())
+    return float(np.mean(fresh_errors[-steps // 5 :]))
+
+
+def _collage_patches(
+    rng: np.random.Generator, backdrop: Backdrop, traced: Sequence[Traced], empties: Sequence[Scene]
+) -> Iterator[Floats]:
+    cutouts = sorted((Cutout.of(backdrop, each.scene, each.mask) for each in traced), key=lambda each: each.contrast)
+    cutouts += PALEST_REPEATS * cutouts[: int(PALEST * len(cutouts))]
+    grounds = [(each.scene, each.mask) for each in traced]
+    grounds += [(scene, np.zeros(scene.shape[:2], np.uint8)) for scene in empties]
+    while True:
+        scene, cover = collage(rng, backdrop, *grounds[rng.integers(len(grounds))], cutouts)
+        yield from _patches(rng, planes(backdrop, scene), cover)
+
+
+def _patches(rng: np.random.Generator, seen: Floats, cover: Floats) -> Iterator[Floats]:
+    """PATCH × PATCH × (the planes, the cover, its weight), around tablets and around whatever else stands out."""
+    cover = cover[: seen.shape[1], : seen.shape[2]]
+    inside = (cover > 0.5).astype(np.float32)
+    exposed = inside * (1 - cv2.blur(inside, (15, 15)))  # small pieces count for more than their area
+    striking = np.abs(seen[:-2, ::4, ::4]).max(axis=0).clip(0, 1.5) ** 2
+    interest = (0.4 * striking + 2 * exposed[::4, ::4] + 0.005).astype(np.float64)
+    stack = np.concatenate([seen, [cover, 1 + 1.5 * exposed]])
+    for place in rng.choice(interest.size, PATCHES_PER_COLLAGE, p=interest.ravel() / interest.sum()):
+        corner = 4 * np.array(divmod(place, interest.shape[1])) - rng.integers(PATCH // 4, 3 * PATCH // 4, 2)
+        top, left = corner.clip(0, np.subtract(cover.shape, PATCH))
+        yield np.moveaxis(stack[:, top : top + PATCH, left : left + PATCH], 0, 2)
+
+
+def _turned(patch: Floats, turn: int) -> Floats:
+    """One of the square's eight symmetries."""
+    return (patch.swapaxes(0, 1) if turn & 4 else patch)[:: -1 if turn & 2 else 1, :: -1 if turn & 1 else 1]

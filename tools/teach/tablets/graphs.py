@@ -1,6 +1,7 @@
 """ONNX graphs of standard operators."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -8,6 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from models.pouch.arrays import Floats, Indices
 from models.pouch.ensemble import BLOCK
+from tools.teach.tablets.network import Convolution, Network
 from tools.teach.tablets.svm import Svm
 
 OPSET, IR_VERSION = 17, 8  # old enough for every runtime that a station may have
@@ -21,7 +23,7 @@ def graph_bytes(
         nodes,
         "pillsight",
         [helper.make_tensor_value_info(name, kind, [None] * rank) for name, (kind, rank) in inputs.items()],
-        [helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, [None, None])],
+        [helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, None)],
         [numpy_helper.from_array(constant, name) for name, constant in constants.items()],
     )
     domains = sorted({""} | {node.domain for node in nodes})
@@ -29,23 +31,38 @@ def graph_bytes(
     return bytes(helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets).SerializeToString())
 
 
-def network_graph(centre: Floats, scale: Floats, weights: Sequence[Floats], biases: Sequence[Floats]) -> bytes:
-    """A perceptron with rectified layers and a logistic output, on features squashed into (−1, 1)."""
-    constants = {"centre": centre, "gain": 1 / scale}
-    nodes = [
-        helper.make_node("Sub", ["features", "centre"], ["centred"]),
-        helper.make_node("Mul", ["centred", "gain"], ["scaled"]),
-        helper.make_node("Softsign", ["scaled"], ["layer0"]),
-    ]
-    for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
-        constants |= {f"weight{index}": weight, f"bias{index}": bias}
-        activation = "Relu" if index + 1 < len(weights) else "Sigmoid"
-        nodes += [
-            helper.make_node("Gemm", [f"layer{index}", f"weight{index}", f"bias{index}"], [f"sum{index}"]),
-            helper.make_node(activation, [f"sum{index}"], [f"layer{index + 1}"]),
-        ]
-    singles = {name: constant.astype(np.float32) for name, constant in constants.items()}
-    return graph_bytes(nodes, {"features": (TensorProto.FLOAT, 2)}, singles)
+def network_graph(network: Network) -> bytes:
+    """The same steps as in `Network.learn`. A folding and the convolution after it are one strided convolution."""
+    nodes: list[onnx.NodeProto] = []
+    constants = {"twice": np.array([1, 1, 2, 2], np.float32)}
+
+    def step(operator: str, *inputs: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(operator, inputs, [name := f"step{len(nodes)}"], **attributes))
+        return name
+
+    def convolved(layer: Convolution, image: str, stride: int = 1) -> str:
+        weights = layer.weights.reshape(2, 2, -1, len(layer.bias)) if stride == 2 else layer.weights
+        names = f"weights{len(nodes)}", f"bias{len(nodes)}"
+        constants.update(zip(names, (weights.transpose(3, 2, 0, 1), layer.bias), strict=True))
+        margin = len(layer.weights) // 2 * layer.dilation
+        return step("Conv", image, *names, strides=[stride] * 2, dilations=[layer.dilation] * 2, pads=[margin] * 4)
+
+    entered = convolved(network.entry, "planes", stride=2)
+    fine = step("Add", entered, step("Relu", convolved(network.before, entered)))
+    coarse = convolved(network.down, fine, stride=2)
+    for layer in network.context:
+        coarse = step("Add", coarse, step("Relu", convolved(layer, coarse)))
+    context = step(
+        "Resize",
+        convolved(network.up, coarse),
+        "",
+        "twice",
+        coordinate_transformation_mode="asymmetric",
+        nearest_mode="floor",
+    )
+    last = step("Relu", convolved(network.after, step("Relu", step("Add", fine, context))))
+    step("Sigmoid", step("DepthToSpace", convolved(network.exit, last), blocksize=2))
+    return graph_bytes(nodes, {"planes": (TensorProto.FLOAT, 4)}, constants)
 
 
 def svm_graph(svms: Sequence[Svm], centre: Floats, whitening: Floats) -> tuple[bytes, Indices]:

@@ -13,7 +13,7 @@ from edge.table import TableRefusal, parse_table, table_bytes
 from hw.images import UnreadableImage, find_images, read_image
 from models.pouch.arrays import Floats, Polygon, Scene
 from models.pouch.backdrop import Backdrop
-from models.pouch.foreground import tablet_chance
+from models.pouch.foreground import BORDER, tablet_chance
 from models.pouch.runtime import Graph
 from models.pouch.silhouette import area, find_clumps, shape_of
 from models.pouch.spectrum import body, clean_spectra, colour_of, sample
@@ -21,6 +21,7 @@ from models.pouch.view import View
 from models.refusal import Refusal
 from models.verdict import Capture, Picture
 from tools.teach.tablets.ensemble import PIXELS
+from tools.teach.tablets.tracing import SMALLEST_TABLET
 
 Source: TypeAlias = Path | Capture
 Library: TypeAlias = Mapping[str, Sequence[Source]]
@@ -28,7 +29,6 @@ Library: TypeAlias = Mapping[str, Sequence[Source]]
 
 MOST_ITEMS = 2000
 NAMES_FILE = "items.csv"
-SMALLEST_TABLET = 20  # pixels of a scene
 SECOND_TABLET = 0.35  # of the first's area; anything smaller is a speck
 PICTURE_SIDE, PICTURE_SHARE = 64, 0.38  # pixels, and how much of the scene's short side they show
 
@@ -117,7 +117,7 @@ def _lesson(backdrop: Backdrop, network: Graph, view: View, name: str, scene: Sc
     outline = outlines[0]
     if any(area(other) > SECOND_TABLET * area(outline) for other in outlines[1:]):
         return f"{name} shows more than one tablet"
-    if outline.min() < 0 or (outline.max(axis=0) > np.array(scene.shape[1::-1]) - 1).any():
+    if outline.min() < BORDER or (outline.max(axis=0) > np.array(scene.shape[1::-1]) - 1 - BORDER).any():
         return f"{name} shows a tablet that is partly outside the frame"
     spectra = clean_spectra(*body(scene, outline))
     side = round(max(PICTURE_SHARE * min(scene.shape[:2]), 1.1 * np.ptp(outline, axis=0).max()))

@@ -6,23 +6,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from models.inspector import with_references
 from models.pouch import ensemble as station_ensemble
 from models.pouch import foreground
 from models.pouch.arrays import Indices, Table, members, stored
 from models.pouch.backdrop import Backdrop
+from models.pouch.marks import Marks
 from models.pouch.stock import Stock
 from models.pouch.view import View
 from models.recipe import Manifest, Recipe
 from models.refusal import Refusal
 from models.verdict import Capture, Order
-from tools.teach.tablets.appearances import Variation, appearances, describe, measure_variation
+from tools.teach.tablets.appearance import describe
 from tools.teach.tablets.ensemble import FOLDS, PIXELS, Ensemble, Packed, PixelSpace, Samples, export, extended
 from tools.teach.tablets.library import MOST_ITEMS, Lesson, Library, Source, load, study
 from tools.teach.tablets.parallel import spread
 from tools.teach.tablets.rig import Rig, pixel_space, teach_rig
 from tools.teach.tablets.twins import with_twins
+from tools.teach.tablets.variation import Variation, appearances, measure_variation
 
 KIND = "pouch"
 REFERENCE_BYTES = 40 * 2**20
@@ -37,25 +40,34 @@ class _Shelf:
     samples: Samples
 
 
-def teach_tablets(library: Library, empties: Sequence[Source], names: Mapping[str, str] | None = None) -> Recipe:
-    """A recipe from captures of one tablet each, by item, and captures with no tablet."""
+@threadpool_limits.wrap(1)  # threads only slow matrices this small; the cores take whole items instead
+def teach_tablets(
+    library: Library, empties: Sequence[Source], names: Mapping[str, str] | None = None, quick: bool = False
+) -> Recipe:
+    """A recipe from captures of one tablet each, by item, and captures with no tablet.
+
+    `quick` is for demonstrations on a dark ground: it takes seconds, and finds outlines less surely.
+    """
     _require_room(len(library))
     if not empties:
         raise Refusal("There are no empty captures. Take a few of the pouch or dish with no tablet in it.")
-    rig = teach_rig(library, empties)
+    rig = teach_rig(library, empties, quick)
     lessons, left_out = _lessons(rig, library)
-    variation = measure_variation(list(lessons.values()))
+    variation = measure_variation(list(lessons.values()), rig.backdrop)
     space = pixel_space(rig.backdrop, [lesson for each in lessons.values() for lesson in each])
     shelf = _joined_shelves(_shelves(lessons, variation))
     ensemble = extended(Ensemble({}, np.empty((0, 0), np.float32)), space, shelf.samples, shelf.stock.items)
     manifest = Manifest.model_validate({"kind": KIND, "shape": rig.form[0], "depth": rig.form[1], "needs_order": True})
-    bare = Recipe(manifest, members(rig.backdrop, rig.view, variation, space) | {foreground.GRAPH: rig.network})
+    bare = Recipe(
+        manifest, members(rig.backdrop, rig.view, rig.marks, variation, space) | {foreground.GRAPH: rig.network}
+    )
     recipe = _stocked(bare, shelf, ensemble, names or {}, left_out)
     recipe = with_references(recipe, _references(rig, library))
     good_score = float(np.median([min(reference.score, 1) for reference in recipe.manifest.references] or [0.5]))
     return replace(recipe, manifest=recipe.manifest.model_copy(update={"good_score": good_score}))
 
 
+@threadpool_limits.wrap(1)
 def revise(
     recipe: Recipe, add: Library | None = None, retire: Collection[str] = (), names: Mapping[str, str] | None = None
 ) -> Recipe:
@@ -66,7 +78,9 @@ def revise(
     kept = np.flatnonzero(~np.isin(stock.items, list(retire)))
     _require_room(len({*stock.items[kept].tolist(), *add}))
     form = recipe.manifest.shape, recipe.manifest.depth
-    rig = Rig(form, stored(Backdrop, recipe), recipe.members[foreground.GRAPH], stored(View, recipe))
+    rig = Rig(
+        form, stored(Backdrop, recipe), recipe.members[foreground.GRAPH], stored(View, recipe), stored(Marks, recipe)
+    )
     lessons, left_out = _lessons(rig, add)
     old = _Shelf(_rows(stock, kept), _rows(stored(Samples, recipe), kept))
     shelf = _joined_shelves([old, *_shelves(lessons, stored(Variation, recipe))])
@@ -115,15 +129,19 @@ def _lessons(rig: Rig, library: Library) -> tuple[dict[str, list[Lesson]], list[
 
 def _shelves(lessons: Mapping[str, Sequence[Lesson]], variation: Variation) -> list[_Shelf]:
     groups = [(item, group) for item, each in lessons.items() for group in appearances(each, variation)]
-    return [_Shelf(describe(item, group, variation), _samples(group)) for item, group in groups]
+    return [_Shelf(describe(item, group, variation), _samples(group, variation)) for item, group in groups]
 
 
-def _samples(lessons: Sequence[Lesson]) -> Samples:
+def _samples(lessons: Sequence[Lesson], variation: Variation) -> Samples:
     """Neighbouring captures share a fold, since they often show one tablet in one place."""
     pixel = np.arange(PIXELS)
     capture = pixel % min(len(lessons), PIXELS) * max(1, len(lessons) // PIXELS)
     folds = capture * min(FOLDS, len(lessons)) // len(lessons) if len(lessons) > 1 else pixel % 2
-    return Samples(np.array([lesson.spectra for lesson in lessons])[capture, pixel][None], folds[None].astype(np.int8))
+    spectra = np.array([lesson.spectra for lesson in lessons])[capture, pixel]
+    # A few tablets do not show how tablets vary, so each pixel is moved as another tablet's might be.
+    size = 1 + spectra.shape[1]
+    moves = np.random.default_rng(0).multivariate_normal(np.zeros(size), variation.colour[:size, :size], PIXELS)
+    return Samples((spectra + moves[:, :1] + moves[:, 1:]).astype(np.float32)[None], folds[None].astype(np.int8))
 
 
 def _stocked(

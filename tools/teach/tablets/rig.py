@@ -5,18 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.pouch.arrays import Floats, Mask, Scene
+from models.pouch.arrays import Floats
 from models.pouch.backdrop import Backdrop, shrink
+from models.pouch.marks import Marks
+from models.pouch.runtime import Graph
 from models.pouch.spectrum import FLOOR
 from models.pouch.view import View
 from models.refusal import Refusal
 from tools.teach.tablets.ensemble import PixelSpace
 from tools.teach.tablets.foreground import teach_foreground
 from tools.teach.tablets.library import Lesson, Library, Source, load
-from tools.teach.tablets.tracing import measure_backdrop, trace
+from tools.teach.tablets.marks import teach_marks
+from tools.teach.tablets.tracing import Traced, measure_backdrop, trace
 
-MOST_VALUES = 24_000_000  # in the scenes held at once: a large library is sampled
-MOST_EMPTIES, BACKDROP_CAPTURES = 20, 40
+MOST_VALUES = 36_000_000  # in the scenes held at once: a large library is sampled
+MOST_EMPTIES, FEWEST_CAPTURES, BACKDROP_CAPTURES = 20, 24, 40
 TABLET_BRIGHTNESS, TABLET_HUE = 0.05, 0.015  # standard deviations between tablets, which one's pixels cannot show
 
 
@@ -26,32 +29,36 @@ class Rig:
     backdrop: Backdrop
     network: bytes
     view: View
+    marks: Marks
 
 
-def teach_rig(library: Library, empties: Sequence[Source]) -> Rig:
+def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
     first = load(empties[0])
     form = first.shape, first.dtype.name
     bare = [shrink(load(source, form)) for source in _spaced(empties, MOST_EMPTIES)]
-    sources = [source for captures in library.values() for source in captures]
-    captures = [shrink(load(source, form)) for source in _spaced(sources, max(30, MOST_VALUES // bare[0].size))]
-    backdrop = measure_backdrop(bare, _spaced(captures, BACKDROP_CAPTURES))
-    scenes = [backdrop.level(capture)[0] for capture in captures]
-    traced = [(scene, mask) for scene in scenes if (mask := trace(backdrop, scene)) is not None]
+    sources = [(item, source) for item, captures in library.items() for source in captures]
+    sources = _spaced(sources, max(FEWEST_CAPTURES, MOST_VALUES // bare[0].size))
+    captures = [(item, shrink(load(source, form))) for item, source in sources]
+    backdrop = measure_backdrop(bare, [capture for _, capture in _spaced(captures, BACKDROP_CAPTURES)])
+    scenes = [(item, backdrop.level(capture)[0]) for item, capture in captures]
+    traced = [Traced(item, scene, outline) for item, scene in scenes if (outline := trace(backdrop, scene)) is not None]
     if not traced:
         raise Refusal(
             "No capture in the library differs from the empty ones. Check that the empty captures show no tablet, "
             "and that the tablets stand out from the ground."
         )
-    network = teach_foreground(backdrop, traced, [backdrop.level(capture)[0] for capture in bare])
-    return Rig(form, backdrop, network, _view(backdrop, traced))
+    grounds = [backdrop.level(capture)[0] for capture in bare]
+    network = teach_foreground(backdrop, traced, grounds, quick)
+    marks = teach_marks(backdrop, Graph(network), [scene for _, scene in scenes] + grounds)
+    return Rig(form, backdrop, network, _view(backdrop, traced), marks)
 
 
 def _spaced(sources: Sequence[Source], most: int) -> list:
     return [sources[index] for index in np.linspace(0, len(sources) - 1, min(most, len(sources))).round().astype(int)]
 
 
-def _view(backdrop: Backdrop, traced: Sequence[tuple[Scene, Mask]]) -> View:
-    spectra = np.array([np.log(np.median(scene[mask > 0], axis=0) + FLOOR) for scene, mask in traced])
+def _view(backdrop: Backdrop, traced: Sequence[Traced]) -> View:
+    spectra = np.array([np.log(np.median(each.scene[each.mask > 0], axis=0) + FLOOR) for each in traced])
     hues = spectra - spectra.mean(axis=1, keepdims=True)
     centred = hues - hues.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(hues))

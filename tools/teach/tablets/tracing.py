@@ -1,23 +1,25 @@
 """First outlines of the library's tablets, from nothing but the knowledge that each capture holds one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
 
 import cv2
 import numpy as np
 
-from models.pouch.arrays import Floats, Mask, Scene
-from models.pouch.backdrop import Backdrop, root, shrink
+from models.pouch.arrays import Floats, Mask, Polygon, Scene
+from models.pouch.backdrop import Backdrop, brightness_of, root, shrink
+from models.pouch.silhouette import AREA, ASYMMETRY, ELONGATION, area, filled, shape_of
 from models.verdict import Capture
+from tools.teach.tablets.contour import sharpness, snapped
 
 MOST_AXES = 4  # a tablet that differs from the ground at all differs along the four strongest
 SHADOW = 0.06  # standard deviation of the ground's square-rooted brightness, beside a tablet
 LEAST_NOISE = 0.002  # in square roots of white: about what 8 bits resolve
 STANDS_OUT = 3.5  # standard deviations
-RAYS, STEPS = 64, 41
-REACH = np.linspace(0.5, 1.5, STEPS, dtype=np.float32)  # along each ray, in radii of the tablet's ellipse
-STIFFNESS = 0.12  # the cost of a pixel's step between neighbouring rays, squared, where a clear edge gains 1
-AREA_WEIGHT = 0.12  # the gain from a pixel that stands out, on the same scale
+BLEED = 0.25  # of a vivid pixel's contrast, which may spill onto the ground near it
+SMALLEST_TABLET = 20  # pixels of a scene
 
 
 def measure_backdrop(empties: Sequence[Capture], captures: Sequence[Capture]) -> Backdrop:
@@ -52,83 +54,68 @@ def _whitening(changes: Floats, ground: Floats) -> Floats:
     return np.asarray(whitening @ strongest, np.float32)
 
 
-def trace(backdrop: Backdrop, scene: Scene) -> Mask | None:
+@dataclass(frozen=True)
+class Traced:
+    item: str
+    scene: Scene
+    outline: Polygon
+
+    @cached_property
+    def mask(self) -> Mask:
+        return filled(self.outline, self.scene.shape)
+
+
+def trace(backdrop: Backdrop, scene: Scene) -> Polygon | None:
     """The tablet in a scene, or None where nothing stands out."""
     contrast = cv2.medianBlur(backdrop.contrast(root(scene)), 5).reshape(*scene.shape[:2], -1)
-    strength = np.linalg.norm(contrast, axis=2)
-    prominence = cv2.GaussianBlur(cv2.erode(strength / backdrop.unrest, np.ones((3, 3))), (0, 0), 2)
-    _, _, _, (x, y) = cv2.minMaxLoc(prominence)
-    if prominence[y, x] < STANDS_OUT / 2:
+    strength = np.sqrt(brightness_of(contrast**2) * contrast.shape[2])
+    prominence = cv2.GaussianBlur(cv2.erode(strength / backdrop.unrest, _square(3)), (0, 0), 2)
+    _, peak, _, (x, y) = cv2.minMaxLoc(prominence)
+    if peak < STANDS_OUT / 2:
         return None
-    nearby = cv2.dilate(strength, np.ones((7, 7)))
-    least = min(STANDS_OUT, 0.6 * strength[y, x])
-    evidence = np.clip(2 * (strength / np.maximum(least * np.sqrt(backdrop.unrest), 0.3 * nearby) - 1), -1, 1)
-    rough = cv2.morphologyEx((evidence > 0).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))
-    count, labels = cv2.connectedComponents(cv2.morphologyEx(rough, cv2.MORPH_CLOSE, np.ones((5, 5))))
+    least = min(STANDS_OUT, 0.5 * float(strength[y, x])) * np.sqrt(backdrop.unrest)
+    evidence = np.maximum(2 * (strength / least - 1), -1)
+    evidence[(evidence > 0) & (strength < BLEED * cv2.dilate(strength, _square(7)))] = 0
+    rough = cv2.morphologyEx((evidence > 0).view(np.uint8), cv2.MORPH_OPEN, _square(3))
+    return retrace(backdrop, scene, cv2.morphologyEx(rough, cv2.MORPH_CLOSE, _square(5)), evidence, prominence**2)
+
+
+def retrace(backdrop: Backdrop, scene: Scene, rough: Mask, evidence: Floats, worth: Floats) -> Polygon | None:
+    """The region of `rough` that is worth most, moved onto the edges near it. `evidence` is negative for ground."""
+    count, labels = cv2.connectedComponents(rough)
     if count == 1:
         return None
-    mask = (labels == 1 + np.bincount(labels.ravel(), prominence.ravel() ** 2)[1:].argmax()).astype(np.uint8)
-    return retrace(backdrop, scene, mask, evidence.astype(np.float32))
+    region = (labels == 1 + np.bincount(labels[rough > 0], worth[rough > 0])[1:].argmax()).view(np.uint8)
+    hull = cv2.convexHull(cv2.findNonZero(region)).reshape(-1, 2).astype(np.float32)
+    if area(hull) < SMALLEST_TABLET:
+        return None
+    surely = cv2.erode(filled(hull, region.shape), _square(7))
+    evidence = np.where(surely, 1, np.minimum(evidence / backdrop.unrest**2, 1)).astype(np.float32)
+    outline = snapped(hull, brightness_of(root(scene)), backdrop.brightness, evidence)
+    return outline if area(outline) >= SMALLEST_TABLET else None
 
 
-def retrace(backdrop: Backdrop, scene: Scene, mask: Mask, evidence: Floats) -> Mask | None:
-    """A rough mask moved onto the edges near it. `evidence` runs from −1 for ground to 1 for tablet."""
-    for _ in range(2):
-        mask = _snapped(mask, root(scene), root(backdrop.empty), evidence)
-    return mask if mask.any() else None
+def credible(tracings: Sequence[Traced]) -> list[Traced]:
+    """Without those that, beside the same item's others, have taken in a shadow or a reflection, or lost an end."""
+    kept = []
+    for _, group in groupby(tracings, key=lambda traced: traced.item):
+        peers = list(group)
+        shapes = np.array([shape_of(each.outline) for each in peers])
+        areas, asymmetries = shapes[:, AREA], shapes[:, ASYMMETRY]
+        lengths = (areas + shapes[:, ELONGATION]) / 2
+        sharpnesses = np.log([sharpness(each.outline, brightness_of(root(each.scene))) for each in peers])
+        flaws = np.max(
+            [
+                (areas - np.quantile(areas, 0.55)) / 0.15,
+                (np.quantile(lengths, 0.6) - lengths) / 0.15,
+                (asymmetries - np.median(asymmetries)) / 0.2,
+                (np.median(sharpnesses) - sharpnesses) / 0.6,
+            ],
+            axis=0,
+        )
+        kept += [each for each, flaw in zip(peers, flaws, strict=True) if flaw <= max(1, flaws.min())]
+    return kept
 
 
-def _snapped(mask: Mask, roots: Floats, ground: Floats, evidence: Floats) -> Mask:
-    """The smooth closed line near the mask's ellipse that best follows edges and encloses what stands out."""
-    points = np.argwhere(mask)[:, ::-1]
-    if len(points) < 4:
-        return np.zeros_like(mask)
-    variances, axes = np.linalg.eigh(np.cov(points.T) + np.eye(2) / 12)
-    angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
-    rays = np.column_stack([np.cos(angles), np.sin(angles)]) * 2 * np.sqrt(variances) @ axes.T
-    places = (points.mean(axis=0) + rays[:, None] * REACH[:, None]).astype(np.float32)
-    step = np.linalg.norm(rays, axis=1, keepdims=True) * (REACH[1] - REACH[0])
-
-    def sampled(image: Floats) -> Floats:
-        return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(
-            RAYS, STEPS, -1
-        )  # type: ignore
-
-    def edges(image: Floats) -> Floats:
-        return np.linalg.norm(np.gradient(sampled(image), axis=1), axis=2) / step
-
-    edge = np.maximum(edges(roots) - 0.7 * edges(ground), 0)
-    strongest = edge.max(axis=1, keepdims=True)
-    gain = edge / (strongest + np.median(strongest) + 1e-6) * 2
-    gain += AREA_WEIGHT * np.cumsum(sampled(evidence)[..., 0], axis=1) * step
-    jumps = (
-        STIFFNESS
-        * 10
-        * (np.subtract.outer(np.arange(STEPS), np.arange(STEPS)) * step.mean()) ** 2
-        / (1 + points.std(axis=0).mean() / 4)
-    )
-    path = _best_loop(gain, jumps)
-    outline = places[np.arange(RAYS), path]
-    outline = (np.roll(outline, 1, 0) + 2 * outline + np.roll(outline, -1, 0)) / 4
-    return filled(outline, mask.shape)
-
-
-def filled(outline: Floats, shape: tuple[int, ...]) -> Mask:
-    """The pixels whose centres lie inside a polygon of (x, y) points."""
-    fine = np.zeros((3 * shape[0], 3 * shape[1]), np.uint8)
-    cv2.fillPoly(fine, [np.rint((3 * outline + 1) * 16).astype(np.int32)], 1, shift=4)
-    return np.ascontiguousarray(fine[1::3, 1::3])
-
-
-def _best_loop(gain: Floats, jumps: Floats) -> Floats:
-    """Viterbi's path across the rays. It runs on past both ends, so that the loop closes."""
-    lead = RAYS // 4
-    total, origins = np.zeros(STEPS), []
-    for ray in range(-lead, RAYS + lead):
-        options = total - jumps
-        origins.append(options.argmax(axis=1))
-        total = options.max(axis=1) + gain[ray % RAYS]
-    path = [total.argmax()]
-    for origin in origins[:0:-1]:
-        path.append(origin[path[-1]])
-    return np.array(path[::-1][lead:-lead])
+def _square(side: int) -> Mask:
+    return np.ones((side, side), np.uint8)
