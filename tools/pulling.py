@@ -44,6 +44,21 @@ def pull(client: StationClient, listing: dict[str, Any], folder: Path) -> Pulled
     return Pulled(names, fetched, len(gone))
 
 
+def pull_item(client: StationClient, listing: dict[str, Any], item: str, folder: Path) -> tuple[Path, Path]:
+    """The product's recipe file, and the folder of this item's captures."""
+    product, files = (
+        listing["product"],
+        [each for each in listing["files"] if each["name"].startswith(f"library/{item}/")],
+    )
+    if not files:
+        raise Refusal(f"The station has no captures of item {item} for {product}. Capture a few in Set-up.")
+    if (recipe := client.download(f"/api/recipes/{quote(product)}.recipe")) is None:
+        raise Refusal(f"The station has no recipe of {product} to add to. Pull its captures, and teach a first one.")
+    pull(client, listing | {"files": files}, folder)
+    _write(folder / "running.recipe", recipe)
+    return folder / "running.recipe", folder / "library" / item
+
+
 def _pulled_before(folder: Path, subject: str) -> set[str]:
     if not (folder / MEMORY).exists():
         if (folder / "orders.csv").exists():

@@ -89,14 +89,13 @@ class Logins:
         if wait_s > 0:
             raise Throttled(f"There have been too many wrong passwords. Try again in {math.ceil(wait_s)} s.")
         if user := self._users.verify(name, password):
-            own, _ = self._failures.pop(of_name, (0, now))
-            count, last_s = runs[address,]
-            self._failures[address,] = max(count - own, 0), last_s  # a shared screen's slips do not add up
+            for key in runs:  # the address's too, or a shared screen's slips would add up
+                self._failures.pop(key, None)
             return user
         self._failures |= {key: (count + 1, self._now()) for key, (count, _) in runs.items()}
         known = self._users.find(name)
         self._note(known.name if known else "(unknown user)", "fail to log in", address)  # it could be a password
-        raise NotLoggedIn("The name or the password is wrong. Try again, or have an engineer reset the password.")
+        raise NotLoggedIn("The name or the password is wrong. Try again, or have it reset.")
 
     def _note(self, user: str, action: str, address: str) -> None:
         with suppress(CannotRecord):  # people must get in to read that very fault

@@ -75,9 +75,7 @@ def _secure_server(app: Starlette, config: Config) -> uvicorn.Server:
     assert config.console and config.console.https
     certificate = certificate_file(config)
     try:
-        return _server(
-            app, ssl_certfile=certificate, ssl_keyfile=config.console.https.key_file, ssl_keyfile_password=""
-        )
+        return _server(app, ssl_certfile=certificate, ssl_keyfile=config.console.https.key_file)
     except OSError as error:
         raise Refusal(
             f"{certificate} and its key cannot be used: {error.strerror}. Give PEM files, with no passphrase."

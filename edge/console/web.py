@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import io
 import logging
 import traceback
 from collections.abc import Callable, Iterable
@@ -229,12 +230,12 @@ async def _body(request: Request, limit: int) -> bytes:
     too_large = TooLarge(f"What was sent is over the limit of {size}. Check that it is the right file.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    pieces, received, stream = [], 0, request.stream()
+    body, stream = io.BytesIO(), request.stream()
     try:
         while piece := await asyncio.wait_for(anext(stream), UPLOAD_PATIENCE_S):
-            pieces.append(piece)
-            if (received := received + len(piece)) > limit:
+            body.write(piece)
+            if body.tell() > limit:
                 raise too_large
     except (ClientDisconnect, asyncio.TimeoutError):
         raise Refusal("What was sent was cut off, and nothing has changed. Send it again.") from None
-    return b"".join(pieces)
+    return body.getvalue()

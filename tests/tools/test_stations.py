@@ -2,21 +2,27 @@
 
 import re
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from edge import cli as station_cli
 from hw.images import find_images, read_image, write_image
+from hw.sim.pouches import Pharmacy
+from hw.sim.wire import spare_port
+from models.inspector import Inspector
+from models.recipe import read_recipe
 from models.refusal import Refusal
-from tests.edge.console.floor import CAPSULES, PASSWORD, free_port, open_floor
+from tests.edge.console.floor import CAPSULES, PASSWORD, open_floor
 from tests.models import dots
 from tools import cli
 from tools.pulling import pull
+from tools.teach.tablets import teach_tablets
 
 
 @pytest.fixture(scope="module")
 def floor(tmp_path_factory):
-    port = free_port()
+    port = spare_port()
     with open_floor(tmp_path_factory.mktemp("floor"), https={"host": "127.0.0.1", "port": port}) as floor:
         advice = CliRunner().invoke(station_cli.app, ["https", str(floor.plant.file)]).output
         floor.secure_url, floor.fingerprint = f"https://127.0.0.1:{port}", re.search(r"--trust (\w+)", advice)[1]
@@ -63,7 +69,7 @@ def test_a_deployment_that_cannot_be_made_says_why(floor, recipe_file):
         (floor.url, {"user": "operator"}, "for engineers"),
         ("http://line-1.invalid:8080", {}, "unencrypted"),
         ("line-1:8443", {}, "https://HOST"),
-        (f"http://127.0.0.1:{free_port()}", {}, "cannot be reached"),
+        (f"http://127.0.0.1:{spare_port()}", {}, "cannot be reached"),
         (floor.secure_url.replace("https", "http"), {}, "http"),
     ]:
         with pytest.raises(Refusal, match=cause):
@@ -89,6 +95,29 @@ def test_pulling_again_fetches_what_is_new_and_sets_aside_what_was_discarded(flo
     assert [path.name for path in (tmp_path / "library").iterdir()] == ["blå 024503"]
     assert (read_image(tmp_path / "library/blå 024503/2.png") == dots.capture(0.7)).all()
     assert (tmp_path / ".discarded/library/111/1.png").exists()
+
+
+def test_a_new_generic_takes_a_few_captures_and_one_command(floor, tmp_path):
+    pharmacy, rng = Pharmacy(), np.random.default_rng(0)
+    library = {item: [pharmacy.tablet(rng, item) for _ in range(3)] for item in list(pharmacy.names)[:3]}
+    new, captures = library.popitem()
+    for number, capture in enumerate(captures):
+        write_image(floor.setup.teaching / "ward" / "library" / new / str(number), capture)
+
+    def stock(item):
+        words = ["--from", floor.url, "--product", "ward", "--name", "Blåbær", "--out", tmp_path / "new.recipe"]
+        return pillsight("stock", item, *words, user="pharmacist")
+
+    for item, cause in ("000", "no captures of item 000"), (new, "no recipe of ward"):
+        with pytest.raises(Refusal, match=cause):
+            stock(item)
+    old = teach_tablets(library, [pharmacy.empty(rng) for _ in range(3)], {})
+    floor.station.shelf.put(old)
+    floor.records.recipes.activate("ward", old.version, "pouch", "test", "")
+    assert '--name "ward"' in stock(new)
+    recipe = read_recipe(tmp_path / "new.recipe")
+    assert recipe.manifest.item_names[new] == "Blåbær"
+    assert [Inspector(each).inspect(captures[:1], {new: 1}).passed for each in (old, recipe)] == [False, True]
 
 
 def test_a_batchs_captures_come_laid_out_for_evaluation(floor, tmp_path):

@@ -10,6 +10,7 @@ import typer
 
 from edge.commands.access import PASSWORD_VARIABLE, ask_password
 from models.refusal import Refusal
+from tools.commands import tablets
 from tools.commands.files import RecipeFile
 
 if TYPE_CHECKING:
@@ -30,15 +31,17 @@ Trust = Annotated[
         help="What `pillsight-station https` prints, or a PEM file of the plant's certificate authority.",
     ),
 ]
+Source = Annotated[str, typer.Option("--from", metavar="URL", help=URL_HELP)]
+Product = Annotated[str | None, typer.Option(help="Whose teaching images, if the station has several products'.")]
 Why = Annotated[str | None, typer.Option(help="A note for the audit trail.")]
 
 
 @app.command()
 def pull(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Pull into it again to fetch only what is new.")],
-    url: Annotated[str, typer.Option("--from", metavar="URL", help=URL_HELP)],
+    url: Source,
     user: UserName,
-    product: Annotated[str | None, typer.Option(help="Whose teaching images, if the station has several.")] = None,
+    product: Product = None,
     batch: Annotated[str | None, typer.Option(help="Pull this batch's or lot's kept captures instead.")] = None,
     trust: Trust = None,
 ) -> None:
@@ -57,11 +60,37 @@ def pull(
     if pulled.set_aside:
         _say(f"Moved {pulled.set_aside:,} that the station no longer has to {folder / pulling.SET_ASIDE}.")
     if name := listing.get("product"):
-        tablets = f'tablets "{folder / "library"}" --empty "{folder / "empty"}"'
-        teach = tablets if "library" in counts else f'capsule "{folder / "good"}"'
+        of_tablets = f'tablets "{folder / "library"}" --empty "{folder / "empty"}"'
+        teach = of_tablets if "library" in counts else f'capsule "{folder / "good"}"'
         _say("Next:")
         _say(f'  pillsight teach {teach} --out "{name}.recipe"')
-        _say(f'  pillsight deploy "{name}.recipe" --to {url} --user NAME' + (f' --trust "{trust}"' if trust else ""))
+        _say(f"  {_deploy_command(Path(f'{name}.recipe'), name, url, trust)}")
+
+
+@app.command()
+def stock(
+    item: Annotated[str, typer.Argument(help="The item number under which its tablets were captured in Set-up.")],
+    url: Source,
+    user: UserName,
+    out: tablets.Out,
+    name: Annotated[str | None, typer.Option(help="The item's name, as reviews should show it.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="As for `teach add`.")] = False,
+    also: Annotated[bool, typer.Option("--also", help="As for `teach add`.")] = False,
+    product: Product = None,
+    trust: Trust = None,
+) -> None:
+    """Teach a new generic: fetch its captures and the station's recipe, and write that recipe with the item added."""
+    from tempfile import TemporaryDirectory
+
+    from tools.pulling import pull_item
+
+    with TemporaryDirectory() as scratch:
+        with _station(url, user, trust) as station:
+            listing = station.get("/api/teaching", product=product)
+            recipe, captures = pull_item(station, listing, item, Path(scratch))
+        tablets.add(recipe, [captures], out, name, replace, also)
+    _say("An engineer puts it in use with:")
+    _say(f"  {_deploy_command(out, listing['product'], url, trust)}")
 
 
 @app.command()
@@ -97,6 +126,13 @@ def _station(url: str, user: str, trust: str | None) -> AbstractContextManager["
     from tools.client import logged_in
 
     return logged_in(url, user, partial(ask_password, user), trust)
+
+
+def _deploy_command(recipe: Path, product: str, url: str, trust: str | None) -> str:
+    options = {"name": product != recipe.stem and product, "to": url, "trust": trust, "user": "NAME"}
+    return " ".join(
+        [f'pillsight deploy "{recipe}"', *(f'--{key} "{value}"' for key, value in options.items() if value)]
+    )
 
 
 def _say(text: str) -> None:

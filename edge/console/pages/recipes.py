@@ -2,10 +2,11 @@
 
 from pathlib import PurePath
 
-from starlette.responses import Response
+from starlette.responses import FileResponse, Response
 
-from edge.console.roles import ENGINEERS
-from edge.console.web import Number, Routes, Visit, done
+from edge.console.feeds import current_versions
+from edge.console.roles import ENGINEERS, TEACHERS
+from edge.console.web import NotFound, Number, Routes, Visit, done
 from models.recipe import MAX_BYTES, parse_recipe
 
 routes = Routes()
@@ -21,6 +22,15 @@ def recipes_page(visit: Visit, before: Number | None = None) -> Response:
         history=recipes.history(before),
         upload_bytes=MAX_BYTES,
     )
+
+
+@routes.get("/api/recipes/{name}.recipe", TEACHERS)
+def recipe_file(visit: Visit, name: str) -> Response:
+    """The product's version that was used last."""
+    for recipe in current_versions(visit.records.recipes.all()):
+        if recipe.name == name and (path := visit.station.shelf.path(recipe.version)).exists():
+            return FileResponse(path, filename=f"{name}.recipe")
+    raise NotFound("The station has no recipe of this product.")
 
 
 @routes.post("/api/recipes", ENGINEERS, upload_bytes=MAX_BYTES)

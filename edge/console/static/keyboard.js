@@ -6,6 +6,7 @@ const LAYOUTS = {
   signs: ["!@#$%^&*()", "+=,;:?'\"\\|", "<>[]{}~`éß", "æøåäöüÆØÅñ"],
   digits: ["123", "456", "789", "0."],
 };
+const SMALL_PANEL_PX = 600; // resistive panels, which suit gloves, can pass for a mouse
 const atStation = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
 
 function make(tag, properties, ...children) {
@@ -58,5 +59,6 @@ function openKeyboard(field) {
 
 document.addEventListener("click", (event) => {
   const typed = event.target.matches("input:not([type=file], .keyboard input)");
-  if (typed && atStation && event.pointerType === "touch") openKeyboard(event.target);
+  const touched = event.pointerType === "touch" || screen.height <= SMALL_PANEL_PX;
+  if (typed && atStation && touched) openKeyboard(event.target);
 });

@@ -1,7 +1,6 @@
 """A station with its console and its people, on a simulated line."""
 
 import itertools
-import socket
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
@@ -14,16 +13,12 @@ from edge.console.server import serve_console
 from edge.console.users import Users
 from edge.services.setup import Setup
 from hw.sim.line import LinePart
+from hw.sim.wire import spare_port
 from tests.line.plant import Plant, wait_until
 from tests.models import dots
 
 PASSWORD = "blåbær 2 go"
 CAPSULES, POUCHES = dots.recipe(), dots.recipe(needs_order=True)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def quick_hashing():
@@ -97,6 +92,8 @@ class Floor:
 def open_floor(folder, **console):
     with ExitStack() as stack:
         stack.enter_context(quick_hashing())
-        changes = {"station": {"automatic_lot": None, "orders": "orders"}, "console": {"port": free_port(), **console}}
-        plant = stack.enter_context(Plant(folder, **changes))
+        station, pins = {"automatic_lot": None, "orders": "orders"}, {"trigger": {"pin": 25}}
+        plant = stack.enter_context(
+            Plant(folder, station=station, pins=pins, console={"port": spare_port(), **console})
+        )
         yield Floor(plant, stack.enter_context(plant.station()), stack)
