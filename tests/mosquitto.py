@@ -54,38 +54,45 @@ class Subscriber:
         self.messages = {}
         """(topic below the station's, payload) by id, in the order of first arrival."""
 
-        subscribed = threading.Event()
-        self._client = Client(CallbackAPIVersion.VERSION2, secrets.token_hex(8), clean_session=False)
-        self._client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
-        self._client.on_subscribe = lambda *_: subscribed.set()
-        self._client.on_message = self._receive
-        self._client.reconnect_delay_set(0.1, 0.1)
-        self._client.connect("127.0.0.1", broker.port)
-        self._client.loop_start()
-        assert subscribed.wait(PATIENCE_S)
+        self._port, self._name = broker.port, secrets.token_hex(8)
+        self._connect()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._client.disconnect()
-        self._client.loop_stop()
-        self._client = None  # paho closes its last sockets only when it is dropped
+        self._disconnect()
 
     @contextmanager
     def away(self):
         """The broker keeps its messages meanwhile."""
-        self._client.disconnect()
-        self._client.loop_stop()
-        yield
-        self._client.reconnect()
-        self._client.loop_start()
+        self._disconnect()
+        try:
+            yield
+        finally:
+            self._connect()
 
     def of(self, topic):
         return [payload for under, payload in list(self.messages.values()) if under == topic]
 
     def summed(self, name, mode="batch"):
         return sum(interval["counts"][mode][name] for interval in self.of("statistics"))
+
+    def _connect(self):
+        subscribed = threading.Event()
+        self._client = Client(CallbackAPIVersion.VERSION2, self._name, clean_session=False)
+        self._client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
+        self._client.on_subscribe = lambda *_: subscribed.set()
+        self._client.on_message = self._receive
+        self._client.reconnect_delay_set(0.1, 0.1)
+        self._client.connect("127.0.0.1", self._port)
+        self._client.loop_start()
+        assert subscribed.wait(PATIENCE_S)
+
+    def _disconnect(self):
+        self._client.disconnect()
+        self._client.loop_stop()
+        self._client = None  # paho closes its last sockets only when it is dropped
 
     def _receive(self, _, __, message):
         self.received.append((message.topic, message.payload.decode()))

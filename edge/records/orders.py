@@ -28,9 +28,8 @@ UNSERVED: tuple[State, ...] = ("waiting", "repair")
 DISPUTED: tuple[State, ...] = ("conflict", "reused")
 NO_ITEMS = "{}"
 CHANGES_AT_ONCE = 500  # a few milliseconds of the writer's time
+AMENDED_AT_ONCE = 50
 
-
-_RENUMBER = "id = (SELECT max(id) + 1 FROM orders)"  # a decision on what was shown before no longer fits
 _DUE = "SELECT order_changes.*, strips.user, strips.source FROM order_changes CROSS JOIN strips ON strip = strips.id"
 
 
@@ -155,7 +154,9 @@ class Orders:
         while strip := self._database.value("SELECT strip FROM order_changes LIMIT 1"):
             with self._database.transaction():
                 if self._database.value("SELECT 1 FROM strips WHERE id = ?", strip):
-                    self._apply(self._database.query(f"{_DUE} ORDER BY pouch LIMIT ?", CHANGES_AT_ONCE))
+                    changes = self._database.query(f"{_DUE} ORDER BY pouch LIMIT ?", CHANGES_AT_ONCE)
+                    amending = [at for at, change in enumerate(changes) if change["action"] != "new"]
+                    self._apply(changes[: amending[AMENDED_AT_ONCE]] if len(amending) > AMENDED_AT_ONCE else changes)
                 else:  # the remains of a file that never came into force
                     some = "SELECT pouch FROM order_changes LIMIT ?"
                     self._database.execute(f"DELETE FROM order_changes WHERE pouch IN ({some})", CHANGES_AT_ONCE)
@@ -175,33 +176,34 @@ class Orders:
         for change in changes:
             order = known.get(change["pouch"])
             if order and change["action"] != "new":
-                self._amend(order, change)
+                self._amend_number(order, change)
             elif state := _newcomer_state(order, change):
                 newcomers.append((change["pouch"], change["strip"], change["place"], change["items"], state, not order))
         self._database.insert_many("orders (pouch, strip, place, items, state, current)", newcomers)
 
-    def _amend(self, order: Columns, change: Columns) -> None:
+    def _amend_number(self, order: Columns, change: Columns) -> None:
+        """While a number is disputed, a served order waits to learn whether the change was meant for it."""
+        sql = f"SELECT * FROM orders WHERE pouch = ? AND +state IN {DISPUTED}"
+        newcomers = self._database.query(sql, order["pouch"])
+        for each in newcomers if newcomers and order["state"] not in UNSERVED else [order, *newcomers]:
+            self.amend(each, change["items"], change["user"], change["source"])
+
+    def amend(self, order: Columns, items: str, user: str, why: str) -> None:
         """Replace or cancel. The order stays with its strip, and a pouch that it has served goes to review."""
-        cancel = change["action"] == "cancel"
-        newcomers = self._database.query(
-            f"SELECT id FROM orders WHERE pouch = ? AND +state IN {DISPUTED}", order["pouch"]
-        )
-        for (newcomer,) in newcomers:
-            self._database.execute(f"UPDATE orders SET items = ?, {_RENUMBER} WHERE id = ?", change["items"], newcomer)
-        if newcomers and order["state"] not in UNSERVED:
-            return  # the change is the newcomer's alone
-        if change["items"] == order["items"] and order["state"] != "discarded":
-            return
+        cancel = items == NO_ITEMS
         changed = "order_cancelled" if cancel else "order_replaced"
-        sql = "UPDATE orders SET items = ?, changed = ? WHERE id = ?"
-        self._database.execute(sql, change["items"], changed, order["id"])
-        action = f"{change['action']} order of pouch {order['pouch']}"
-        self._audit.append(change["user"], action, order["items"], change["items"], change["source"])
+        if items == order["items"] and order["state"] not in ("discarded", *DISPUTED):
+            return
+        self._database.execute("UPDATE orders SET items = ?, changed = ? WHERE id = ?", items, changed, order["id"])
+        action = f"{'cancel' if cancel else 'replace'} order of pouch {order['pouch']}"
+        self._audit.append(user, action, order["items"], items, why)
         if order["state"] in ("review", "passed", "accepted") and order["part"]:
             self._send_to_review(order["id"])
         elif order["state"] != "claimed":
-            self.set_state(order["id"], "cancelled" if cancel and order["state"] != "accepted" else "waiting")
-            self._database.execute(f"UPDATE orders SET {_RENUMBER} WHERE id = ?", order["id"])
+            if order["state"] not in DISPUTED:
+                self.set_state(order["id"], "cancelled" if cancel and order["state"] != "accepted" else "waiting")
+            renumber = "UPDATE orders SET id = (SELECT max(id) + 1 FROM orders) WHERE id = ?"
+            self._database.execute(renumber, order["id"])  # a decision on what was shown before no longer fits
         self.refresh_reviews(order["pouch"])
 
 

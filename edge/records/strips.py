@@ -116,6 +116,8 @@ class Strips:
                     self._orders.set_state(earlier["id"], "dropped")
             else:
                 self._orders.set_state(newer, "dropped")
+                if newcomer["changed"]:  # so the change was meant for the earlier order
+                    self._orders.amend(earlier, newcomer["items"], user, why)
             self._orders.refresh_reviews(pouch)
             action = f"settle pouch {pouch}: keep the {keep} order"
             self._audit.append(user, action, earlier["items"], newcomer["items"], why)

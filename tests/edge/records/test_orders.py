@@ -165,6 +165,22 @@ def test_a_file_of_used_numbers_is_settled_at_once_and_leaves_the_earlier_pouche
     assert strip(pharmacy) == strip(pharmacy, second) == (False, {"passed": 2})
 
 
+def test_a_cancellation_during_a_dispute_reaches_the_passed_pouch_if_its_order_is_kept(pharmacy):
+    pharmacy.order("1,a,1")
+    pharmacy.scan("1")
+    again = pharmacy.order("1,a,1")
+    pharmacy.order("1,,,cancel")
+    pharmacy.records.strips.settle_strip(again, "earlier", "pharmacist")
+    assert [review.changed for review in pharmacy.records.reviews.queue()] == ["order_cancelled"]
+    assert strip(pharmacy) == (True, {"review": 1})
+
+
+def test_a_long_file_of_changes_reaches_every_order(pharmacy):
+    pharmacy.order(*(f"{pouch},a,1" for pouch in range(120)))
+    pharmacy.order(*(f"{pouch},,,cancel" for pouch in range(120)))
+    assert strip(pharmacy) == (False, {"cancelled": 120})
+
+
 def test_claimed_pouches_go_to_review_after_a_kill_and_only_those_seen_are_counted(pharmacy):
     pharmacy.order("1,a,1", "2,a,1")
     pharmacy.records.orders.claim("1", pharmacy.see())
