@@ -23,8 +23,8 @@ class Border:
     offsets: Plane
     """How far each ray's edge lies outside the nominal outline, in radii."""
 
-    softness: float
-    """The width of the edge, in radii."""
+    softness: tuple[float, float]
+    """The width of the edge along the sides and at the ends, in radii. Motion may blur only one of them."""
 
     step: float
     """How much wider the left half is than the right, in radii."""
@@ -49,6 +49,7 @@ class BorderFollower:
         (x, y), (nx, ny) = self.points.T, self.normals.T
         # How each ray's edge moves with: x, y, angle, length, radius, and the step from cap to body.
         self._motions = np.column_stack([nx, ny, x * ny - y * nx, np.abs(nx) / 2, np.abs(ny), np.sign(x) * ny**2])
+        self._sides_and_ends = np.flatnonzero(np.abs(ny) > 0.9), np.flatnonzero(np.abs(nx) > 0.75)
         self._least_squares = np.linalg.pinv(self._motions)
 
     def follow(self, capture: Capture, guess: Pose) -> Border:
@@ -68,11 +69,13 @@ class BorderFollower:
                 :, 0
             ]
         moved = self._motions[:, :3] @ motion[:3]
+        widths *= self._step / self._size.radius
+        sides, ends = (np.sort(widths[rays])[len(rays) // 3] for rays in self._sides_and_ends)
         return Border(
             guess.moved(*motion[:3]),
             Size(self._size.length + float(motion[3]), self._size.radius + float(motion[4])),
             (offsets - moved) / self._size.radius,
-            float(np.sort(widths)[RAYS // 2]) * self._step / self._size.radius,
+            (float(sides), float(ends)),
             step=-2 * float(motion[5]) / self._size.radius,
             settled=bool(np.abs(moved).max() < REACH / 2 * self._size.radius),
         )

@@ -24,9 +24,10 @@ def load(recipe: Recipe) -> "CapsuleModel":
     return CapsuleModel(recipe)
 
 
-def _has_taught_size(view: View, rig: Rig) -> bool:
-    """If not, the rays missed its border, and say nothing about the lens."""
-    return abs(view.border.size.length / rig.size.length - 1) < SAME_SIZE
+def _is_blurred(view: View, rig: Rig) -> bool:
+    sides, ends = np.greater(view.border.softness, rig.softest)
+    rays_found_the_ends = abs(view.border.size.length / rig.size.length - 1) < SAME_SIZE
+    return bool(rays_found_the_ends and (sides or ends))
 
 
 class CapsuleModel:
@@ -91,13 +92,14 @@ class CapsuleModel:
         ground = (sighted.ground + 0.01 * rig.white) / (rig.ground + 0.01 * rig.white)
         view = sighted if isinstance(sighted, Unsighted) else View.of(sighted, rig)
         light = view.light if isinstance(view, View) else ground
-        if light < DIMMEST and ground < 0.9:
+        # The lamp is to blame only if shell and ground agree. If not, it is the capsule that has another colour.
+        if min(light, ground) < DIMMEST and max(light, ground) < 0.9:
             reason = "lamp_too_dim"
-        elif light > BRIGHTEST and ground > 1.1:
+        elif max(light, ground) > BRIGHTEST and min(light, ground) > 1.1:
             reason = "lamp_too_bright"
         elif isinstance(view, Unsighted):
             return Verdict(None, (Finding(view.reason, view=number),))
-        elif view.border.softness > rig.softest and _has_taught_size(view, rig):
+        elif _is_blurred(view, rig):
             reason = "lens_blurred"
         else:
             return view

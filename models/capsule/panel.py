@@ -16,6 +16,7 @@ from models.recipe import Recipe
 
 PORTRAITS, PORTRAIT_ANGLES = "portraits/strips.npy", "portraits/radians.npy"
 WITHOUT_CAP = 0.86  # of the length: a body alone is about 0.85 of a closed capsule, or less
+GROSSLY = 1.5  # times the shape's limit: the strip is then so far off that the other witnesses see phantoms
 MOST_FAULTS = 6
 
 
@@ -66,6 +67,8 @@ class Panel:
         if "shape" in failed:
             bent = testimony.deviations["shape"] >= 0.6 * limits["shape"]
             faults.append(Fault("misshapen", self._finder.rim_around(bent, testimony.view.border)))
+            if testimony.readings["shape"] >= GROSSLY * limits["shape"]:
+                return faults
         on_print = [
             fault
             for witness, reading in zip(self._prints, testimony.prints, strict=True)

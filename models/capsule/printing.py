@@ -11,7 +11,7 @@ from models.capsule.graph import Graph
 from models.capsule.ink import InkGauge, is_other_size
 from models.capsule.placement import Locator, Placement
 from models.capsule.settings import Half, Witness
-from models.capsule.unwrap import DARK_LEVELS, ROWS, TURN_ROWS, Q, Unwrapper
+from models.capsule.unwrap import ROWS, TURN_ROWS, Q, Unwrapper
 from models.capsule.view import Fault, regions_above
 from models.recipe import Recipe
 
@@ -105,8 +105,8 @@ class PrintWitness:
 
     def repaint(self, strip: Plane, reading: PrintReading) -> None:
         """Replace this half of the strip with bare shell and the print that is expected on it."""
-        bare = self._unwrapper.bare(self._unwrapper.unwrap(strip)).astype(np.float32)
-        ideal = np.clip(bare + reading.placement.to_view(reading.expected) * (bare + DARK_LEVELS), 0, 255)
+        bare = self._unwrapper.bare(self._unwrapper.unwrap(strip))
+        ideal = np.clip(bare + reading.placement.to_view(reading.expected) / self._unwrapper.per_light(bare), 0, 255)
         rows = self._unwrapper.rows_of_strip()
         columns = np.tile(np.arange(rows.shape[1], dtype=np.float32), (len(rows), 1))
         within = (rows >= 0) & (rows <= ROWS - 1)

@@ -14,6 +14,7 @@ THUMBNAIL_RADIUS_PX = 12  # enough to tell a capsule from lint, and small enough
 SMALLEST_PART, LARGEST_PART = 0.3, 5.0  # in capsule areas: below is dirt, above is the machine
 SMALLEST_AT_FRAME_EDGE = 0.7  # less is the next part on its way in, or a fixture
 TWO_TOUCHING = 1.6
+CLOSED = 0.55  # of its hull, which two capsules that touch in a V still enclose
 SAME_SIZE = 0.12  # how far a thumbnail's measure of a good capsule may be from the taught one
 FALLBACK_LEVELS = (1, 2, 0.5, 0.25)  # of the taught edge level: for shadows and dirt, then for dim or blurred captures
 
@@ -26,9 +27,14 @@ class Blob:
     size: Size
     area: float
     at_frame_edge: bool
+    closed: bool
+    """Its edges go all the way round, as those of a rail or a seam in the belt do not."""
 
     def misfit(self, size: Size) -> float:
         return max(abs(self.size.length / size.length - 1), abs(self.size.radius / size.radius - 1) / 2)
+
+    def fits(self, size: Size) -> bool:
+        return self.misfit(size) < SAME_SIZE and self.area > 0.85 * self.size.area
 
 
 class Thumbnail:
@@ -49,44 +55,43 @@ class Thumbnail:
         contours, _ = cv2.findContours((self.edges > level).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         pixel_area, blobs = float(self._shrink.prod()), []
         for contour in contours:
-            if cv2.contourArea(contour, oriented=True) > 0:
-                continue  # the inside of a ring of edges
             left, top, width, height = cv2.boundingRect(contour)
             if width * height * pixel_area < smallest_area:
                 continue
+            if (enclosed := -cv2.contourArea(contour, oriented=True) * pixel_area) < 0:
+                continue  # the inside of a ring of edges
             hull = cv2.convexHull(contour).astype(np.float32) * self._shrink
             (x, y), sides, degrees = cv2.minAreaRect(hull)
             halo = 2 * float(self._shrink.mean())  # an edge is this much wider than the thing
             size = Size(length=max(max(sides) - halo, 1), radius=max(min(sides) - halo, 1) / 2)
             pose = Pose(x, y, math.radians(degrees + 90 * (sides[0] < sides[1])))
             cut = min(left, top, self.edges.shape[1] - left - width, self.edges.shape[0] - top - height) == 0
-            area = cv2.contourArea(hull) * 2 * size.radius * size.length / max(sides[0] * sides[1], 1)
+            hull_area = cv2.contourArea(hull)
+            area = hull_area * 2 * size.radius * size.length / max(sides[0] * sides[1], 1)
             if area >= smallest_area:
-                blobs.append(Blob(pose, size, area, cut))
+                blobs.append(Blob(pose, size, area, cut, enclosed > CLOSED * hull_area))
         return sorted(blobs, key=lambda blob: -blob.area)
 
     def parts(self, size: Size, level: float) -> list[Blob]:
         """A blob for each part in view. Two that touch give the same blob twice."""
-        attempts = []
+        odd: list[Blob] = []
         for factor in FALLBACK_LEVELS:
-            if found := _distinct_parts(self.blobs(level * factor, SMALLEST_PART * size.area), size):
-                if any(blob.misfit(size) < SAME_SIZE for blob in found):
-                    return found
-                attempts.append(found)
-        if not attempts:
-            return []
-        return attempts[0] * 2 if attempts[0][0].area > TWO_TOUCHING * size.area else attempts[0]
+            found = _distinct_parts(self.blobs(level * factor, SMALLEST_PART * size.area), size)
+            if found and not odd and found[0].area > TWO_TOUCHING * size.area:
+                return found * 2
+            if any(blob.fits(size) for blob in found):
+                return found
+            odd = odd or found
+        return odd
 
 
 def _distinct_parts(blobs: list[Blob], size: Size) -> list[Blob]:
+    """Print inside a capsule is not another part, and nor is a pocket round it."""
     parts: list[Blob] = []
-    for blob in blobs:
+    for blob in sorted(blobs, key=lambda blob: not blob.fits(size)):
         smallest = SMALLEST_AT_FRAME_EDGE if blob.at_frame_edge else SMALLEST_PART
-        if not (smallest < blob.area / size.area < LARGEST_PART and blob.size.radius > size.radius / 2):
-            continue
-        if blob.at_frame_edge and blob.size.length > 2.2 * size.length:
-            continue
-        if not any(_holds(part, blob) for part in parts):
+        solid = blob.closed and smallest < blob.area / size.area < LARGEST_PART and blob.size.radius > size.radius / 2
+        if (solid or blob.fits(size)) and not any(_holds(part, blob) or _holds(blob, part) for part in parts):
             parts.append(blob)
     return parts
 

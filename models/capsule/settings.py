@@ -31,8 +31,8 @@ class Rig(_Strict):
     white: PositiveFloat
     """The level that a strip shows as 255."""
 
-    softest: PositiveFloat
-    """A wider edge than this, in radii, means that the lens is out of focus."""
+    softest: tuple[PositiveFloat, PositiveFloat]
+    """A wider edge than this, in radii, along the sides or at the ends, means that the capture is blurred."""
 
 
 class Half(_Strict):
@@ -49,6 +49,12 @@ class Half(_Strict):
     """As a share of the whole capsule's."""
 
     ink_is_paler: tuple[bool, bool, bool] = (False, False, False)
+    shell: tuple[float, float, float] = (0, 0, 0)
+    """Its usual levels under the ink."""
+
+    shaded: float = 1
+    """How far the ink's contrast follows the shell's brightness: 1 if that varies by shading, 0 if by gloss."""
+
     ink_colour: tuple[float, float, float] = (0, 0, 0)
     """A unit vector of contrast, or zero if the half has no print."""
 

@@ -17,7 +17,6 @@ MARGIN = 16
 LONGEST_STROKE = np.ones((1, 2 * MARGIN + 1), np.uint8)  # 0.8 radii: shading and gloss run further than a letter
 TWO_STROKES = np.ones((1, 4 * MARGIN + 1), np.uint8)
 DARK_LEVELS = 40  # keeps contrast finite on a black shell
-_PER_LIGHT = 1 / (np.arange(256, dtype=np.float32) + DARK_LEVELS)
 
 
 class Unwrapper:
@@ -29,6 +28,8 @@ class Unwrapper:
         self._left = half.columns[0]
         where = np.dstack(np.broadcast_arrays(columns, self._strip_rows(PHI[:, None], self._radii)))
         self._where = cv2.convertMaps(where.astype(np.float32), None, cv2.CV_16SC2)  # type: ignore[call-overload]
+        light = half.shaded * np.arange(256)[:, None] + (1 - half.shaded) * np.array(half.shell) + DARK_LEVELS
+        self._per_light = (1 / light[None]).astype(np.float32)
         inversion = np.array(half.ink_is_paler, np.uint8) * np.uint8(255)
         self._inversion = np.tile(inversion, (ROWS, len(columns) + 2 * MARGIN, 1))
 
@@ -45,12 +46,16 @@ class Unwrapper:
         bare: Plane = (cv2.dilate(shell, LONGEST_STROKE) ^ self._inversion)[:, MARGIN:-MARGIN]
         return bare
 
+    def per_light(self, bare: Plane) -> Plane:
+        """The contrast that a difference of one level from this bare shell makes."""
+        return cv2.LUT(bare, self._per_light)
+
     def contrast(self, strip: Plane) -> Plane:
         """How far each unwrapped pixel differs from bare shell, as a share of the light there."""
         unwrapped = self.unwrap(strip)
         bare = self.bare(unwrapped)
         contrast = cv2.subtract(unwrapped, bare, dtype=cv2.CV_32F)
-        contrast *= cv2.LUT(bare, _PER_LIGHT)
+        contrast *= self.per_light(bare)
         return contrast
 
     def to_strip(self, points: Plane) -> Plane:

@@ -11,8 +11,9 @@ from models.capsule.placement import SLACK, Locator, Placement
 from models.capsule.printing import SHOWN, near_ink
 from models.capsule.settings import Half
 from models.capsule.strip import HEIGHT, Finder
-from models.capsule.unwrap import TURN_ROWS, Q, Unwrapper
+from models.capsule.unwrap import DARK_LEVELS, TURN_ROWS, Q, Unwrapper
 from models.capsule.view import View
+from tools.teach.capsule.captures import spread_over
 
 INTO_DOME = 0.6  # radii: how far round each end the print witness looks
 PAST_SEAM_PX, CLEAR_OF_SEAM_PX = 6, 4
@@ -51,6 +52,7 @@ def split_halves(views: Sequence[View], usual_strip: Plane, finder: Finder) -> t
 
 def learn_layout(half: Half, strips: Sequence[Plane], depth: Plane) -> Layout:
     half = half.model_copy(update={"ink_is_paler": _ink_is_paler(half, strips, depth)})
+    half = _with_shading(half, strips, depth)
     unwrapper = Unwrapper(half, depth)
     contrasts = [unwrapper.contrast(strip) for strip in strips]
     blank = np.zeros((TURN_ROWS, contrasts[0].shape[1] + 2 * SLACK), np.float32)
@@ -70,7 +72,6 @@ def learn_layout(half: Half, strips: Sequence[Plane], depth: Plane) -> Layout:
     locator = Locator(ink, half.searched)
     placements = [locator.locate(each) for each in inks]
     shown = np.array([locator.ink_by_row[each.rows].sum() for each in placements])
-    # With few views, or print that is often near the rim, it may be chance that none showed bare shell.
     always = np.mean(shown > 3 * SHOWN) >= NEARLY_ALWAYS
     half = half.model_copy(update={"ink_colour": tuple(colour.tolist()), "always_shown": bool(always)})
     return Layout(half, ink, contrasts, placements)
@@ -81,9 +82,26 @@ def _ink_is_paler(half: Half, strips: Sequence[Plane], depth: Plane) -> tuple[bo
     unwrapper = Unwrapper(half, depth)
     straight = depth[HEIGHT // 2, slice(*half.columns)] > 0.65
     straight[: half.searched[0]] = straight[half.searched[1] :] = False
-    lines = np.array([unwrapper.unwrap(strip)[10:-10:2, straight] for strip in strips[:100]], np.float32)
+    lines = np.array([unwrapper.unwrap(strip)[10:-10:2, straight] for strip in spread_over(strips, 60)], np.float32)
     skews = ((lines - np.median(lines, axis=2, keepdims=True)) ** 3).sum(axis=(1, 2))
     return tuple((np.quantile(skews, 0.85, axis=0) + np.quantile(skews, 0.15, axis=0) > 0).tolist())
+
+
+def _with_shading(half: Half, strips: Sequence[Plane], depth: Plane) -> Half:
+    """Regresses solid ink's difference from the shell on the shell's brightness."""
+    unwrapper = Unwrapper(half, depth)
+    unwrapped = [unwrapper.unwrap(strip) for strip in spread_over(strips, 60)]
+    middle = np.s_[:, 20:-20, slice(*half.searched)]
+    bare = np.array([unwrapper.bare(each) for each in unwrapped])[middle].astype(np.float32)
+    marks = np.abs(np.array(unwrapped)[middle] - bare).mean(axis=3)
+    strongest = marks.argmax(axis=2)[..., None]  # on each line
+    marks = np.take_along_axis(marks, strongest, 2).ravel()
+    bare = np.take_along_axis(bare, strongest[..., None], 2).reshape(-1, 3)
+    inked = marks >= 0.5 * np.quantile(marks, 0.97)
+    marks, shell = marks[inked], bare[inked].mean(axis=0)
+    light = bare[inked].mean(axis=1) + DARK_LEVELS
+    shaded = np.cov(marks, light)[0, 1] / (light.var() + 1) * light.mean() / max(marks.mean(), 1)
+    return half.model_copy(update={"shell": tuple(shell.tolist()), "shaded": float(np.clip(shaded, 0, 1))})
 
 
 def _assemble(inks: Plane, searched: tuple[int, int]) -> Plane | None:

@@ -39,6 +39,7 @@ def learn_rig(sightings: Sequence[Sighted], finder: Finder, edge_level: float) -
     axis = np.linalg.eigh(directions.T @ directions)[1][:, -1]
     cap_end = np.median(lopsided * np.sign(lopsided @ axis)[:, None], axis=0)
     softness = np.array([each.border.softness for each in sightings])
+    usual_softness = np.median(softness, axis=0)
     return Rig(
         size=finder.size,
         edge_level=edge_level,
@@ -46,7 +47,7 @@ def learn_rig(sightings: Sequence[Sighted], finder: Finder, edge_level: float) -
         shell=max(float(np.median([each.colours.mean() for each in sightings])), 1),
         ground=float(np.median([each.ground for each in sightings])),
         white=float(np.median([np.quantile(each.pixels[::3, ::3], 0.98) for each in sightings])) / BRIGHTEST_SHARE,
-        softest=float(max(LEAST_BLUR * np.median(softness), np.median(softness) + 8 * spread_of(softness))),
+        softest=tuple(np.maximum(LEAST_BLUR * usual_softness, usual_softness + 8 * spread_of(softness)).tolist()),
     )
 
 

@@ -1,0 +1,144 @@
+"""Teaching capsules: other rigs, untidy teaching sets, thresholds, and the commands."""
+
+import socket
+
+import cv2
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from hw.images import find_images, read_image
+from models.capsule.settings import Settings
+from models.capsule.unwrap import ROWS, Q
+from models.inspector import Inspector
+from models.recipe import read_recipe
+from models.refusal import Refusal
+from tests.models.capsules import PRODUCT, captures, filters_or_skip, print_only_recipe, taught, written
+from tools import cli
+from tools.bench.capsules.peers import coreset
+from tools.metrics import auroc
+from tools.teach.capsule import teach_capsule
+from tools.teach.capsule.appearance import regress
+from tools.teach.capsule.thresholds import exceeded_at
+from tools.teach.capsule.weights import WeightsUnavailable, load_filters
+
+
+def pillsight(*words):
+    return CliRunner().invoke(cli.app, [str(word) for word in words], catch_exceptions=False).output
+
+
+def at_any_angle_on_a_light_ground(capture, rng):
+    turn = cv2.getRotationMatrix2D((240, 180), rng.uniform(0, 360), 1.2) + np.array([[0, 0, 60], [0, 0, 120]])
+    return cv2.warpAffine(255 - capture, turn, (600, 600), borderMode=cv2.BORDER_REPLICATE)
+
+
+def grey_in_twelve_of_sixteen_bits(capture, rng):
+    return cv2.cvtColor(capture, cv2.COLOR_RGB2GRAY).astype(np.uint16)[..., None] * 16
+
+
+@pytest.mark.parametrize("rig", [at_any_angle_on_a_light_ground, grey_in_twelve_of_sixteen_bits])
+def test_another_rig_needs_no_settings(rig):
+    rng = np.random.default_rng(0)
+    inspector = Inspector(taught([rig(each, rng) for each in captures(40, seed=1)]).recipe)
+    assert sum(inspector.inspect([rig(each, rng)]).passed for each in captures(20)) >= 18
+    for defect in ("print_missing", "print_faint", "wrong_length"):
+        assert not any(inspector.inspect([rig(each, rng)]).passed for each in captures(3, defect))
+
+
+def test_bad_capsules_and_unusable_files_are_named_and_do_not_blunt_the_recipe(tmp_path):
+    bad = [captures(1, defect)[0] for defect in ("print_missing", "print_faint", "foreign", "squeeze")]
+    odd = [PRODUCT.empty(np.random.default_rng(0)), captures(1)[0][:300]]
+    paths = written(tmp_path, [*bad, *odd, *captures(60, seed=1)])
+    paths.append(tmp_path / "cut.png")
+    paths[-1].write_bytes(paths[9].read_bytes()[:999])
+    teaching = teach_capsule(paths, None)
+    assert {*paths[:6], paths[-1]} <= set(teaching.set_aside)
+    assert len(teaching.set_aside) <= 9
+    assert "no capsule" in teaching.set_aside[paths[4]]
+    assert "480 × 300" in teaching.set_aside[paths[5]]
+    limits, clean = (each.manifest.settings["limits"] for each in (teaching.recipe, print_only_recipe()))
+    assert all(limits[witness] < 1.25 * clean[witness] for witness in clean)
+
+
+def test_where_teaching_always_showed_print_a_capsule_without_it_is_rejected():
+    any_roll = Inspector(print_only_recipe())
+    facing = [each for each in captures(30, "print_faint") if any_roll.inspect([each]).reasons == ("print_faint",)]
+    inspector = Inspector(taught(facing).recipe)  # here faint print is the product
+    bare = next(each for each in captures(30) if any_roll.inspect([each]).print_verified < 0.02)
+    assert inspector.inspect([bare]).reasons == ("print_missing",)
+    assert inspector.recipe.manifest.unverified_share == 0
+
+
+def test_too_few_captures_or_none_with_a_capsule_are_refused():
+    with pytest.raises(Refusal, match="at least 20"):
+        taught(captures(19))
+    with pytest.raises(Refusal, match="No capsule"):
+        taught([PRODUCT.empty(np.random.default_rng(seed)) for seed in range(20)])
+
+
+def test_the_commands_teach_the_same_bytes_twice_and_tune_without_the_captures(tmp_path):
+    written(tmp_path / "good", captures(24))
+    first, second, looser = (tmp_path / f"{name}.recipe" for name in "abc")
+    for out in (first, second):
+        said = pillsight("teach", "capsule", tmp_path / "good", "--out", out, "--print-only")
+    assert first.read_bytes() == second.read_bytes()
+    assert "95% interval" in said
+    assert "0.03 (now)" in pillsight("tune", first)
+    pillsight("tune", first, "--false-reject-rate", 0.0001, "--out", looser)
+    before, after = read_recipe(first), read_recipe(looser)
+    Inspector(after).prove()
+    assert Settings.model_validate(after.manifest.settings).threshold > 1
+    assert after.manifest.good_score < before.manifest.good_score
+    assert after.version != before.version
+    with pytest.raises(Refusal, match="out of range"):
+        pillsight("tune", first, "--false-reject-rate", 2, "--out", looser)
+
+
+def test_without_weights_teaching_says_what_to_do(tmp_path, monkeypatch):
+    with pytest.raises(WeightsUnavailable, match="--print-only"):
+        load_filters(tmp_path)
+    (tmp_path / "model.safetensors").write_bytes(b"<html>Sign in to the guest network</html>")
+    with pytest.raises(WeightsUnavailable, match="ResNet-18"):
+        load_filters(tmp_path)
+
+    def offline(*_, **__):
+        raise socket.gaierror
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", offline)
+    with pytest.raises(WeightsUnavailable, match="--weights"):
+        load_filters()
+
+
+@pytest.mark.parametrize("draw", ["normal", "gumbel", "exponential"])
+def test_a_threshold_keeps_its_promise_on_average(draw):
+    sample = getattr(np.random.default_rng(0), draw)
+    future = sample(size=20_000)
+    assert 0.015 < np.mean([(future > exceeded_at(sample(size=100), 0.03)).mean() for _ in range(200)]) < 0.033
+
+
+def test_the_regression_on_pose_recovers_a_known_slope_and_survives_a_single_angle():
+    views = [((5 + 2 * Q)[:, None, None], np.arange(first, first + ROWS)) for first in range(0, 60, 5)]
+    assert regress(views, ridge=1e-6).slope[60:100] == pytest.approx(2, abs=0.02)
+    assert regress(views[:1]).expected(np.arange(ROWS)).ravel() == pytest.approx(5 + 2 * Q)
+
+
+def test_patchcores_quick_coreset_is_the_greedy_one():
+    points, picks = np.random.default_rng(0).normal(size=(3000, 4)), [0]
+    distances = np.full(len(points), np.inf)
+    for _ in range(199):
+        distances = np.minimum(distances, np.linalg.norm(points - points[picks[-1]], axis=1))
+        picks.append(distances.argmax())
+    assert coreset(points, 200) == picks
+
+
+def test_real_photographs_meet_the_accuracy_goal(shared):
+    folder = shared / "data" / "capsules"
+    inspector = Inspector(teach_capsule(find_images(folder / "teach"), filters_or_skip()).recipe)
+    scores = {path: inspector.inspect([read_image(path)]).score for path in find_images(folder / "test")}
+    good, bad = (
+        np.array([s for path, s in scores.items() if (path.parent.name == "good") == is_good]) for is_good in (1, 0)
+    )
+    assert auroc(good, bad) >= 0.995
+    assert np.mean(bad >= 1) >= 0.95
+    assert np.mean(good >= 1) <= 0.05
