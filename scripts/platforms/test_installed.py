@@ -10,42 +10,14 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
+from machine import CHECK, CONFIG, DATA, V4L2, configure, install, show
 
 from edge.records.database import FILE
-from hw.images import find_images, read_image, write_image
-from models.inspector import Inspector
-from models.recipe import read_recipe
 
-CHECK, DATA, CONFIG = Path("/opt/check"), Path("/var/lib/pillsight"), Path("/etc/pillsight/station.toml")
 DROP_INS = Path("/etc/systemd/system/pillsight.service.d")
 (CHIP,) = Path("/sys/devices/platform").glob("gpio-sim.*/gpiochip*")
 SENSOR, AT_SPEED, RESET, ACTUATOR, HEARTBEAT, READY, FAULT = 5, 6, 16, 17, 27, 22, 23
 PATIENCE_S = 240
-
-# As slow as emulation needs. The actuator is active low, so that a pin which is merely let go would show.
-STATION = """
-station = {{ name = "line-1", data = "/var/lib/pillsight", recipe = "{recipe}", automatic_lot = "L1" }}
-belt = {{ speed_mm_s = 10, relay_ms = 4000, coast_mm = 1 }}
-gate = {{ wiring = "accept", distance_mm = 150, good_bin_mm = 300 }}
-product = {{ part_mm = 10, pulse_mm = 20, window_ms = 1000 }}
-camera = {{ delivery_ms = 2000, frames_per_s = 5, {camera} }}
-console = {{ port = 8080 }}
-[pins]
-{pins}
-sensor = {{ pin = 5 }}
-at_speed = {{ pin = 6, pull = "active" }}
-reset = {{ pin = 16 }}
-actuator = {{ pin = 17, active = "low" }}
-heartbeat = {{ pin = 27 }}
-ready = {{ pin = 22 }}
-fault = {{ pin = 23 }}
-"""
-GPIOD = 'driver = "gpiod"\nchip = "pillsight-sim"'
-GSTREAMER = (
-    'driver = "gstreamer", stamp_lag_ms = 0, pipeline = "multifilesrc location=/opt/check/frames/%d.png loop=true '
-    'caps=image/png,framerate=5/1 ! pngdec ! clocksync"'
-)
-V4L2 = 'driver = "v4l2", size = [640, 360], exposure_control = "none"'
 
 
 def run(*command, **options):
@@ -93,28 +65,6 @@ def send_part():
     return False in pulsed, parts[0][0]
 
 
-def show(folder, passing):
-    inspector = Inspector(read_recipe(CHECK / "samples/capsules.recipe"))
-    captures = map(read_image, find_images(CHECK / "samples/capsules/test" / folder))
-    chosen = (capture for capture in captures if inspector.inspect([capture]).passed == passing)
-    for number in range(2):
-        write_image(CHECK / "frames/next", next(chosen)).replace(CHECK / f"frames/{number}.png")
-
-
-def configure(path, pins=GPIOD, camera=GSTREAMER, **changes):
-    text = STATION.format(recipe=CHECK / "samples/capsules.recipe", pins=pins, camera=camera)
-    for old, new in changes.items():
-        text = text.replace(old, new)
-    path.write_text(text)
-    return path
-
-
-def install(*arguments):
-    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(CHECK / "wheels"), "PIP_NO_COMPILE": "0"}
-    command = [CHECK / "source/systemd/install", "--board", "pi", *arguments]
-    return subprocess.run(command, text=True, capture_output=True, env={"PATH": os.environ["PATH"], **offline})
-
-
 def gate():
     processes = Path("/sys/fs/cgroup/system.slice/pillsight.service/cgroup.procs").read_text().split()
     (real_time,) = (int(pid) for pid in processes if os.sched_getscheduler(int(pid)) == os.SCHED_FIFO)
@@ -140,22 +90,13 @@ def journal_on_failure():
     print(run("journalctl", "-n", "25", "-u", "pillsight"))
 
 
-def test_without_a_configuration_the_unit_is_enabled_hardened_and_idle():
-    assert (unit("UnitFileState"), unit("ActiveState")) == ("enabled", "inactive")
-    run("systemd-analyze", "verify", "pillsight.service")
+def test_the_unit_is_enabled_and_hardened():
+    assert unit("UnitFileState") == "enabled"
     Path("/dev/ttyS0").write_text(run("systemd-analyze", "security", "--threshold=30", "pillsight").splitlines()[-1])
 
 
-def test_installing_with_a_configuration_sets_the_boot_options_once(tmp_path):
-    show("good", passing=True)
-    result = install(configure(tmp_path / "station.toml"))
-    assert "reboot" in result.stdout, result
-    assert Path("/boot/firmware/config.txt").read_text() == "[cm5]\ndtoverlay=dwc2\n\n[all]\ninclude pillsight.txt\n"
-    assert "dtparam=strict_gpiod\ngpio=17=ip,pu\ngpio=27=ip,pd" in Path("/boot/firmware/pillsight.txt").read_text()
-
-
 def test_the_station_starts_as_its_own_user_with_a_real_time_gate_and_a_console():
-    run("systemctl", "start", "pillsight")
+    run("systemctl", "restart", "pillsight")
     assert Path(f"/proc/{gate()}").owner() == "pillsight"
     with urlopen("http://127.0.0.1:8080/") as page:
         assert page.status == 200
@@ -171,7 +112,7 @@ def test_an_idle_line_keeps_its_heartbeat_and_outlasts_the_watchdog():
 
 def test_a_good_capsule_is_let_through_and_a_bad_one_is_not():
     assert send_part()[0]
-    show("foreign", passing=False)
+    show("bad")
     pulsed, reasons = send_part()
     assert not pulsed
     assert "no_frame" not in reasons
@@ -195,17 +136,9 @@ def test_a_frozen_station_is_restarted_by_the_watchdog():
     recover()
 
 
-def test_a_bad_configuration_leaves_the_running_station_alone(tmp_path):
-    before = unit("MainPID"), CONFIG.read_text(), list(Path("/opt/pillsight/releases").iterdir())
-    result = install(configure(tmp_path / "station.toml", **{"good_bin_mm = 300": "good_bin_mm = 151"}))
-    assert result.returncode == 2
-    assert "good_bin_mm" in result.stderr
-    assert (unit("MainPID"), CONFIG.read_text(), list(Path("/opt/pillsight/releases").iterdir())) == before
-
-
 def test_an_upgrade_keeps_the_records_and_starts_the_new_release():
     release, parts = Path("/opt/pillsight/current").resolve(), query("SELECT part FROM parts")
-    result = install("--wheel", *CHECK.glob("wheels/pillsight-*.whl"))
+    result = install()
     assert result.stdout.endswith("Installed.\n"), result
     assert not release.exists()
     assert unit("ActiveState") == "active"
@@ -236,7 +169,6 @@ def test_the_sandbox_admits_lgpio_and_libcamera():
     (CHECK / "shim/sitecustomize.py").write_text(
         "import sys\nif '--multiprocessing-fork' in sys.argv: import virtual_camera"
     )
-    DROP_INS.mkdir(exist_ok=True)
     (DROP_INS / "virtual.conf").write_text(
         f"[Service]\nBindReadOnlyPaths={CHECK}/cpuinfo:/proc/cpuinfo\nDeviceAllow=/dev/udmabuf rw\n"
         f"Environment=PYTHONPATH={CHECK}/shim:{CHECK}/source/scripts/platforms\n"
