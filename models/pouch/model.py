@@ -14,7 +14,7 @@ from models.pouch.marks import Marks
 from models.pouch.parting import part
 from models.pouch.reconcile import Evidence, reconcile
 from models.pouch.runtime import Graph
-from models.pouch.silhouette import AREA, find_clumps
+from models.pouch.silhouette import AREA, Clump, find_clumps
 from models.pouch.spectrum import sample
 from models.pouch.stock import Piece, Stock
 from models.pouch.view import RGB_BANDS, View
@@ -70,10 +70,12 @@ class PouchModel:
             evidence.append(Evidence(self._outline(box), colour_misfit=depth))
         return replace(reconcile(evidence, order), light=light)
 
+    def clumps(self, scene: Scene) -> list[Clump]:
+        return find_clumps(foreground.tablet_chance(self._network, self.backdrop, scene), self.stock.least_area)
+
     def pieces(self, scene: Scene) -> list[Piece] | None:
         """None if there are too many to read."""
-        chance = foreground.tablet_chance(self._network, self.backdrop, scene)
-        clumps = find_clumps(chance, self.stock.least_area)
+        clumps = self.clumps(scene)
         if len(clumps) > MOST_CLUMPS:
             return None
         return [piece for clump in clumps for piece in part(self.stock, scene, clump)]

@@ -27,14 +27,20 @@ class Evidence:
     rival: tuple[str, float] = ("", 1)
 
 
-def reconcile(pieces: Sequence[Evidence], order: Order) -> Verdict:
-    """Passes only if each piece is surely one ordered tablet or half, and each of those is a piece."""
+def portions(order: Order) -> Counter[tuple[str, float]]:
+    """How many whole tablets (1) and halves (0.5) of each item."""
     wanted: Counter[tuple[str, float]] = Counter()
     for item, quantity in order.items():
         wanted[item, 1], wanted[item, 0.5] = divmod(round(2 * quantity), 2)
+    return wanted
 
-    def claim(*portions: tuple[str, float]) -> bool:
-        for portion in portions:
+
+def reconcile(pieces: Sequence[Evidence], order: Order) -> Verdict:
+    """Passes only if each piece is surely one ordered tablet or half, and each of those is a piece."""
+    wanted = portions(order)
+
+    def claim(*choices: tuple[str, float]) -> bool:
+        for portion in choices:
             if wanted[portion] > 0:
                 wanted[portion] -= 1
                 return True
@@ -70,7 +76,8 @@ def reconcile(pieces: Sequence[Evidence], order: Order) -> Verdict:
         findings.append(Finding("wrong" if rank < wanted.total() else "extra", (piece.item,), piece.outline))
     findings += [Finding("missing", (item,)) for item in dict.fromkeys(item for item, _ in +wanted)]
 
-    score = max([0.0, *map(_score, pieces), *[COUNT_ERROR] * bool(surplus or +wanted)])
+    miscounted = surplus or +wanted or len(pieces) != portions(order).total()
+    score = max([COUNT_ERROR if miscounted else 0.0, *map(_score, pieces)])
     sightings = tuple(Sighting(piece.item, piece.share, piece.outline) for piece in sure)
     return Verdict(min(score, HIGHEST_SCORE), tuple(findings), sightings)
 

@@ -11,7 +11,7 @@ from models.pouch.arrays import Floats, Mask, Polygon
 
 AREA, ELONGATION, ASYMMETRY, NOTCH = range(4)
 ZOOM = 3  # outlines are followed this much finer than the pixels
-SMOOTHING = 0.7  # pixels
+SMOOTHING = 0.85  # pixels
 LEAST_NOTCH = 0.6  # pixels; a shallower dent is noise
 EVEN_ODDS = 0.45  # an outline runs through the last points inside it, so it is drawn a little lower than 0.5
 SURE, UNSURE_AREAS = 0.85, 2.5  # a region that is nowhere this likely to be a tablet must be so much larger to count
@@ -28,7 +28,7 @@ class Clump:
 
 def find_clumps(chance: Floats, least_area: float) -> list[Clump]:
     """The regions that are likelier tablet than not, largest first."""
-    smooth = cv2.GaussianBlur(chance, (3, 3), SMOOTHING)
+    smooth = cv2.GaussianBlur(chance, (5, 5), SMOOTHING)
     clumps = []
     for rough in cv2.findContours((smooth > 0.5).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(rough)

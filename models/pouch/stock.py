@@ -118,15 +118,15 @@ def readings(stock: Stock, colour: Floats, shape: Floats, touching: float) -> tu
     errors = (shape - stock.shapes[near]) / np.hypot(
         spreads, CONTACT_SPREAD * np.float32(min(touching, 1)) ** CONTACT_POWER
     )
-    errors[..., NOTCH] = errors[..., NOTCH].clip(0)
-    squares = np.einsum("aspm,aspm->asp", errors, errors)
-    pose_costs = squares + stock.rarity[near]
+    squares = np.einsum("aspm,aspm->asp", errors[..., :NOTCH], errors[..., :NOTCH])
+    pose_costs = squares + stock.rarity[near]  # a notch says that an outline is wrong, but not what is right
     costs = pose_costs.min(axis=2) + distances[near, None] ** 2
 
     def best() -> tuple[Reading, int]:
         row, share = divmod(int(costs.argmin()), len(SHARES))
         appearance = int(near[row])
-        shape_misfit = float(squares[row, share, pose_costs[row, share].argmin()]) ** 0.5 / SHAPE_LIMIT
+        pose = row, share, pose_costs[row, share].argmin()
+        shape_misfit = float(squares[pose] + max(errors[pose][NOTCH], 0) ** 2) ** 0.5 / SHAPE_LIMIT
         colour_misfit = float(distances[appearance] / stock.colour_limit[appearance])
         item = str(stock.items[appearance])
         return Reading(appearance, item, SHARES[share], float(costs[row, share]), colour_misfit, shape_misfit), share

@@ -1,6 +1,7 @@
 """One appearance as a row of the stock: its colour, and its silhouettes lying flat, on edge and halved."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,14 @@ MOST_SEEN_POSES, MOST_HALVED_POSES = 6, 2
 ANOTHER_POSE = 0.17  # of log area
 HALF_CUTS = np.linspace(0, np.pi / 2, 4)  # from across the tablet to along it
 THICKNESSES = (0.36, 0.45, 0.55, 0.68)  # of the width: a tablet may stand on edge although no capture showed it so
-POSES = MOST_SEEN_POSES + len(THICKNESSES)
-EDGE_SPREAD = np.array([0.03, 0.03, 0.05, 0])
-HALF_SPREAD = np.array([0.05, 0.08, 0.15, 0.1])  # tablets do not break evenly
-PIXEL_SPREAD = np.array([0.8, 0.6, 2.0])  # what an outline's pixel of doubt does to a shape one pixel across
+EDGE_LENGTHS = (1, 0.85)  # of the length: the thin ends of a domed tablet are lost in its shadow
+POSES = MOST_SEEN_POSES + len(THICKNESSES) * len(EDGE_LENGTHS)
+EDGE_SPREAD = np.array([0.03, 0.06, 0.08, 0])
+HALF_SPREAD = np.array([0.05, 0.08, 0.13, 0.1])  # tablets do not break evenly
+PIXEL_SPREAD = np.array([0.8, 0.6, 1.3])  # what an outline's pixel of doubt does to a shape one pixel across
 NOTCH_SPREAD = 0.2  # pixels
 BLUNTED_AREA = 35  # pixels: the lens rounds the corners of a half this small, which halves its asymmetry
-SMALLEST_FRAGMENT = 0.07  # of the tablet
+SMALLEST_FRAGMENT, NOISE_AREA = 0.05, 6  # of the tablet, and pixels beyond that
 RAREST_EDGE = 0.01
 
 
@@ -37,7 +39,7 @@ def describe(item: str, lessons: Sequence[Lesson], variation: Variation) -> Stoc
     covariance = variation.around(colour) * (1 + 1 / count) + (colours - colour).T @ (colours - colour) / (count + 3)
     poses = [[each[index % len(each)] for index in range(POSES)] for each in _poses(lessons, variation)]
     shapes, spreads, chances = (np.array([[pose[field] for pose in each] for each in poses]) for field in range(3))
-    rarity = 2 * np.log(spreads / variation.shape).sum(axis=2) - 2 * np.log(chances)
+    rarity = 2 * np.log(spreads / variation.shape)[..., :NOTCH].sum(axis=2) - 2 * np.log(chances)
     rarity += np.linalg.slogdet(covariance)[1] - np.linalg.slogdet(variation.colour)[1]
 
     def row(values: Floats | float) -> Floats:
@@ -52,7 +54,7 @@ def describe(item: str, lessons: Sequence[Lesson], variation: Variation) -> Stoc
         shapes=row(shapes),
         shape_spreads=row(spreads),
         rarity=row(rarity),
-        speck_areas=row(SMALLEST_FRAGMENT * np.exp(shapes[..., AREA].max())),
+        speck_areas=row(SMALLEST_FRAGMENT * np.exp(shapes[..., AREA].max()) + NOISE_AREA),
         twins=np.array([-1]),
         pictures=sorted(lessons, key=lambda lesson: lesson.shape[AREA])[2 * count // 3].picture[None],
     )
@@ -76,10 +78,9 @@ def _poses(lessons: Sequence[Lesson], variation: Variation) -> tuple[list[_Pose]
     on_edge, taught = variation.edge_counts
     edge_chance = max(RAREST_EDGE, (on_edge + 0.2) / (taught + 1))
     edges = []
-    for thickness in THICKNESSES:  # an edge is squarer than a face, so it has 8% more area than a narrowed face
-        shape = np.array(
-            [flat[AREA] + np.log(1.08 * thickness), flat[ELONGATION] - np.log(thickness), 0.15, flat[NOTCH]]
-        )
+    for thickness, length in product(THICKNESSES, EDGE_LENGTHS):
+        shape = np.array([np.log(1.08 * thickness * length), np.log(length / thickness), 0, 0]) + flat
+        shape[ASYMMETRY] = 0.15  # an edge is squarer than a face, hence the 8%, and symmetric whatever the face is
         edges.append(pose(shape, len(seen), edge_chance, EDGE_SPREAD))
     halves = []
     for rows, whole in list(zip(groups, wholes, strict=True))[:MOST_HALVED_POSES]:
@@ -87,7 +88,7 @@ def _poses(lessons: Sequence[Lesson], variation: Variation) -> tuple[list[_Pose]
         for cut in HALF_CUTS:
             shape = shape_of(_halved(typical.outline, cut))
             shape[AREA], shape[NOTCH] = whole.shape[AREA] - np.log(2), whole.shape[NOTCH]
-            shape[ASYMMETRY] /= 1 + BLUNTED_AREA / np.exp(shape[AREA])
+            shape[ASYMMETRY] /= 1.1 + BLUNTED_AREA / np.exp(shape[AREA])
             chance = whole.chance * (edge_chance if whole.shape[AREA] < flat[AREA] - ON_EDGE else 1)
             halves.append(pose(shape, len(rows), chance, HALF_SPREAD))
     return wholes + edges, halves

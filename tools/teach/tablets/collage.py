@@ -9,7 +9,7 @@ import numpy as np
 
 from models.pouch.arrays import Floats, Mask, Scene
 from models.pouch.backdrop import DARK, Backdrop, brightness_of, root
-from tools.teach.tablets.tracing import SMALLEST_TABLET
+from tools.teach.tablets.tracing import SMALLEST_TABLET, strengths
 
 SHADOW_REACH = 9  # pixels
 PIECES = 10
@@ -39,13 +39,12 @@ class Cutout:
         outside = cv2.distanceTransform(1 - mask[box], cv2.DIST_L2, 3)[..., None]
         change = (scene[box] + DARK) / (backdrop.empty[box] + DARK) - 1
         shadow = change * np.clip((SHADOW_REACH - outside) / 3, 0, 1)
-        contrast = root(scene[mask > 0]) @ backdrop.whitening - backdrop.ground[mask > 0]
         return cls(
             scene[box].copy(),
             shadow,
             mask[box].astype(np.float32),
             (left, top) + (np.array(outside.shape[1::-1]) - 1) / 2,
-            float(np.quantile(np.linalg.norm(contrast, axis=1), 0.25)),
+            float(np.quantile(strengths(backdrop, scene, mask), 0.25)),
         )
 
 
@@ -127,7 +126,7 @@ def _pose(rng: np.random.Generator, own: Floats, usual: Floats, frame: Floats) -
 
 def _any_colour(rng: np.random.Generator, bands: int) -> Floats:
     hue = np.exp(rng.normal(0, rng.uniform(0, 0.6), bands)).clip(max=1.3)
-    return np.asarray(rng.uniform(0.05, 1) * hue, np.float32)
+    return np.asarray(rng.uniform(0.25, 1) ** 2 * hue, np.float32)
 
 
 def _tint(rng: np.random.Generator, inside: Floats, colour: Floats, ground: Floats, unrest: Floats) -> Floats:

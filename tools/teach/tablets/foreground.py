@@ -20,7 +20,7 @@ PATCH = 40  # pixels
 BATCH, FRESH, POOL = 10, 4, 1000  # patches: in a step, new in a step, and kept to come back to
 PATCHES_PER_COLLAGE = 24
 ROUNDS = (200, 800, 2000)  # steps
-CLEAR_ERROR = 0.003  # where tablets stand out this well, as on a dark ground, the last round gains nothing
+CLEAR_ERROR = 0.005  # where tablets stand out this well, as on a dark ground, more rounds and looks gain nothing
 PALEST, PALEST_REPEATS = 0.2, 3  # the hardest tablets are shown more often
 
 
@@ -28,12 +28,14 @@ def teach_foreground(backdrop: Backdrop, traced: Sequence[Traced], empties: Sequ
     """Each round corrects the traced outlines, by what they have in common, for the next to learn from."""
     network = Network(len(planes(backdrop, empties[0])))
     _fit(network, backdrop, credible(traced), empties, ROUNDS[0])
-    for steps in () if quick else ROUNDS[1:]:
+    if quick:
+        return network_graph(network)
+    for steps in ROUNDS[1:]:
         graph = Graph(network_graph(network))
         corrected = credible([_corrected(backdrop, graph, each) for each in traced])
         if _fit(network, backdrop, corrected, empties, steps) < CLEAR_ERROR:
-            break
-    return network_graph(network)
+            return network_graph(network)
+    return network_graph(network, second_look=True)
 
 
 def _corrected(backdrop: Backdrop, graph: Graph, traced: Traced) -> Traced:

@@ -18,12 +18,16 @@ OPSET, IR_VERSION = 17, 8  # old enough for every runtime that a station may hav
 def graph_bytes(
     nodes: Sequence[onnx.NodeProto], inputs: Mapping[str, tuple[int, int]], constants: Mapping[str, Floats]
 ) -> bytes:
-    """`inputs` gives each input's element type and rank. The last node's output, a float matrix, is the graph's."""
+    """`inputs` gives each input's element type and rank. The last node gives floats, of the first input's rank."""
     graph = helper.make_graph(
         nodes,
         "pillsight",
         [helper.make_tensor_value_info(name, kind, [None] * rank) for name, (kind, rank) in inputs.items()],
-        [helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, None)],
+        [
+            helper.make_tensor_value_info(
+                nodes[-1].output[0], TensorProto.FLOAT, [None] * next(iter(inputs.values()))[1]
+            )
+        ],
         [numpy_helper.from_array(constant, name) for name, constant in constants.items()],
     )
     domains = sorted({""} | {node.domain for node in nodes})
@@ -31,37 +35,39 @@ def graph_bytes(
     return bytes(helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets).SerializeToString())
 
 
-def network_graph(network: Network) -> bytes:
-    """The same steps as in `Network.learn`. A folding and the convolution after it are one strided convolution."""
+def network_graph(network: Network, second_look: bool = False) -> bytes:
+    """The same steps as in `Network.learn`. A folding and the convolution after it are one strided convolution.
+
+    A second look, with every kernel turned half round, errs in other places than the first. The two are averaged.
+    """
     nodes: list[onnx.NodeProto] = []
-    constants = {"twice": np.array([1, 1, 2, 2], np.float32)}
+    constants: dict[str, Floats] = {"twice": np.array([1, 1, 2, 2], np.float32)}
 
     def step(operator: str, *inputs: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(operator, inputs, [name := f"step{len(nodes)}"], **attributes))
         return name
 
-    def convolved(layer: Convolution, image: str, stride: int = 1) -> str:
-        weights = layer.weights.reshape(2, 2, -1, len(layer.bias)) if stride == 2 else layer.weights
-        names = f"weights{len(nodes)}", f"bias{len(nodes)}"
-        constants.update(zip(names, (weights.transpose(3, 2, 0, 1), layer.bias), strict=True))
-        margin = len(layer.weights) // 2 * layer.dilation
-        return step("Conv", image, *names, strides=[stride] * 2, dilations=[layer.dilation] * 2, pads=[margin] * 4)
+    def look(way: int) -> str:
+        def convolved(layer: Convolution, image: str, stride: int = 1) -> str:
+            weights = layer.weights.reshape(2, 2, -1, len(layer.bias)) if stride == 2 else layer.weights
+            outputs = slice(None, None, way if layer is network.exit else 1)  # its planes are a cell's four pixels
+            names = f"weights{len(nodes)}", f"bias{len(nodes)}"
+            constants[names[0]] = weights[::way, ::way, :, outputs].transpose(3, 2, 0, 1)
+            constants[names[1]] = layer.bias[outputs]
+            margin = len(layer.weights) // 2 * layer.dilation
+            return step("Conv", image, *names, strides=[stride] * 2, dilations=[layer.dilation] * 2, pads=[margin] * 4)
 
-    entered = convolved(network.entry, "planes", stride=2)
-    fine = step("Add", entered, step("Relu", convolved(network.before, entered)))
-    coarse = convolved(network.down, fine, stride=2)
-    for layer in network.context:
-        coarse = step("Add", coarse, step("Relu", convolved(layer, coarse)))
-    context = step(
-        "Resize",
-        convolved(network.up, coarse),
-        "",
-        "twice",
-        coordinate_transformation_mode="asymmetric",
-        nearest_mode="floor",
-    )
-    last = step("Relu", convolved(network.after, step("Relu", step("Add", fine, context))))
-    step("Sigmoid", step("DepthToSpace", convolved(network.exit, last), blocksize=2))
+        entered = convolved(network.entry, "planes", stride=2)
+        fine = step("Add", entered, step("Relu", convolved(network.before, entered)))
+        coarse = convolved(network.down, fine, stride=2)
+        for layer in network.context:
+            coarse = step("Add", coarse, step("Relu", convolved(layer, coarse)))
+        nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        context = step("Resize", convolved(network.up, coarse), "", "twice", **nearest)
+        last = step("Relu", convolved(network.after, step("Relu", step("Add", fine, context))))
+        return step("Sigmoid", convolved(network.exit, last))
+
+    step("DepthToSpace", step("Mean", look(1), look(-1)) if second_look else look(1), blocksize=2)
     return graph_bytes(nodes, {"planes": (TensorProto.FLOAT, 4)}, constants)
 
 

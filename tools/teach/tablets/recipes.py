@@ -1,9 +1,8 @@
 """Making a pouch recipe, and changing its items. Both go one way: keep some appearances, and add others."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from models.inspector import with_references
 from models.pouch import ensemble as station_ensemble
 from models.pouch import foreground
-from models.pouch.arrays import Indices, Table, members, stored
+from models.pouch.arrays import members, stored
 from models.pouch.backdrop import Backdrop
 from models.pouch.marks import Marks
 from models.pouch.stock import Stock
@@ -24,6 +23,7 @@ from tools.teach.tablets.ensemble import FOLDS, PIXELS, Ensemble, Packed, PixelS
 from tools.teach.tablets.library import MOST_ITEMS, Lesson, Library, Source, load, study
 from tools.teach.tablets.parallel import spread
 from tools.teach.tablets.rig import Rig, pixel_space, teach_rig
+from tools.teach.tablets.tables import joined, rows_of
 from tools.teach.tablets.twins import with_twins
 from tools.teach.tablets.variation import Variation, appearances, measure_variation
 
@@ -82,7 +82,7 @@ def revise(
         form, stored(Backdrop, recipe), recipe.members[foreground.GRAPH], stored(View, recipe), stored(Marks, recipe)
     )
     lessons, left_out = _lessons(rig, add)
-    old = _Shelf(_rows(stock, kept), _rows(stored(Samples, recipe), kept))
+    old = _Shelf(rows_of(stock, kept), rows_of(stored(Samples, recipe), kept))
     shelf = _joined_shelves([old, *_shelves(lessons, stored(Variation, recipe))])
     ensemble = stored(Packed, recipe).unpacked().keeping(kept)
     ensemble = extended(ensemble, stored(PixelSpace, recipe), shelf.samples, shelf.stock.items)
@@ -161,17 +161,5 @@ def _references(rig: Rig, library: Library) -> list[tuple[Capture, Order]]:
     return [(load(library[item][0]), {item: 1.0}) for item in list(library)[:count]]
 
 
-def _rows(table: Table, rows: Indices) -> Table:
-    return type(table)(*(column[rows] for column in _columns(table)))
-
-
 def _joined_shelves(shelves: Sequence[_Shelf]) -> _Shelf:
-    return _Shelf(_joined([shelf.stock for shelf in shelves]), _joined([shelf.samples for shelf in shelves]))
-
-
-def _joined(tables: Sequence[Table]) -> Table:
-    return type(tables[0])(*map(np.concatenate, zip(*map(_columns, tables), strict=True)))
-
-
-def _columns(table: Any) -> list[Indices]:
-    return [getattr(table, field.name) for field in fields(table)]
+    return _Shelf(joined([shelf.stock for shelf in shelves]), joined([shelf.samples for shelf in shelves]))

@@ -19,6 +19,7 @@ from tools.teach.tablets.marks import teach_marks
 from tools.teach.tablets.tracing import Traced, measure_backdrop, trace
 
 MOST_VALUES = 36_000_000  # in the scenes held at once: a large library is sampled
+SHORTEST_SIDE = 48  # pixels
 MOST_EMPTIES, FEWEST_CAPTURES, BACKDROP_CAPTURES = 20, 24, 40
 TABLET_BRIGHTNESS, TABLET_HUE = 0.05, 0.015  # standard deviations between tablets, which one's pixels cannot show
 
@@ -35,6 +36,8 @@ class Rig:
 def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
     first = load(empties[0])
     form = first.shape, first.dtype.name
+    if min(shrink(first).shape[:2]) < SHORTEST_SIDE:
+        raise Refusal(f"The captures are too small to show a tablet. Give at least {SHORTEST_SIDE} pixels each way.")
     bare = [shrink(load(source, form)) for source in _spaced(empties, MOST_EMPTIES)]
     sources = [(item, source) for item, captures in library.items() for source in captures]
     sources = _spaced(sources, max(FEWEST_CAPTURES, MOST_VALUES // bare[0].size))

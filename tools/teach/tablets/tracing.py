@@ -19,6 +19,7 @@ SHADOW = 0.06  # standard deviation of the ground's square-rooted brightness, be
 LEAST_NOISE = 0.002  # in square roots of white: about what 8 bits resolve
 STANDS_OUT = 3.5  # standard deviations
 BLEED = 0.25  # of a vivid pixel's contrast, which may spill onto the ground near it
+TAIL = 0.4  # of a tablet's width
 SMALLEST_TABLET = 20  # pixels of a scene
 
 
@@ -86,13 +87,25 @@ def retrace(backdrop: Backdrop, scene: Scene, rough: Mask, evidence: Floats, wor
     if count == 1:
         return None
     region = (labels == 1 + np.bincount(labels[rough > 0], worth[rough > 0])[1:].argmax()).view(np.uint8)
+    depth = cv2.distanceTransform(region, cv2.DIST_L2, 3)
+    core = (depth > TAIL * depth.max()).view(np.uint8)  # without a crease or a reflection that hangs on it
+    region &= cv2.distanceTransform(1 - core, cv2.DIST_L2, 3) <= TAIL * depth.max() + 1
     hull = cv2.convexHull(cv2.findNonZero(region)).reshape(-1, 2).astype(np.float32)
     if area(hull) < SMALLEST_TABLET:
         return None
     surely = cv2.erode(filled(hull, region.shape), _square(7))
     evidence = np.where(surely, 1, np.minimum(evidence / backdrop.unrest**2, 1)).astype(np.float32)
     outline = snapped(hull, brightness_of(root(scene)), backdrop.brightness, evidence)
-    return outline if area(outline) >= SMALLEST_TABLET else None
+    if area(outline) < SMALLEST_TABLET:
+        return None
+    palest, strongest = np.quantile(strengths(backdrop, scene, filled(outline, region.shape)), [0.15, 0.85])
+    return outline if palest > min(STANDS_OUT, strongest / 12) else None  # or it encloses bare ground
+
+
+def strengths(backdrop: Backdrop, scene: Scene, mask: Mask) -> Floats:
+    """How far each pixel in the mask is from the ground, in its standard deviations."""
+    contrast = root(scene[mask > 0]) @ backdrop.whitening - backdrop.ground[mask > 0]
+    return np.asarray(np.linalg.norm(contrast, axis=1))
 
 
 def credible(tracings: Sequence[Traced]) -> list[Traced]:

@@ -1,0 +1,155 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from hw.sim.pouches import ERRORS, Pharmacy, Piece
+from models.inspector import Inspector
+from models.recipe import parse_recipe
+from tests.models.pouch.pharmacy import (
+    CAPSULE,
+    DRUGS,
+    LOOKALIKE,
+    OTHER,
+    PHARMACY,
+    TABLET,
+    empties_of,
+    found,
+    inspector,
+    library_of,
+    pouch,
+    recipe,
+)  # fmt: skip
+from tools.teach.tablets import teach_tablets
+
+
+def inspect(capture, order):
+    return inspector().inspect([capture], {drug.item: quantity for drug, quantity in order.items()})
+
+
+def test_no_wrong_pouch_passes_and_nearly_every_right_one_does():
+    rng = np.random.default_rng(11)
+    specimens = [PHARMACY.specimen(rng, "7", error) for error in [*ERRORS * 8, *[None] * 50]]
+    verdicts = [inspector().inspect(each.captures, each.order) for each in specimens]
+    assert not any(verdict.passed for verdict in verdicts[:-50])
+    assert sum(verdict.passed for verdict in verdicts[-50:]) >= 49
+    assert all((verdict.score >= 1) == bool(verdict.findings) for verdict in verdicts)
+
+
+@pytest.mark.parametrize(
+    ("packed", "order", "findings"),
+    [
+        ([TABLET, CAPSULE, CAPSULE], {TABLET: 1, CAPSULE: 2}, []),
+        ([TABLET, Piece(TABLET, 0.5)], {TABLET: 1.5}, []),
+        ([Piece(OTHER, on_edge=True)], {OTHER: 1}, []),
+        ([], {TABLET: 1}, [("missing", TABLET.item)]),
+        ([TABLET], {TABLET: 2}, [("missing", TABLET.item)]),
+        ([TABLET, OTHER], {TABLET: 1}, [("extra", OTHER.item)]),
+        ([TABLET], {TABLET: 0.5}, [("extra", TABLET.item)]),
+        ([LOOKALIKE], {TABLET: 1}, [("missing", TABLET.item), ("wrong", LOOKALIKE.item)]),
+        ([Piece(TABLET, 0.5)], {TABLET: 1}, [("broken", TABLET.item)]),
+        ([Piece(TABLET, 0.75)], {TABLET: 1}, [("broken", TABLET.item)]),
+        ([Piece(TABLET, 0.25)], {TABLET: 0.5}, [("broken", TABLET.item)]),
+        ([TABLET, Piece(OTHER, 0.25)], {TABLET: 1}, [("broken", OTHER.item)]),
+        ([TABLET, PHARMACY.untaught[2]], {TABLET: 1}, [("foreign",)]),
+        ([replace(CAPSULE, spectra=CAPSULE.spectra[[0, 0]])], {CAPSULE: 1}, [("foreign",), ("missing", CAPSULE.item)]),
+    ],
+)
+def test_findings_name_the_fault_and_the_item(packed, order, findings):
+    assert found(inspect(pouch(*packed), order)) == findings
+
+
+def test_a_tablet_on_edge_is_not_taken_for_an_ordered_half():
+    assert not any(inspect(pouch(Piece(drug, on_edge=True)), {drug: 0.5}).passed for drug in DRUGS)
+
+
+def test_each_tablet_is_outlined_where_it_lies():
+    capture = pouch(TABLET, OTHER)
+    sightings = inspect(capture, {TABLET: 1, OTHER: 1}).sightings
+    assert {sighting.item for sighting in sightings} == {TABLET.item, OTHER.item}
+    for sighting in sightings:
+        drug, outline = PHARMACY.drugs[sighting.item], np.array(sighting.outline, np.float32)
+        assert max(cv2.minAreaRect(outline)[1]) == pytest.approx(4 * drug.size_mm[0], abs=3)
+        x, y = outline.mean(axis=0).astype(int)
+        assert capture[y, x].mean() > 3 * np.median(capture)
+
+
+def test_a_crowded_pouch_of_touching_tablets_is_counted():
+    small = sorted(DRUGS, key=lambda drug: drug.size_mm[0])[:5]
+    captures = [pouch(*small * 3, seed=seed) for seed in range(6)]
+    model = inspector().model
+    assert all(len(model.clumps(model.backdrop.level(capture)[0])) < 15 for capture in captures)
+    assert sum(inspect(capture, dict.fromkeys(small, 3)).passed for capture in captures) >= 5
+    assert not any(inspect(capture, dict.fromkeys(small, 3) | {small[0]: 2}).passed for capture in captures)
+
+
+def test_lamps_that_drift_apart_are_corrected_and_reported():
+    gains = np.linspace(0.65, 0.95, 6)
+    verdict = inspect((pouch(TABLET, LOOKALIKE) * gains).astype(np.uint16), {TABLET: 1, LOOKALIKE: 1})
+    assert verdict.passed
+    assert verdict.light == pytest.approx(gains.mean(), abs=0.05)
+
+
+def test_one_dead_lamp_blames_the_rig():
+    capture = pouch(TABLET)
+    capture[..., 2] //= 20
+    verdict = inspect(capture, {TABLET: 1})
+    assert (verdict.passed, verdict.reasons, verdict.rig_at_fault) == (False, ("lamp_too_dim",), True)
+
+
+@pytest.mark.parametrize(
+    ("order", "findings"),
+    [
+        (None, [("no_order",)]),
+        ({TABLET.item: 1, "999": 1}, [("unknown_item", "999")]),
+        ({TABLET.item: 1.25}, [("bad_quantity",)]),
+    ],
+)
+def test_an_order_that_cannot_be_checked_rejects(order, findings):
+    verdict = inspector().inspect([pouch(TABLET)], order)
+    assert (verdict.score, found(verdict)) == (None, findings)
+
+
+def test_every_view_must_show_the_order():
+    verdict = inspector().inspect([pouch(TABLET), pouch(TABLET, OTHER)], {TABLET.item: 1})
+    assert [(finding.reason, finding.view) for finding in verdict.findings] == [("extra", 1)]
+
+
+def test_noise_never_passes():
+    noise = np.random.default_rng(0).normal(1, 0.6, (30, 40, 6)).clip(0.1).repeat(8, 0).repeat(8, 1)
+    assert not inspect((pouch(TABLET) * noise**2).clip(0, 65535).astype(np.uint16), {TABLET: 1}).passed
+
+
+def test_a_larger_frame_gives_the_same_verdict_in_its_own_pixels():
+    manifest = recipe().manifest.model_copy(update={"shape": (480, 640, 6)})
+    capture = pouch(TABLET)
+    large = Inspector(replace(recipe(), manifest=manifest)).inspect(
+        [capture.repeat(2, 0).repeat(2, 1)], {TABLET.item: 1}
+    )
+    small = inspect(capture, {TABLET: 1})
+    assert large.score == small.score
+    assert np.abs(np.array(large.sightings[0].outline) - 2 * np.array(small.sightings[0].outline)).max() <= 1
+
+
+def test_a_saved_recipe_proves_itself_and_shows_people_what_to_expect():
+    station = Inspector(parse_recipe(recipe().to_bytes()))
+    station.prove()
+    capture = pouch(TABLET)
+    assert station.model.picture(capture).shape == (*capture.shape[:2], 3)
+    pictures = station.model.expected(capture, {TABLET.item: 1, LOOKALIKE.item: 1, "999": 1})
+    assert list(pictures) == [TABLET.item, LOOKALIKE.item]
+    first, second = (np.median(each[28:36, 28:36], axis=(0, 1)) for each in pictures.values())
+    assert np.abs(first - second).max() > 10
+
+
+def test_a_backlit_band_shows_a_tablet_that_reflects_nothing():
+    pharmacy = Pharmacy(types=3, bands=2, px_per_mm=2.5, backlit=True)
+    drugs = list(pharmacy.drugs.values())
+    backlit = Inspector(teach_tablets(library_of(pharmacy, drugs), empties_of(pharmacy), quick=True))
+    black, rng = replace(drugs[0], spectra=np.full((2, 2), 0.04)), np.random.default_rng(0)
+    right, wrong = (
+        pharmacy.photograph(rng, [Piece(drug) for drug in each]) for each in ([drugs[2]], [drugs[2], black])
+    )
+    assert backlit.inspect([right], {drugs[2].item: 1}).passed
+    assert found(backlit.inspect([wrong], {drugs[2].item: 1})) == [("foreign",)]

@@ -1,0 +1,117 @@
+"""How teaching and inspection grow with the stock, the bands, the frame and the tablets in a pouch."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle, islice, product
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+from threadpoolctl import threadpool_limits
+
+from edge.orders import read_orders
+from hw.images import find_images, read_image, write_image
+from hw.sim.pouches import ERRORS, Pharmacy, Piece
+from models.inspector import Inspector
+from models.recipe import read_recipe
+from models.verdict import Capture, Order
+from tools.bench.commands import _measure
+from tools.bench.inputs import SEED, SMALL_ITEMS
+from tools.teach.tablets import teach_tablets
+
+TYPES = (40, 400)
+CAPTURES, EMPTIES, POUCHES = 2, 8, 100
+PX_PER_MM = 3.2
+ROUNDS = 3
+FRAMES = {"VGA": (4, 2), "12 megapixels": (5, 10)}  # pixels a millimetre as rendered, and their enlargement
+
+Pouches = Sequence[tuple[Capture, Order]]
+
+
+def run_scaling() -> None:
+    console = Console()
+    with tempfile.TemporaryDirectory() as scratch:
+        console.print(_by_stock(Path(scratch)))
+    console.print(_by_capture())
+
+
+def write_pharmacy(folder: Path, types: int, pouches: int) -> Path:
+    """A library, one more item in new/, and pouches of which every other one is wrong."""
+    pharmacy, rng = Pharmacy(SEED, types + 1, px_per_mm=PX_PER_MM), np.random.default_rng(SEED)
+    newest = list(pharmacy.names)[-1]
+    for item, number in product(pharmacy.names, range(CAPTURES)):
+        write_image(folder / ("new" if item == newest else "library") / item / str(number), pharmacy.tablet(rng, item))
+    for number in range(EMPTIES):
+        write_image(folder / "empty" / str(number), pharmacy.empty(rng))
+    del pharmacy.drugs[newest]
+    orders, truth = ["pouch,item,quantity"], ["pouch,error"]
+    for number in range(pouches):
+        specimen = pharmacy.specimen(rng, f"P{number}", ERRORS[number // 2 % len(ERRORS)] if number % 2 else None)
+        write_image(folder / "pouches" / f"P{number}", specimen.captures[0])
+        orders += [f"P{number},{item},{quantity}" for item, quantity in (specimen.order or {}).items()]
+        truth.append(f"P{number},{specimen.defect or 'none'}")
+    for name, rows in (("orders", orders), ("truth", truth)):
+        (folder / f"pouches.{name}.csv").write_text("\n".join([*rows, ""]), "utf-8")
+    return folder
+
+
+def _by_stock(scratch: Path) -> Table:
+    columns, trials = [], []
+    for types in TYPES:
+        folder = write_pharmacy(scratch / str(types), types, POUCHES)
+        recipe, orders_csv = folder / "tablets.recipe", folder / "pouches.orders.csv"
+        teaching_s, _ = _measure(
+            ["tools", "teach", "tablets", folder / "library", "--empty", folder / "empty", "--out", recipe]
+        )
+        adding_s, _ = _measure(
+            ["tools", "teach", "add", recipe, *(folder / "new").iterdir(), "--out", folder / "more.recipe"]
+        )
+        paths, orders = find_images(folder / "pouches"), read_orders(orders_csv)
+        _, memory_mb = _measure(["tools", "inspect", recipe, paths[0], "--orders", orders_csv])
+        columns.append([teaching_s, adding_s, memory_mb, recipe.stat().st_size / 1e6])
+        trials.append((Inspector(read_recipe(recipe)), [(read_image(path), orders[path.stem]) for path in paths]))
+    table = Table("", *(f"{types} types" for types in TYPES), "Ratio", title="By the size of the stock (simulated)")
+    names = ("Teaching, s", "Adding one item, s", "Inspecting process, MB", "Recipe, MB", "Median pouch, ms")
+    for name, (few, many) in zip(names, [*zip(*columns, strict=True), _median_ms(trials)], strict=True):
+        table.add_row(name, f"{few:.1f}", f"{many:.1f}", f"{many / few:.2f}×")
+    table.caption = (
+        f"Commands are timed from start to exit. Adding takes {columns[1][1] / columns[1][0]:.1%} of teaching."
+    )
+    return table
+
+
+def _by_capture() -> Table:
+    table = Table("Frame", "Bands", "1 tablet, ms", "15 tablets, ms", "Passed", title="By the capture (simulated)")
+    for (frame, (px_per_mm, zoom)), bands in product(FRAMES.items(), (3, 26)):
+        pharmacy, rng = Pharmacy(SEED, bands=bands, px_per_mm=px_per_mm), np.random.default_rng(SEED)
+        small = sorted(pharmacy.drugs.values(), key=lambda drug: drug.size_mm[0])[:SMALL_ITEMS]
+        library = {drug.item: [pharmacy.tablet(rng, drug.item) for _ in range(3)] for drug in small}
+        recipe = teach_tablets(library, [pharmacy.empty(rng) for _ in range(EMPTIES)], quick=True)
+        # The station bins these frames back to the size that was taught, so teaching is spared the enlargement.
+        height, width, _ = recipe.manifest.shape
+        manifest = recipe.manifest.model_copy(update={"shape": (zoom * height, zoom * width, bands)})
+        inspector, ms, passed = Inspector(replace(recipe, manifest=manifest)), [], 0
+        for tablets in (1, 15):
+            packed = list(islice(cycle(small), tablets))
+            order = {drug.item: float(packed.count(drug)) for drug in packed}
+            capture = pharmacy.photograph(rng, [Piece(drug) for drug in packed]).repeat(zoom, 1).repeat(zoom, 0)
+            ms += _median_ms([(inspector, [(capture, order)])])
+            passed += inspector.inspect([capture], order).passed
+        table.add_row(frame, str(bands), *(f"{each:.1f}" for each in ms), f"{passed} of 2")
+    return table
+
+
+def _median_ms(trials: Sequence[tuple[Inspector, Pouches]]) -> list[float]:
+    """The trials take turns, and each pouch counts at its best, so that other work on the machine favours none."""
+    ms = np.empty((ROUNDS, len(trials[0][1]), len(trials)))
+    with threadpool_limits(1):
+        for turn, pouch, trial in np.ndindex(ms.shape):
+            inspector, pouches = trials[trial]
+            capture, order = pouches[pouch]
+            start_s = time.perf_counter()
+            inspector.inspect([capture], order)
+            ms[turn, pouch, trial] = 1000 * (time.perf_counter() - start_s)
+    return [float(each) for each in np.median(ms.min(axis=0), axis=0)]
