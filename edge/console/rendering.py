@@ -29,11 +29,6 @@ def _time(at: datetime | None, synchronised: bool = True) -> str:
     return shown if synchronised else shown + Markup('<abbr title="The clock was not synchronised">†</abbr>')
 
 
-def _percent(share: float | None) -> str:
-    """Never rounded up to 100."""
-    return "–" if share is None else f"{min(100 * share, 100 if share == 1 else 99.9):.1f}"
-
-
 def _score(score: float | None) -> str:
     """Never rounded up to the threshold."""
     return "–" if score is None else f"{min(score, 0.99) if score < 1 else score:.2f}"
@@ -54,7 +49,6 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters.update(
     time=_time,
-    percent=_percent,
     score=_score,
     quantity=_quantity,
     number="{:,}".format,

@@ -82,7 +82,13 @@ class Person:
         expect(self.page.locator(selector).first).not_to_have_js_property("naturalWidth", 0)
 
 
-@pytest.fixture(params=SIZES)
+def at_both_sizes(usual):
+    """The day at a person's usual screen is in every run, and at the other in the long one."""
+    sizes = [pytest.param(size, marks=() if size == usual else pytest.mark.slow) for size in SIZES]
+    return pytest.mark.parametrize("person", sizes, indirect=True)
+
+
+@pytest.fixture
 def person(request, browser, floor):
     context = browser.new_context(viewport=SIZES[request.param], has_touch=request.param == "touch")
     problems = []
@@ -94,6 +100,7 @@ def person(request, browser, floor):
     assert problems == []
 
 
+@at_both_sizes(usual="touch")
 def test_an_operator_runs_a_batch(person, floor):
     floor.reset("pouches")
     person.log_in("operator")
@@ -147,6 +154,7 @@ def test_an_operator_runs_a_batch(person, floor):
     person.sees("The part sensor is blocked.", screen="alarms")
 
 
+@at_both_sizes(usual="desktop")
 def test_a_pharmacist_clears_a_strip(person, floor):
     floor.reset("pouches").station.start_batch("P1", "test")
     (short, doubtful, unseen), orders = floor.orders(3)
@@ -204,6 +212,7 @@ def test_a_pharmacist_clears_a_strip(person, floor):
     person.sees(doubtful, screen="decided")
 
 
+@at_both_sizes(usual="desktop")
 def test_a_qa_engineer_teaches_deploys_and_reads_the_report(person, floor, tmp_path):
     product = f"new {person.size}"
     person.log_in("engineer")
@@ -258,6 +267,7 @@ def test_a_qa_engineer_teaches_deploys_and_reads_the_report(person, floor, tmp_p
     person.sees("entries are intact", screen="audit")
 
 
+@at_both_sizes(usual="touch")
 def test_a_plant_engineer_commissions_the_station_and_is_told_when_it_is_gone(person, floor, tmp_path):
     floor.users.add(name := f"plant {person.size}", [Role.ENGINEER], PASSWORD, "test")
     person.log_in(name, "a wrong password")

@@ -1,0 +1,103 @@
+"""Every page of the console and both uploads, on the demo's station: when it is new, and after a long history."""
+
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from importlib.resources import files
+from pathlib import Path
+
+import httpx
+from rich.console import Console
+from rich.table import Table
+
+from edge.check import read_safe_config
+from edge.console.server import serve_console
+from edge.records.stored_parts import StoredPart
+from edge.run import TIME_SLICE_S, open_station
+from edge.services.setup import Setup
+from edge.services.station import STATION_USER, Station
+from edge.simulation import line_for
+from hw.sim.wire import LOOPBACK, spare_port
+from models.recipe import Recipe
+from tools.bench.records import ORDERS, PARTS_A_BATCH, _Line
+from tools.demo.recipes import teach_both
+
+HISTORIES = ((0, 100), (200, ORDERS))  # earlier batches, and pouches in the uploaded orders file
+REPEATS = 9
+PAGES = (
+    "/", "/live/line", "/live/part", "/rejects", "/review", "/strips", "/strips?on_hold=1", "/decisions", "/disputes",
+    "/batches", "/alarms", "/audit", "/recipes", "/setup",
+)  # fmt: skip
+
+Timing = tuple[str, list[float]]
+
+
+def run() -> None:
+    sys.setswitchinterval(TIME_SLICE_S)  # as in a station
+    with tempfile.TemporaryDirectory() as scratch:
+        recipes = teach_both(Path(scratch))
+        columns = [dict(_visit(Path(scratch) / str(sizes[0]), recipes, *sizes)) for sizes in HISTORIES]
+    headings = [f"{batches * PARTS_A_BATCH:,} capsules before,\n{orders:,} orders" for batches, orders in HISTORIES]
+    table = Table(
+        "Console (simulated parts)", *headings, caption="In ms: the first request, and the median of repeats."
+    )
+    for name in columns[0]:
+        table.add_row(name, *(_in_words(*column[name]) for column in columns))
+    Console().print(table)
+
+
+def _in_words(first_ms: float, *later_ms: float) -> str:
+    return f"{first_ms:.0f}" + (f", {statistics.median(later_ms):.1f}" if later_ms else "")
+
+
+def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) -> Iterator[Timing]:
+    with closing(_Line(folder / "data")) as past:
+        for _ in range(batches):
+            past.run_batch()
+        past.records.batches.end("operator")
+        past.records.runs.end()
+    settings = files("tools.demo").joinpath("station.toml").read_text("utf-8")
+    (folder / "station.toml").write_text(f"{settings}[console]\nport = {(port := spare_port())}\ndemo = true", "utf-8")
+    with ExitStack() as stack:
+        line = stack.enter_context(line_for(read_safe_config(folder / "station.toml")))
+        station = stack.enter_context(open_station(line.config))
+        stack.enter_context(serve_console(station, Setup(station)))
+        browser = stack.enter_context(httpx.Client(base_url=f"http://{LOOPBACK}:{port}", trust_env=False, timeout=600))
+
+        def timed(path: str, upload: bytes | None = None) -> list[float]:
+            times_ms = []
+            for _ in range(1 if upload else 1 + REPEATS):
+                began = time.perf_counter()
+                browser.request("POST" if upload else "GET", path, content=upload).raise_for_status()
+                times_ms.append((time.perf_counter() - began) * 1000)
+            return times_ms
+
+        for name, recipe in recipes.items():
+            yield f"Deploy {name}", timed(f"/api/recipes?name={name}", recipe.to_bytes())
+            reject = _run_until_a_reject(station)
+            item = next(iter(reject.order or {}), "")
+            yield f"Marked picture, {name}", timed(f"/api/parts/{reject.part}/found.jpg")
+            yield f"Expected picture, {name}", timed(f"/api/parts/{reject.part}/expected.jpg?item={item}")
+            yield f"Report, {name}", timed(f"/api/batches/{reject.batch}/report.html")
+        rows = "".join(f"X{pouch},{item:06},1\n" for pouch in range(orders) for item in range(3))
+        yield "Upload orders", timed("/api/orders?file=orders.csv", f"pouch,item,quantity\n{rows}".encode())
+        yield "/strips/N", timed(f"/strips/{station.records.strips.page(limit=1)[0].id}")
+        yield from ((page, timed(page)) for page in PAGES)
+
+
+def _run_until_a_reject(station: Station) -> StoredPart:
+    """One with a picture, and a verdict of the model's."""
+    station.start_batch("bench", STATION_USER)
+    batch = station.records.batches.current()
+    assert batch
+    while True:
+        station.keep_house()
+        for reject in station.records.stored.rejects(batch=batch.id):
+            if reject.files and reject.score:
+                return reject
+        if station.alarms.faults:
+            station.clear_alarms(STATION_USER)
+        time.sleep(0.1)
