@@ -48,7 +48,9 @@ class Panel:
 
     def hear(self, view: View) -> Testimony:
         prints = tuple(witness.read(view.strip) for witness in self._prints)
-        return Testimony(view, self._gauges.deviations(view), prints, self._surface and self._surface.read(view.strip))
+        at_rim = [box for witness, each in zip(self._prints, prints, strict=True) for box in witness.ink_at_rim(each)]
+        surface = self._surface and self._surface.read(view.strip, at_rim)
+        return Testimony(view, self._gauges.deviations(view), prints, surface)
 
     def shares_shown(self, testimonies: list[Testimony]) -> dict[Half, float]:
         """How much of each printed half's ink the views showed between them."""

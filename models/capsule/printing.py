@@ -9,7 +9,7 @@ import numpy as np
 from models.capsule.geometry import Plane
 from models.capsule.graph import Graph
 from models.capsule.ink import InkGauge, is_other_size
-from models.capsule.placement import Locator, Placement
+from models.capsule.placement import SLACK, Locator, Placement
 from models.capsule.settings import Half, Witness
 from models.capsule.unwrap import ROWS, TURN_ROWS, Q, Unwrapper
 from models.capsule.view import Fault, regions_above
@@ -17,6 +17,7 @@ from models.recipe import Recipe
 
 UNSEEN_VARIANCE = 1e3  # nothing counts where the view ends
 EVIDENCE_PX = 2.0  # one pixel is brittle: evidence is pooled over about a stroke's width
+RIM_ROWS, RIM_PX = 16, 24  # unwrapped rows beyond 48°, and the rows of the strip from which filters see them
 SHOWN = 0.2  # of a print's ink: less is a sliver, which proves nothing
 
 
@@ -57,6 +58,7 @@ class PrintWitness:
         self._variance = recipe.array(f"{half.name}/view_variance.npy")
         self._appearance = Graph(recipe.members[f"{half.name}/appearance.tflite"])
         self._near_ink = near_ink(self._locator.ink)
+        self._inked = self._locator.ink > 0.3 * self._locator.ink.max()
         self._gauge = InkGauge(self._locator.ink, half.ink_colour)
 
     def read(self, strip: Plane) -> PrintReading:
@@ -70,6 +72,16 @@ class PrintWitness:
         departures = self._gauge.departures(seen[box], expected[box], Q[box[0]] ** -4) if box else {}
         peaks = math.sqrt(on_print.max()), math.sqrt((evidence - on_print).max())
         return PrintReading(placement, seen, expected, evidence, *peaks, departures)
+
+    def ink_at_rim(self, reading: PrintReading) -> list[tuple[slice, slice]]:
+        """The boxes of the strip in which print is seen at a glancing angle."""
+        inked = self._inked[reading.placement.rows]
+        boxes = []
+        for rows, band in ((inked[:RIM_ROWS], np.s_[:RIM_PX]), (inked[-RIM_ROWS:], np.s_[-RIM_PX:])):
+            if len(columns := np.flatnonzero(rows.any(axis=0))):
+                left = self.half.columns[0] + round(reading.placement.shift) - SLACK
+                boxes.append((band, slice(max(left + columns[0], 0), left + columns[-1] + 1)))
+        return boxes
 
     def share_shown(self, readings: list[PrintReading]) -> float:
         """Of this half's ink, by all the views together."""

@@ -15,6 +15,7 @@ FILTERS, JUDGE = "surface/filters.tflite", "surface/judge.tflite"
 REASONS = ("scratch", "crack", "spot", "dent", "print_damaged")  # the judge's classes, after "sound"
 RIM = 0.02  # radii: cells nearer the outline than this are mostly ground
 HEADSTART = 2  # log-odds: lets doubtful cells add up along a faint scratch
+AT_RIM = 0.3
 NEIGHBOURS = np.array([0.6, 1, 0.6], np.float32)
 
 _BOX = np.full(5, 1 / 5, np.float32)
@@ -59,10 +60,14 @@ class SurfaceWitness:
         self._on_capsule = (cell_depth > RIM).astype(np.float32)
         self._shares = self._on_capsule / np.maximum(_pooled(self._on_capsule), 1e-3)
 
-    def read(self, strip: Plane) -> SurfaceReading:
+    def read(self, strip: Plane, ink_at_rim: list[tuple[slice, slice]]) -> SurfaceReading:
+        """Print at the rim looks like a crack, and new at every roll. Where it is known to be, doubt counts less."""
         (log_odds,) = self._judge(*self._filters(filter_input(strip)))
         odds = np.exp(np.clip(log_odds.astype(np.float64), -50, 500))
         doubt = np.log1p(odds.sum(axis=2) * np.exp(HEADSTART)).astype(np.float32)
+        for rows, columns in ink_at_rim:
+            top, bottom, _ = rows.indices(len(strip))
+            doubt[top // CELL_PX : bottom // CELL_PX, columns.start // CELL_PX : columns.stop // CELL_PX + 1] *= AT_RIM
         return SurfaceReading(np.sqrt(_pooled(doubt * self._on_capsule) * self._shares), odds)
 
 

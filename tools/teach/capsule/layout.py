@@ -78,13 +78,13 @@ def learn_layout(half: Half, strips: Sequence[Plane], depth: Plane) -> Layout:
 
 
 def _ink_is_paler(half: Half, strips: Sequence[Plane], depth: Plane) -> tuple[bool, ...]:
-    """Ink is the minority on its line, so it skews the line's levels its way. Domes darken, so they are left out."""
+    """Of each line's palest and darkest levels, one is the shell's and changes gently. The other jumps at print."""
     unwrapper = Unwrapper(half, depth)
     straight = depth[HEIGHT // 2, slice(*half.columns)] > 0.65
     straight[: half.searched[0]] = straight[half.searched[1] :] = False
     lines = np.array([unwrapper.unwrap(strip)[10:-10:2, straight] for strip in spread_over(strips, 60)], np.float32)
-    skews = ((lines - np.median(lines, axis=2, keepdims=True)) ** 3).sum(axis=(1, 2))
-    return tuple((np.quantile(skews, 0.85, axis=0) + np.quantile(skews, 0.15, axis=0) > 0).tolist())
+    palest, darkest = (np.abs(np.diff(each, axis=1)).max(axis=1) for each in (lines.max(axis=2), lines.min(axis=2)))
+    return tuple(((palest**2).sum(axis=0) > (darkest**2).sum(axis=0)).tolist())
 
 
 def _with_shading(half: Half, strips: Sequence[Plane], depth: Plane) -> Half:
