@@ -41,7 +41,7 @@ def formulary(seed: int, count: int, bands: int) -> list[Drug]:
         size_mm, roundness = CAPSULE_DIE if capsule else TABLET_DIES[rng.integers(len(TABLET_DIES))]
         if original:
             size_mm, roundness = original.size_mm, original.roundness
-        for attempt in range(10**6):
+        for attempt in range(3000):
             spectrum = original.spectra[0] * np.exp(rng.normal(0, 0.11, bands)) if original else _spectrum(rng, bands)
             hue = np.log(spectrum) - np.log(spectrum).mean()
             if np.linalg.norm(hues - hue, axis=1).min(initial=np.inf) >= LEAST_CONTRAST / 2 ** (attempt // 500):

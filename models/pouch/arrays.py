@@ -11,7 +11,7 @@ Floats: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[Any]
 
 Mask: TypeAlias = NDArray[Any]
-"""Height × width, uint8, 1 inside and 0 outside."""
+"""Height × width, 1 inside and 0 outside."""
 
 Scene: TypeAlias = NDArray[Any]
 """A capture at the working size under the teaching light: height × width × bands, float32, about 1 for white."""

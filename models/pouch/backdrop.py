@@ -7,11 +7,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from models.pouch.arrays import Floats, Scene
+from models.pouch.arrays import Floats, Mask, Scene
 from models.verdict import Capture
 
 MOST_PIXELS = 120_000  # about 5 pixels a millimetre across a pouch; more adds time and no accuracy
 LIGHT_CELL = 8  # pixels that are averaged before the light is measured, so that noise does not bias it
+PATTERNED = 7  # times the usual unrest
 DARK = 0.05  # of white; below it, a camera's own noise outweighs the photons'
 BLACK = 0.001  # of white; keeps a ratio finite on a ground that reflects nothing
 
@@ -53,6 +54,11 @@ class Backdrop:
     @cached_property
     def brightness(self) -> Floats:
         return brightness_of(root(self.empty))
+
+    @cached_property
+    def patterned(self) -> Mask:
+        """On and beside whatever differs wholly from one pouch to the next, as a barcode does."""
+        return cv2.dilate((self.unrest > PATTERNED).view(np.uint8), np.ones((15, 15), np.uint8)).view(bool)
 
     @cached_property
     def _empty_cells(self) -> Floats:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,33 +11,56 @@ from models.pouch.arrays import Floats, Indices
 from models.pouch.runtime import Graph
 
 GRAPH = "svms.onnx"
-BLOCK = 8  # support vectors; an SVM takes whole blocks, so that any choice of SVMs is one dense product
-SVMS_AT_ONCE = 12
-KERNELS_AT_ONCE = 100_000  # stays in a core's cache
-VOTING_PIXELS = 48  # of a piece; more change no verdict
+PIXELS_AT_ONCE, KERNELS_AT_ONCE = 4096, 400_000  # enough to hide the cost of a call, and still in cache
+VOTING_PIXELS = 48  # of a piece
 BINS = np.linspace(1, 2, 11, dtype=np.float32)
 SMOOTHING = 0.2  # of the score
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to call the graph."""
+
+    centre: Floats
+    whitening: Floats
+    """Standardise log spectra. In float32, a kernel would otherwise lose its digits."""
+
+    first_vectors: Indices
+    """Where each SVM's support vectors start in the graph, and where the last one's end, at a vector of no weight."""
 
 
 class Svms:
     """The exported SVMs. Only those that are asked for are evaluated."""
 
-    def __init__(self, graph: bytes, first_blocks: Indices) -> None:
-        self._graph, self._first_blocks = Graph(graph), first_blocks
+    def __init__(self, graph: bytes, layout: Layout) -> None:
+        self._graph, self._layout = Graph(graph), layout
+        self._batches = lru_cache(maxsize=4096)(self._plan)
 
-    def decide(self, spectra: Floats, svms: Sequence[int] | Indices) -> Floats:
+    def decide(self, spectra: Floats, svms: Sequence[int]) -> Floats:
         """SVMs × pixels: each decision value, less the SVM's threshold."""
         decisions = np.empty((len(svms), len(spectra)), np.float32)
-        for first in range(0, len(svms), SVMS_AT_ONCE):
-            spans = [np.arange(*self._first_blocks[svm : svm + 2]) for svm in svms[first : first + SVMS_AT_ONCE]]
-            blocks = np.concatenate(spans)
-            owners = np.eye(len(spans), dtype=np.float32).repeat([len(span) for span in spans], axis=1)
-            tile = max(64, KERNELS_AT_ONCE // (BLOCK * len(blocks)) // 16 * 16)
-            for start in range(0, len(spectra), tile):
-                decisions[first : first + SVMS_AT_ONCE, start : start + tile] = self._graph(
-                    spectra=spectra[start : start + tile], blocks=blocks, owners=owners
-                )
+        tiles = -(-len(spectra) // PIXELS_AT_ONCE)
+        for start, end in pairwise(len(spectra) * tile // max(tiles, 1) for tile in range(tiles + 1)):
+            terms = np.ones((spectra.shape[1] + 2, end - start), np.float32)
+            x = np.matmul(self._layout.whitening.T, (spectra[start:end] - self._layout.centre).T, out=terms[:-2])
+            np.einsum("bp,bp->p", x, x, out=terms[-2])
+            for places, chosen, vectors in self._batches(
+                tuple(svms), KERNELS_AT_ONCE >> (end - start - 1).bit_length()
+            ):
+                decisions[places, start:end] = self._graph(terms=terms, svms=chosen, vectors=vectors)
         return decisions
+
+    def _plan(self, svms: tuple[int, ...], most_vectors: int) -> list[tuple[Indices, Indices, Indices]]:
+        """SVMs of like size go together, since each is padded to the largest of its batch."""
+        firsts, numbers = self._layout.first_vectors, np.array(svms, np.int64)
+        sizes = firsts[numbers + 1] - firsts[numbers]
+        waiting, batches = np.argsort(-sizes, kind="stable"), []
+        while len(waiting):
+            ranks = np.arange(sizes[waiting[0]])
+            places, waiting = np.split(waiting, [max(1, most_vectors // len(ranks))])
+            vectors = np.where(ranks < sizes[places, None], firsts[numbers[places], None] + ranks, firsts[-1])
+            batches.append((places, numbers[places], vectors))
+        return batches
 
 
 @dataclass(frozen=True)
@@ -53,13 +78,13 @@ class Votes:
     """The share of its own pixels that score 1 or more."""
 
     least_agreements: Floats
-    first_blocks: Indices
-    """Where each SVM starts in the graph, and where the last one ends."""
 
     def scores(self, svms: Svms, appearance: int, spectra: Floats) -> Floats:
         """From −2 to 2 for each pixel."""
         voting = self.weights[appearance] != 0
-        scores: Floats = self.weights[appearance, voting] @ np.sign(svms.decide(spectra, self.svms[appearance, voting]))
+        scores: Floats = self.weights[appearance, voting] @ np.sign(
+            svms.decide(spectra, self.svms[appearance, voting].tolist())
+        )
         return scores
 
     def agreement(self, appearance: int, scores: Floats) -> float:

@@ -10,12 +10,16 @@ from models.pouch.runtime import Graph
 GRAPH = "foreground.onnx"
 STRIDE = 4  # the network's coarsest cell, in pixels
 BORDER = 2  # pixels at the edge of the frame, where a glint cannot be seen to be thin
+BARS = 1 / 18  # of the frame: on a barcode, nothing narrower counts
 
 
 def tablet_chance(network: Graph, backdrop: Backdrop, scene: Scene) -> Floats:
     """Height × width, from 0 to 1."""
     chance: Floats = network(planes=planes(backdrop, scene)[None])[0, 0]
     chance[:BORDER] = chance[-BORDER:] = chance[:, :BORDER] = chance[:, -BORDER:] = 0
+    if (patterned := backdrop.patterned[: chance.shape[0], : chance.shape[1]]).any():
+        bars = np.ones((round(BARS * min(chance.shape)) | 1,) * 2, np.uint8)
+        np.copyto(chance, cv2.morphologyEx(chance, cv2.MORPH_OPEN, bars), where=patterned)
     return chance
 
 

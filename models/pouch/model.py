@@ -9,7 +9,7 @@ import numpy as np
 from models.pouch import ensemble, foreground
 from models.pouch.arrays import Polygon, Scene, stored
 from models.pouch.backdrop import Backdrop, reduction
-from models.pouch.ensemble import VOTING_PIXELS, Svms, Votes
+from models.pouch.ensemble import VOTING_PIXELS, Layout, Svms, Votes
 from models.pouch.marks import Marks
 from models.pouch.parting import part
 from models.pouch.reconcile import Evidence, reconcile
@@ -33,7 +33,7 @@ class PouchModel:
     def __init__(self, recipe: Recipe) -> None:
         self.backdrop, self.view = stored(Backdrop, recipe), stored(View, recipe)
         self.stock, self.votes = stored(Stock, recipe), stored(Votes, recipe)
-        self.svms = Svms(recipe.members[ensemble.GRAPH], self.votes.first_blocks)
+        self.svms = Svms(recipe.members[ensemble.GRAPH], stored(Layout, recipe))
         self._network = Graph(recipe.members[foreground.GRAPH])
         self._marks = stored(Marks, recipe)
         self._reduction = reduction(*recipe.manifest.shape[:2])

@@ -1,4 +1,4 @@
-"""Parts a clump into the pieces that the stock explains best. The order has no say, so it cannot talk one into being."""
+"""Parts a clump into the pieces that the stock explains best. The order has no say, so it cannot suggest any."""
 
 import math
 from itertools import islice
@@ -9,7 +9,7 @@ from models.pouch.stock import Piece, Stock, read_piece
 
 CUTS_TRIED = 4  # of one outline
 MOST_READINGS = 150  # of one clump, which bounds the time that a heap takes
-PIECE_COST, CONTACT_COST = 0.5, 0.5  # of two explanations that fit alike, that with fewer and shorter cuts wins
+PIECE_COST, CONTACT_COST = 0.5, 0.3  # of two explanations that fit alike, that with fewer and shorter cuts wins
 WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it would be cut to pieces
 CLEAR_FIT = 0.7  # ends the search
 
@@ -44,7 +44,7 @@ def _cost(pieces: list[Piece]) -> float:
     total = 0.0
     for piece in pieces:
         misfit = min(math.hypot(piece.best.colour_misfit, piece.best.shape_misfit), WORST_MISFIT)
-        total += PIECE_COST + CONTACT_COST * piece.contact**2 + misfit**2
+        total += PIECE_COST + CONTACT_COST * (piece.contact / piece.best.share) ** 2 + misfit**2
         if piece.best.misfit >= 1:
             total += max(0.0, piece.shape[NOTCH] - 1)  # a deep notch says that there is more to part
     return total

@@ -55,7 +55,7 @@ def shape_of(polygon: Polygon) -> Floats:
     """Log area, log elongation, asymmetry, and the deepest notch in pixels.
 
     Asymmetry is the third harmonic of the moments once the outline is stretched round. It is 0 for a disc, an oval or a
-    tablet on edge, and about 1.4 for half of one, however it is cut or the camera is tilted.
+    tablet on edge, and about 1.2 for half of one, however it is cut or the camera is tilted.
     """
     moments = cv2.moments(polygon)
     size = max(moments["m00"], 1)

@@ -74,7 +74,7 @@ def test_only_types_that_respond_to_each_other_get_a_pair_svm_and_it_votes_for_b
     space = PixelSpace(np.zeros(2), np.eye(2), rng.normal(-12, 1, (50, 2)))
     taught = extended(Ensemble({}, np.empty((0, 0))), space, samples, items)
     assert list(taught.svms) == [(0, EVERYTHING), (1, EVERYTHING), (2, EVERYTHING), (0, 1)]
-    _, votes = export(taught, space, samples, items)
+    _, _, votes = export(taught, space, samples, items)
     assert np.sign(votes.weights[:, 1]).tolist() == [1, -1, 0]
     np.testing.assert_allclose(np.abs(votes.weights).sum(axis=1), 2, rtol=1e-6)
     np.testing.assert_allclose(votes.signatures.sum(axis=1), 1, rtol=1e-5)

@@ -72,7 +72,7 @@ def test_asymmetry_tells_a_half_from_an_oval_of_its_size():
     assert np.exp([half[AREA], oval[AREA]]) == pytest.approx(200 * np.pi, rel=0.04)
     assert np.exp(oval[ELONGATION]) == pytest.approx(2, rel=0.03)
     assert oval[ASYMMETRY] < 0.05
-    assert half[ASYMMETRY] == pytest.approx(1.4, abs=0.1)
+    assert half[ASYMMETRY] == pytest.approx(1.2, abs=0.1)
 
 
 def test_overlapping_discs_are_cut_through_their_neck():

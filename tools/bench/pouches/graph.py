@@ -74,11 +74,10 @@ def compare_graphs(recipe: Recipe, captures: Sequence[Capture]) -> Table:
     }
     ms = np.min([[_ms(path) for path in paths.values()] for _ in range(ROUNDS)], axis=0) / len(whole)
     difference = np.abs(stock(spectra=whole[0])[:, 1::2].T - model.svms.decide(whole[0], every)).max()
-    table = Table(
-        "Path", "ms a pouch", "Against stock", "Against the graph",
-        title=f"{len(svms)} SVMs with {sum(len(svm.vectors) for svm in svms):,} support vectors, {np.mean([len(each) for each in whole]):,.0f} pixels a pouch",
-        caption=f"One thread. The two graphs' decision values differ by {difference:.0e} at most.",
-    )  # fmt: skip
+    vectors, pixels = sum(len(svm.vectors) for svm in svms), np.mean([len(each) for each in whole])
+    table = Table("Path", "ms a pouch", "Against stock", "Against the graph")
+    table.title = f"{len(svms)} SVMs with {vectors:,} support vectors, {pixels:,.0f} pixels a pouch"
+    table.caption = f"One thread. The two graphs' decision values differ by {difference:.0e} at most."
     for name, each in zip(paths, ms, strict=True):
         table.add_row(name, f"{each:.3f}", f"{ms[0] / each:,.1f}×", f"{ms[1] / each:,.1f}×" if each <= ms[1] else "")
     return table

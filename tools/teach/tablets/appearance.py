@@ -21,7 +21,7 @@ POSES = MOST_SEEN_POSES + len(THICKNESSES) * len(EDGE_LENGTHS)
 EDGE_SPREAD = np.array([0.03, 0.06, 0.08, 0])
 HALF_SPREAD = np.array([0.05, 0.08, 0.13, 0.1])  # tablets do not break evenly
 PIXEL_SPREAD = np.array([0.8, 0.6, 1.3])  # what an outline's pixel of doubt does to a shape one pixel across
-NOTCH_SPREAD = 0.2  # pixels
+NOTCH_SPREAD = (0.15, 0.006)  # pixels, and of the tablet's size
 BLUNTED_AREA = 35  # pixels: the lens rounds the corners of a half this small, which halves its asymmetry
 SMALLEST_FRAGMENT, NOISE_AREA = 0.05, 6  # of the tablet, and pixels beyond that
 RAREST_EDGE = 0.01
@@ -70,7 +70,8 @@ def _poses(lessons: Sequence[Lesson], variation: Variation) -> tuple[list[_Pose]
     variance[NOTCH] = min(variance[NOTCH], 2 * variation.shape[NOTCH] ** 2)  # or a fragment could hide beside it
 
     def pose(shape: Floats, captures: int, chance: float, spread: Floats | float = 0) -> _Pose:
-        pixels = np.append(PIXEL_SPREAD / np.exp(shape[AREA] / 2), NOTCH_SPREAD)
+        side = np.exp(shape[AREA] / 2)
+        pixels = np.append(PIXEL_SPREAD / side, NOTCH_SPREAD[0] + NOTCH_SPREAD[1] * side)
         return _Pose(shape, np.sqrt(variance * (1 + 1 / captures) + pixels**2 + np.square(spread)), chance)
 
     wholes = [pose(seen[rows].mean(axis=0), len(rows), len(rows) / len(groups[0])) for rows in groups]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from models.pouch.arrays import Floats, Indices
-from models.pouch.ensemble import Svms, Votes, histogram
+from models.pouch.ensemble import Layout, Svms, Votes, histogram
 from tools.teach.tablets.graphs import svm_graph
 from tools.teach.tablets.parallel import spread
 from tools.teach.tablets.svm import FAR_MARGIN, Svm, tune
@@ -17,6 +17,7 @@ FAVOUR_PRECISION = 0.44  # β: a pixel that votes for a type should be particula
 NEIGHBOURS = 6  # the appearances nearest in spectrum give half of the pixels against
 CLOSE_RESPONSE = 0.25  # of the diagonal
 MOST_PAIRS = 3  # for one appearance
+MEASURED_AT_ONCE = 20  # appearances, which bounds the memory
 EVERYTHING = -1
 AGREEMENT_SHARE, AGREEMENT_SLACK = 0.3, 0.2  # of the worst taught fold's: a weak signature then vetoes nothing
 
@@ -65,7 +66,7 @@ class Ensemble:
 
 
 def extended(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Indices) -> Ensemble:
-    """With the appearances that `samples` has beyond it. Every old SVM is measured on them, and none is fitted again."""
+    """With the appearances that `samples` has beyond it. Every old SVM is measured on them, and none is refitted."""
     old, count = len(ensemble.responses), len(items)
     pixels = space.standard(samples.spectra)
     centres = np.median(pixels, axis=1)
@@ -75,13 +76,11 @@ def extended(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Ind
 
     exported = Svms(*svm_graph([svms[own, EVERYTHING] for own in range(count)], space.centre, space.whitening))
     responses = np.pad(ensemble.responses, (0, count - old))
-    for rows, columns in ((range(count), range(old, count)), (range(old, count), range(old))):
-        for first in range(columns.start, columns.stop, 50):  # bounds the memory
-            part = slice(first, min(first + 50, columns.stop))
-            spectra = samples.spectra[part].reshape(-1, pixels.shape[2])
-            responses[rows, part] = (
-                (exported.decide(spectra, rows) > 0).reshape(len(rows), -1 if rows else 0, PIXELS).mean(axis=2)
-            )
+    for first in range(0, count, MEASURED_AT_ONCE):
+        last = min(first + MEASURED_AT_ONCE, count)
+        rows = range(old if last <= old else 0, count)
+        votes = exported.decide(np.concatenate(samples.spectra[first:last]), rows) > 0
+        responses[rows, first:last] = votes.reshape(len(rows), last - first, PIXELS).mean(axis=2)
 
     ensemble = Ensemble(svms, responses)
     pairs = sorted({(min(pair), max(pair)) for pair in _close_pairs(ensemble, items)})
@@ -95,7 +94,7 @@ def extended(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Ind
 def _against_everything(
     own: int, pixels: Floats, folds: Indices, items: Indices, centres: Floats, space: PixelSpace
 ) -> tuple[Floats, Indices, Indices]:
-    """A balanced sample. Among hundreds of types a fair draw would miss the few that matter, so the nearest get half."""
+    """A balanced sample. A fair draw among hundreds would miss the types that matter, so the nearest get half."""
     rng = np.random.default_rng(own)
     others = np.flatnonzero(items != items[own])
     others = others[np.argsort(np.linalg.norm(centres[others] - centres[own], axis=1))]
@@ -125,9 +124,9 @@ def _close_pairs(ensemble: Ensemble, items: Indices) -> list[Pair]:
     ]
 
 
-def export(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Indices) -> tuple[bytes, Votes]:
+def export(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Indices) -> tuple[bytes, Layout, Votes]:
     """The graph, and the votes with the signatures that this very graph gives."""
-    graph, first_blocks = svm_graph(list(ensemble.svms.values()), space.centre, space.whitening)
+    graph, layout = svm_graph(list(ensemble.svms.values()), space.centre, space.whitening)
     number = {pair: index for index, pair in enumerate(ensemble.svms)}
     ballots = [[(number[own, EVERYTHING], ensemble.svms[own, EVERYTHING].trust[0])] for own in range(len(items))]
     for own, rival in _close_pairs(ensemble, items):
@@ -141,7 +140,7 @@ def export(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Indic
     weights *= 2 / np.abs(weights).sum(axis=1, keepdims=True)
 
     nothing = np.empty(0)
-    votes, exported = Votes(svms, weights, nothing, nothing, nothing, first_blocks), Svms(graph, first_blocks)
+    votes, exported = Votes(svms, weights, nothing, nothing, nothing), Svms(graph, layout)
     scores = [votes.scores(exported, own, spectra) for own, spectra in enumerate(samples.spectra)]
     histograms = np.array([histogram(each) for each in scores])
     responses = histograms.sum(axis=1)
@@ -152,7 +151,7 @@ def export(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Indic
         * ensemble.svms[own, EVERYTHING].held_out_recall
         for own, folds in enumerate(samples.folds)
     ]
-    return graph, replace(votes, least_agreements=AGREEMENT_SHARE * np.array(worst) - AGREEMENT_SLACK)
+    return graph, layout, replace(votes, least_agreements=AGREEMENT_SHARE * np.array(worst) - AGREEMENT_SLACK)
 
 
 @dataclass(frozen=True)

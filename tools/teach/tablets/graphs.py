@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from models.pouch.arrays import Floats, Indices
-from models.pouch.ensemble import BLOCK
+from models.pouch.arrays import Floats
+from models.pouch.ensemble import Layout
 from tools.teach.tablets.network import Convolution, Network
 from tools.teach.tablets.svm import Svm
 
@@ -71,52 +71,41 @@ def network_graph(network: Network, second_look: bool = False) -> bytes:
     return graph_bytes(nodes, {"planes": (TensorProto.FLOAT, 4)}, constants)
 
 
-def svm_graph(svms: Sequence[Svm], centre: Floats, whitening: Floats) -> tuple[bytes, Indices]:
-    """All the SVMs in one graph, and the block at which each starts.
+def svm_graph(svms: Sequence[Svm], centre: Floats, whitening: Floats) -> tuple[bytes, Layout]:
+    """All the SVMs in one graph. Its inputs are the pixels' terms, the SVMs to evaluate, and each one's vectors.
 
-    With x standardised, −‖x − s‖² / 2σ is the product of (x, ‖x‖², 1) and (s / σ, −1 / 2σ, −‖s‖² / 2σ), so all kernels
-    are one product and one Exp. A row of zeros, whose kernel is 1, carries the intercept and the threshold.
+    −‖x − s‖² / 2σ is the product of the terms (x, ‖x‖², 1) and the row (2s, −1, −‖s‖²) / 2σ, so all the kernels are one
+    product and one Exp.
     """
-    rows, coefficients = [], []
-    for svm in svms:
-        count = len(svm.vectors)
-        spare = BLOCK - count % BLOCK
-        terms = np.column_stack([2 * svm.vectors, -np.ones(count), -(svm.vectors**2).sum(axis=1)]) / (2 * svm.sigma)
-        rows.append(np.pad(terms, ((0, spare), (0, 0))))
-        coefficients += [svm.coefficients, [svm.intercept - svm.threshold], np.zeros(spare - 1)]
-    terms_each = len(centre) + 2
+    rows = [
+        np.column_stack([2 * svm.vectors, -np.ones(len(svm.vectors)), -(svm.vectors**2).sum(axis=1)]) / (2 * svm.sigma)
+        for svm in svms
+    ]
     constants = {
-        "centre": centre[:, None].astype(np.float32),
-        "whitening": whitening.T.astype(np.float32),
-        "ones": np.ones((1, len(centre)), np.float32),
-        "one": np.array(1, np.float32),
-        "vectors": np.concatenate(rows).reshape(-1, BLOCK, terms_each).astype(np.float32),
-        "coefficients": np.concatenate(coefficients).reshape(-1, 1, BLOCK).astype(np.float32),
-        "one_more_row": np.array([0, 0, 1, 0]),
-        "as_rows": np.array([-1, terms_each]),
-        "first": np.array([0]),
-        "second": np.array([1]),
-        "in_blocks": np.array([-1, BLOCK, 0]),
+        "rows": np.concatenate([*rows, np.zeros((1, len(centre) + 2))], dtype=np.float32),
+        "coefficients": np.concatenate([*(svm.coefficients for svm in svms), [0]], dtype=np.float32),
+        "offsets": np.array([[svm.intercept - svm.threshold] for svm in svms], np.float32),
+        "the_rest": np.array([-1], np.int64),
+        "middle": np.array([1], np.int64),
     }
     node = helper.make_node
     nodes = [
-        node("Transpose", ["spectra"], ["columns"]),
-        node("Sub", ["columns", "centre"], ["centred"]),
-        node("MatMul", ["whitening", "centred"], ["x"]),
-        node("Mul", ["x", "x"], ["squares"]),
-        node("MatMul", ["ones", "squares"], ["norms"]),
-        node("Concat", ["x", "norms"], ["x_and_norms"], axis=0),
-        node("Pad", ["x_and_norms", "one_more_row", "one"], ["terms"]),
-        node("Gather", ["vectors", "blocks"], ["chosen"]),
-        node("Reshape", ["chosen", "as_rows"], ["rows"]),
-        node("MatMul", ["rows", "terms"], ["exponents"]),
+        node("Gather", ["rows", "vectors"], ["chosen"]),
+        node("Flatten", ["chosen"], ["stacked"], axis=2),
+        node("MatMul", ["stacked", "terms"], ["exponents"]),
         node("Exp", ["exponents"], ["kernels"]),
-        node("Unsqueeze", ["kernels", "first"], ["stacked"]),
-        node("Reshape", ["stacked", "in_blocks"], ["blocked"]),
-        node("Gather", ["coefficients", "blocks"], ["weights"]),
-        node("MatMul", ["weights", "blocked"], ["weighted"]),
-        node("Squeeze", ["weighted", "second"], ["sums"]),
-        node("MatMul", ["owners", "sums"], ["decisions"]),
+        node("Shape", ["vectors"], ["batch"]),
+        node("Concat", ["batch", "the_rest"], ["shape"], axis=0),
+        node("Reshape", ["kernels", "shape"], ["by_svm"]),
+        node("Gather", ["coefficients", "vectors"], ["weights"]),
+        node("Unsqueeze", ["weights", "middle"], ["weight_rows"]),
+        node("MatMul", ["weight_rows", "by_svm"], ["weighted"]),
+        node("Squeeze", ["weighted", "middle"], ["sums"]),
+        node("Gather", ["offsets", "svms"], ["offset"]),
+        node("Add", ["sums", "offset"], ["decisions"]),
     ]
-    inputs = {"spectra": (TensorProto.FLOAT, 2), "blocks": (TensorProto.INT64, 1), "owners": (TensorProto.FLOAT, 2)}
-    return graph_bytes(nodes, inputs, constants), np.cumsum([0, *(len(each) // BLOCK for each in rows)], dtype=np.int64)
+    inputs = {"terms": (TensorProto.FLOAT, 2), "svms": (TensorProto.INT64, 1), "vectors": (TensorProto.INT64, 2)}
+    firsts = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    return graph_bytes(nodes, inputs, constants), Layout(
+        centre.astype(np.float32), whitening.astype(np.float32), firsts
+    )

@@ -1,4 +1,4 @@
-"""A small two-level convolutional network, with the gradients to teach it. Images are batch × height × width × planes."""
+"""A small two-level convolutional network, and how it learns. Images are batch × height × width × planes."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

@@ -71,7 +71,7 @@ def teach_tablets(
 def revise(
     recipe: Recipe, add: Library | None = None, retire: Collection[str] = (), names: Mapping[str, str] | None = None
 ) -> Recipe:
-    """The recipe without the items in `retire`, and then with those in `add`, beside any appearances they still have."""
+    """The recipe without the items in `retire`, then with those in `add`, beside any looks they still have."""
     if unknown := sorted(set(retire) - stocked_items(recipe)):
         raise Refusal(f"The recipe has no item {', '.join(unknown)}. Its report lists the items that it has.")
     stock, add = stored(Stock, recipe), add or {}
@@ -147,12 +147,16 @@ def _samples(lessons: Sequence[Lesson], variation: Variation) -> Samples:
 def _stocked(
     recipe: Recipe, shelf: _Shelf, ensemble: Ensemble, names: Mapping[str, str], left_out: list[str]
 ) -> Recipe:
-    graph, votes = export(ensemble, stored(PixelSpace, recipe), shelf.samples, shelf.stock.items)
+    graph, layout, votes = export(ensemble, stored(PixelSpace, recipe), shelf.samples, shelf.stock.items)
     stock, items = with_twins(shelf.stock), shelf.stock.items.tolist()
     item_names = {item: names[item] for item in items if item in names}
     return Recipe(
         recipe.manifest.model_copy(update={"item_names": item_names, "settings": {"left_out": left_out}}),
-        {**recipe.members, **members(stock, votes, shelf.samples, Packed.of(ensemble)), station_ensemble.GRAPH: graph},
+        {
+            **recipe.members,
+            **members(stock, layout, votes, shelf.samples, Packed.of(ensemble)),
+            station_ensemble.GRAPH: graph,
+        },
     )
 
 

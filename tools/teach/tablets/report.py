@@ -34,9 +34,8 @@ class _Row:
 
 def summary(recipe: Recipe) -> list[str]:
     stock = stored(Stock, recipe)
-    lines = [
-        f"Taught {len(set(stock.items))} items, in {len(stock.items)} appearances, from {stock.captures.sum()} captures."
-    ]
+    items, captures = len(set(stock.items)), stock.captures.sum()
+    lines = [f"The recipe has {items} items, in {len(stock.items)} appearances, from {captures} captures."]
     for title, entries in _warnings(recipe, stock).items():
         more = f"; and {len(entries) - MOST_LISTED} more" if len(entries) > MOST_LISTED else ""
         lines.append(f"{title}: {'; '.join(entries[:MOST_LISTED])}{more}.")
