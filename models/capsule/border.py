@@ -10,8 +10,8 @@ from models.capsule.geometry import Plane, Pose, Size
 from models.verdict import Capture
 
 RAYS = 128
-REACH = 0.3  # radii searched on each side of the expected border
-STEPS = 41
+REACH = 0.24  # radii searched on each side of the expected border
+STEPS = 33
 EDGE_STEPS = 7  # each side of an edge, over which its whole height is measured
 FIT_TOLERANCES = (0.1, 0.04, 0.02)  # radii: rays that lie further from the fit count for less in each round
 
@@ -77,7 +77,7 @@ class BorderFollower:
             (offsets - moved) / self._size.radius,
             (float(sides), float(ends)),
             step=-2 * float(motion[5]) / self._size.radius,
-            settled=bool(np.abs(moved).max() < REACH / 2 * self._size.radius),
+            settled=bool(np.abs(moved).max() < 0.6 * REACH * self._size.radius),
         )
 
 

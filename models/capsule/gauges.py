@@ -27,11 +27,11 @@ def measure(view: View, finder: Finder) -> dict[Witness, Plane]:
     ring = np.concatenate([outline[-12:], outline, outline[:12]])[None]
     ring = cv2.morphologyEx(cv2.morphologyEx(ring, cv2.MORPH_CLOSE, BITE_RAYS), cv2.MORPH_OPEN, LINT_RAYS)
     colours = np.log(view.colours + DARK_LEVELS)
-    shades = colours.mean(axis=1)
+    shades = colours.sum(axis=1) / 3
     hues = colours - shades[:, None]
     return {
         "length": np.array([extra_length / finder.size.length]),
-        "colour": np.append(hues, [shades[0] - shades[1], math.log(view.ground + DARK_LEVELS)]),
+        "colour": np.array([*hues.flat, shades[0] - shades[1], math.log(view.ground + DARK_LEVELS)]),
         "shape": ring[0, 12:-12],
     }
 

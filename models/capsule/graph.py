@@ -5,8 +5,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 from models.capsule.geometry import Plane
 
 try:
@@ -37,12 +35,12 @@ class Graph:
         self._interpreter = Interpreter(model_content=content, num_threads=1)
         with _without_greeting():
             self._interpreter.allocate_tensors()
-        self._inputs = self._interpreter.get_input_details()
-        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+        self._inputs = [self._interpreter.tensor(each["index"]) for each in self._interpreter.get_input_details()]
+        self._outputs = [self._interpreter.tensor(each["index"]) for each in self._interpreter.get_output_details()]
 
     def __call__(self, *inputs: Plane) -> list[Plane]:
         """Arrays come and go without the graph's batch axis."""
         for slot, array in zip(self._inputs, inputs, strict=True):
-            self._interpreter.set_tensor(slot["index"], np.asarray(array, slot["dtype"]).reshape(slot["shape"]))
+            slot().reshape(array.shape)[...] = array  # the runtime will not run while a view of its memory is kept
         self._interpreter.invoke()
-        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+        return [slot()[0].copy() for slot in self._outputs]

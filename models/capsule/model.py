@@ -1,6 +1,8 @@
 """From the views of a capsule to its verdict."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean
 
 import cv2
 import numpy as np
@@ -60,11 +62,11 @@ class CapsuleModel:
             findings = findings or [self._finding(Fault("print_missing"), views[0], 0)]
         unproved = len(unseen) == len(shown) or len(views) >= VIEWS_ALL_ROUND
         return Verdict(
-            float(np.max(scores)),
+            max(scores) if all(map(math.isfinite, scores)) else math.nan,
             tuple(findings),
-            print_verified=float(np.mean(list(shown.values()))) if shown else None,
+            print_verified=fmean(shown.values()) if shown else None,
             unverified=bool(unseen) and unproved and not findings,
-            light=float(np.mean([view.light for view in views])),
+            light=fmean(view.light for view in views),
         )
 
     def picture(self, capture: Capture) -> Picture:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from models.capsule.geometry import Plane
-from models.capsule.unwrap import ROWS, TURN_ROWS, Q
+from models.capsule.unwrap import ROW_PX, ROWS, TURN_ROWS, Q
 
 SLACK = 16  # columns that print may lie to either side of its usual place: 0.4 radii
 WEAKEST, STRONGEST = 0.5, 1.25  # of the taught ink, within which print is still recognised
@@ -16,6 +16,7 @@ REFINEMENTS = 2
 LARGEST_STEP_PX = 1.5
 LEVER_PX = 40  # a tilt is weighed by the movement that it causes this far from the centre
 DAMPING = 0.004  # of the whole print's say: holds a sliver still in directions that it cannot show
+_BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,22 @@ class Placement:
 
     def matrix(self, columns: int) -> Plane:
         """2 × 3, from the visible rows of the print's frame, `columns` wide, to the view."""
+        lean, slope = self.tilt * ROW_PX, self.tilt / ROW_PX
         return np.array(
             [
-                [1, self.tilt, self.shift - SLACK - self.tilt * ROWS / 2],
-                [-self.tilt, 1, self.rise + self.tilt * columns / 2],
+                [1, lean, self.shift - SLACK - lean * ROWS / 2],
+                [-slope, 1, self.rise + slope * columns / 2],
             ]
         )
 
     def to_print(self, view: Plane, outside: float = 0) -> Plane:
         columns = view.shape[1] + 2 * SLACK
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(view, self.matrix(columns), (columns, ROWS), flags=flags, borderValue=(outside,) * 3)
+        return cv2.warpAffine(view, self.matrix(columns), (columns, ROWS), flags=_BACKWARDS, borderValue=(outside,) * 3)
+
+    def to_print_within(self, view: Plane, box: tuple[slice, slice]) -> Plane:
+        (rows, columns), matrix = box, self.matrix(view.shape[1] + 2 * SLACK)
+        matrix[:, 2] = matrix @ (columns.start, rows.start, 1)
+        return cv2.warpAffine(view, matrix, (columns.stop - columns.start, rows.stop - rows.start), flags=_BACKWARDS)
 
     def to_view(self, visible: Plane) -> Plane:
         columns = visible.shape[1]
@@ -67,9 +73,7 @@ class Locator:
         self._slopes = np.stack([np.gradient(ink, axis=1), down])
         self._damping = DAMPING * float((self._slopes**2).sum()) * np.eye(3) + 1e-9 * np.eye(3)
         inked = np.abs(ink) > 0.25 * np.abs(ink).max()
-        self._inked_rows = inked.any(axis=1)
-        columns = np.flatnonzero(inked.any(axis=0))
-        self._inked_columns = slice(max(columns[0] - 2, 0), columns[-1] + 3) if len(columns) else slice(0)
+        self._boxes = [_box(inked[Placement(first_row, 0).rows]) for first_row in range(TURN_ROWS)]
 
     def locate(self, seen: Plane) -> Placement:
         """The placement that best explains the ink that was seen. With none, the print faces away."""
@@ -81,8 +85,7 @@ class Locator:
 
     def inked_box(self, placement: Placement) -> tuple[slice, slice] | None:
         """Where the print lies in the visible rows of its frame, if anywhere."""
-        rows = np.flatnonzero(self._inked_rows[placement.rows][1:-1]) + 1
-        return (slice(max(rows[0] - 2, 1), min(rows[-1] + 3, ROWS - 1)), self._inked_columns) if len(rows) else None
+        return self._boxes[placement.first_row]
 
     def _refine(self, seen: Plane, placement: Placement) -> Placement:
         """Gauss-Newton on shift, rise and tilt, over the inked part of the view."""
@@ -91,13 +94,13 @@ class Locator:
         rows, (band, columns) = placement.rows, box
         ink = self.ink[rows[band], columns]
         along, down = self._slopes[:, rows[band], columns]
-        y = (np.arange(ROWS, dtype=np.float32)[band, None] - ROWS / 2) / LEVER_PX
-        x = (np.arange(self.ink.shape[1], dtype=np.float32)[columns] - self.ink.shape[1] / 2) / LEVER_PX
+        y = (np.arange(ROWS, dtype=np.float32)[band, None] - ROWS / 2) * (ROW_PX / LEVER_PX)
+        x = (np.arange(self.ink.shape[1], dtype=np.float32)[columns] - self.ink.shape[1] / 2) / (ROW_PX * LEVER_PX)
         motions = np.array([along, down, along * y - down * x])
         weighted = (motions / Q[band, None]).reshape(3, -1)
         inverse = cv2.invert(weighted @ motions.reshape(3, -1).T + self._damping)[1]
         for _ in range(REFINEMENTS):
-            difference = ink - placement.to_print(seen)[band, columns]
+            difference = ink - placement.to_print_within(seen, box)
             step = (inverse @ (weighted @ difference.ravel())).tolist()
             shift, rise, tilt = (max(min(each, LARGEST_STEP_PX), -LARGEST_STEP_PX) for each in step)
             placement = Placement(
@@ -114,6 +117,12 @@ class Locator:
         """For every roll and shift at once. The transform wraps round, as the shell does."""
         product = cv2.mulSpectrums(spectrum, self._transform(view), 0, conjB=True)
         return cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[:, : SLACK + 1].copy()
+
+
+def _box(inked: Plane) -> tuple[slice, slice] | None:
+    left, top, width, height = cv2.boundingRect(inked[1:-1].view(np.uint8))
+    rows = slice(max(top - 1, 1), min(top + height + 3, ROWS - 1))
+    return (rows, slice(max(left - 2, 0), min(left + width + 2, inked.shape[1]))) if width else None
 
 
 def _halved(plane: Plane) -> Plane:

@@ -11,13 +11,14 @@ from models.capsule.graph import Graph
 from models.capsule.ink import InkGauge, is_other_size
 from models.capsule.placement import SLACK, Locator, Placement
 from models.capsule.settings import Half, Witness
-from models.capsule.unwrap import ROWS, TURN_ROWS, Q, Unwrapper
+from models.capsule.unwrap import ROW_PX, ROWS, TURN_ROWS, Q, Unwrapper
 from models.capsule.view import Fault, regions_above
 from models.recipe import Recipe
 
 UNSEEN_VARIANCE = 1e3  # nothing counts where the view ends
 EVIDENCE_PX = 2.0  # one pixel is brittle: evidence is pooled over about a stroke's width
-RIM_ROWS, RIM_PX = 16, 24  # unwrapped rows beyond 48°, and the rows of the strip from which filters see them
+RIM_ROWS, RIM_PX = 12, 24  # unwrapped rows beyond 48°, and the rows of the strip from which filters see them
+_FACING = Q**-4  # ink is judged as a whole where it faces the camera
 SHOWN = 0.2  # of a print's ink: less is a sliver, which proves nothing
 
 
@@ -57,8 +58,8 @@ class PrintWitness:
         self._locator = Locator(recipe.array(f"{half.name}/ink.npy"), half.searched)
         self._variance = recipe.array(f"{half.name}/view_variance.npy")
         self._appearance = Graph(recipe.members[f"{half.name}/appearance.tflite"])
-        self._near_ink = near_ink(self._locator.ink)
-        self._inked = self._locator.ink > 0.3 * self._locator.ink.max()
+        self._near_ink = near_ink(self._locator.ink).astype(np.uint8)
+        self._inked = (self._locator.ink > 0.3 * self._locator.ink.max()).view(np.uint8)
         self._gauge = InkGauge(self._locator.ink, half.ink_colour)
 
     def read(self, strip: Plane) -> PrintReading:
@@ -66,21 +67,20 @@ class PrintWitness:
         placement = self._locator.locate(self._gauge.amount(contrast)) if self.half.printed else Placement(0, 0)
         seen = placement.to_print(contrast)
         expected, errors = self._appearance(seen, placement.to_print(self._variance, UNSEEN_VARIANCE), placement.rows)
-        evidence, near = cv2.GaussianBlur(errors[..., 0], (9, 9), EVIDENCE_PX), self._near_ink[placement.rows]
-        on_print = evidence * near
+        evidence = cv2.GaussianBlur(errors[..., 0], (9, 7), EVIDENCE_PX, sigmaY=EVIDENCE_PX / ROW_PX)
+        near = self._near_ink[placement.rows]
+        on_print, off_print = (math.sqrt(cv2.minMaxLoc(evidence, mask)[1]) for mask in (near, 1 - near))
         box = self._locator.inked_box(placement)
-        departures = self._gauge.departures(seen[box], expected[box], Q[box[0]] ** -4) if box else {}
-        peaks = math.sqrt(on_print.max()), math.sqrt((evidence - on_print).max())
-        return PrintReading(placement, seen, expected, evidence, *peaks, departures)
+        departures = self._gauge.departures(seen[box], expected[box], _FACING[box[0]]) if box else {}
+        return PrintReading(placement, seen, expected, evidence, on_print, off_print, departures)
 
     def ink_at_rim(self, reading: PrintReading) -> list[tuple[slice, slice]]:
         """The boxes of the strip in which print is seen at a glancing angle."""
-        inked = self._inked[reading.placement.rows]
-        boxes = []
-        for rows, band in ((inked[:RIM_ROWS], np.s_[:RIM_PX]), (inked[-RIM_ROWS:], np.s_[-RIM_PX:])):
-            if len(columns := np.flatnonzero(rows.any(axis=0))):
-                left = self.half.columns[0] + round(reading.placement.shift) - SLACK
-                boxes.append((band, slice(max(left + columns[0], 0), left + columns[-1] + 1)))
+        boxes, left = [], self.half.columns[0] + round(reading.placement.shift) - SLACK
+        for rows, band in ((np.s_[:RIM_ROWS], np.s_[:RIM_PX]), (np.s_[-RIM_ROWS:], np.s_[-RIM_PX:])):
+            first, _, width, _ = cv2.boundingRect(self._inked[reading.placement.rows[rows]])
+            if width:
+                boxes.append((band, slice(max(left + first, 0), left + first + width)))
         return boxes
 
     def share_shown(self, readings: list[PrintReading]) -> float:
@@ -97,7 +97,7 @@ class PrintWitness:
         pixel_limits = np.where(self._near_ink[reading.placement.rows], print_limit, limits["spots"])
         regions = regions_above(np.sqrt(reading.evidence) / pixel_limits, 1)
         seen, expected = self._gauge.amount(reading.seen), self._gauge.amount(reading.expected)
-        inked = expected > 0.3 * self._locator.ink.max()
+        inked = self._inked[reading.placement.rows]
         if reading.of_ink / ink_limit < 1:
             return [
                 Fault(_local_fault(each, seen - expected, inked), self._in_strip(each, reading)) for each in regions
@@ -126,8 +126,10 @@ class PrintWitness:
         strip[:, slice(*self.half.columns)][within] = cv2.remap(ideal, columns, rows, cv2.INTER_LINEAR)[within]
 
     def _around_print(self, reading: PrintReading, *regions: Plane) -> Plane:
-        inked = cv2.findNonZero(self._near_ink[reading.placement.rows]).reshape(-1, 2)
-        return cv2.convexHull(np.vstack([inked, *regions])).reshape(-1, 2)
+        letters, _ = cv2.findContours(
+            self._near_ink[reading.placement.rows], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
+        return cv2.convexHull(np.vstack([each.reshape(-1, 2) for each in (*letters, *regions)])).reshape(-1, 2)
 
     def _in_strip(self, points: Plane, reading: PrintReading) -> Plane:
         matrix = reading.placement.matrix(reading.seen.shape[1])

@@ -10,7 +10,7 @@ import numpy as np
 from models.capsule.geometry import Plane, Pose, Size
 from models.verdict import Capture
 
-THUMBNAIL_RADIUS_PX = 12  # enough to tell a capsule from lint, and small enough to cost nothing
+THUMBNAIL_RADIUS_PX = 10  # enough to tell a capsule from lint, and small enough to cost nothing
 SMALLEST_PART, LARGEST_PART = 0.3, 5.0  # in capsule areas: below is dirt, above is the machine
 SMALLEST_AT_FRAME_EDGE = 0.7  # less is the next part on its way in, or a fixture
 TWO_TOUCHING = 1.6
@@ -62,7 +62,7 @@ class Thumbnail:
                 continue  # the inside of a ring of edges
             hull = cv2.convexHull(contour).astype(np.float32) * self._shrink
             (x, y), sides, degrees = cv2.minAreaRect(hull)
-            halo = 2 * float(self._shrink.mean())  # an edge is this much wider than the thing
+            halo = 2 * math.sqrt(pixel_area)  # an edge is this much wider than the thing
             size = Size(length=max(max(sides) - halo, 1), radius=max(min(sides) - halo, 1) / 2)
             pose = Pose(x, y, math.radians(degrees + 90 * (sides[0] < sides[1])))
             cut = min(left, top, self.edges.shape[1] - left - width, self.edges.shape[0] - top - height) == 0

@@ -35,8 +35,8 @@ class Sighted:
     @property
     def lopsidedness(self) -> Plane:
         """How the left half differs from the right in colour and width. It changes sign when the capsule turns."""
-        difference = (self.colours[0] - self.colours[1]) / max(self.colours.mean(), 1e-6) / 2
-        return np.append(difference, STEP_WEIGHT * self.border.step)
+        difference = (self.colours[0] - self.colours[1]) / max(self.colours.sum() / 3, 1e-6)
+        return np.array([*difference, STEP_WEIGHT * self.border.step])
 
     def turned(self) -> "Sighted":
         return Sighted(self.border.turned(), cv2.flip(self.pixels, -1), self.colours[::-1], self.ground)
@@ -100,7 +100,8 @@ class Finder:
         matrix = self.to_capture(pose) @ [[1 / fine, 0, 0.5 / fine - 0.5], [0, 1 / fine, 0.5 / fine - 0.5], [0, 0, 1]]
         flags, shape = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (fine * self.width, fine * HEIGHT)
         pixels = cv2.warpAffine(capture, matrix, shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        pixels = cv2.resize(pixels.astype(np.float32), (self.width, HEIGHT), interpolation=cv2.INTER_AREA)
+        averaging = cv2.INTER_LINEAR if fine == 2 else cv2.INTER_AREA  # the same when halving, and faster
+        pixels = cv2.resize(pixels.astype(np.float32), (self.width, HEIGHT), interpolation=averaging)
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
 
 

@@ -15,6 +15,7 @@ FILTERS, JUDGE = "surface/filters.tflite", "surface/judge.tflite"
 REASONS = ("scratch", "crack", "spot", "dent", "print_damaged")  # the judge's classes, after "sound"
 RIM = 0.02  # radii: cells nearer the outline than this are mostly ground
 HEADSTART = 2  # log-odds: lets doubtful cells add up along a faint scratch
+_HEADSTARTS = np.full(len(REASONS), np.exp(HEADSTART), np.float32)
 AT_RIM = 0.3
 NEIGHBOURS = np.array([0.6, 1, 0.6], np.float32)
 
@@ -63,8 +64,8 @@ class SurfaceWitness:
     def read(self, strip: Plane, ink_at_rim: list[tuple[slice, slice]]) -> SurfaceReading:
         """Print at the rim looks like a crack, and new at every roll. Where it is known to be, doubt counts less."""
         (log_odds,) = self._judge(*self._filters(filter_input(strip)))
-        odds = np.exp(np.clip(log_odds.astype(np.float64), -50, 500))
-        doubt = np.log1p(odds.sum(axis=2) * np.exp(HEADSTART)).astype(np.float32)
+        odds = np.exp(np.minimum(np.maximum(log_odds, -50), 80))  # within float32
+        doubt = np.log1p(odds @ _HEADSTARTS)
         for rows, columns in ink_at_rim:
             top, bottom, _ = rows.indices(len(strip))
             doubt[top // CELL_PX : bottom // CELL_PX, columns.start // CELL_PX : columns.stop // CELL_PX + 1] *= AT_RIM

@@ -9,9 +9,10 @@ from models.capsule.geometry import Plane
 from models.capsule.settings import Half
 from models.capsule.strip import HEIGHT, RADIUS_PX
 
-TURN_ROWS = 256  # one turn of the capsule, at about the strip's scale
-ROWS = 100  # ±70°: nearer the rim, 1/cos φ diverges and a pixel holds more ground than shell
+TURN_ROWS = 192  # one turn of the capsule: coarser than the strip where it faces the camera, finer beyond 43°
+ROWS = 76  # ±70°: nearer the rim, 1/cos φ diverges and a pixel holds more ground than shell
 PHI = (np.arange(ROWS) - (ROWS - 1) / 2) * math.tau / TURN_ROWS
+ROW_PX = RADIUS_PX * math.tau / TURN_ROWS
 Q = (1 / np.cos(PHI)).astype(np.float32)  # Možina et al., eq. 3
 MARGIN = 16
 LONGEST_STROKE = np.ones((1, 2 * MARGIN + 1), np.uint8)  # 0.8 radii: shading and gloss run further than a letter
@@ -27,7 +28,7 @@ class Unwrapper:
         self._radii = half.radius * RADIUS_PX * np.sqrt(1 - into_dome**2)
         self._left = half.columns[0]
         where = np.dstack(np.broadcast_arrays(columns, self._strip_rows(PHI[:, None], self._radii)))
-        self._where = cv2.convertMaps(where.astype(np.float32), None, cv2.CV_16SC2)  # type: ignore[call-overload]
+        self._where = where.astype(np.float32)
         light = half.shaded * np.arange(256)[:, None] + (1 - half.shaded) * np.array(half.shell) + DARK_LEVELS
         self._per_light = (1 / light[None]).astype(np.float32)
         inversion = np.array(half.ink_is_paler, np.uint8) * np.uint8(255)
@@ -35,7 +36,7 @@ class Unwrapper:
 
     def unwrap(self, strip: Plane) -> Plane:
         """ROWS × columns × 3 bytes, with a constant step in φ."""
-        unwrapped: Plane = cv2.convertScaleAbs(cv2.remap(strip, self._where[0], self._where[1], cv2.INTER_LINEAR))
+        unwrapped: Plane = cv2.convertScaleAbs(cv2.remap(strip, self._where, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
         return unwrapped
 
     def bare(self, unwrapped: Plane) -> Plane:

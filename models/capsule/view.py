@@ -30,7 +30,7 @@ class View:
     def of(cls, sighted: Sighted, rig: Rig) -> "View":
         if np.dot(sighted.lopsidedness, rig.cap_end) < 0:
             sighted = sighted.turned()
-        light = max(float(sighted.colours.mean()) / rig.shell, 1e-3)
+        light = max(float(sighted.colours.sum()) / (6 * rig.shell), 1e-3)
         gain = 255 / (rig.white * light)
         strip = cv2.threshold(sighted.pixels * np.float32(gain), 255, 0, cv2.THRESH_TRUNC)[1]
         return cls(sighted.border, strip, sighted.colours * gain, light, sighted.ground * gain)

@@ -118,8 +118,8 @@ def test_a_threshold_keeps_its_promise_on_average(draw):
 
 
 def test_the_regression_on_pose_recovers_a_known_slope_and_survives_a_single_angle():
-    views = [((5 + 2 * Q)[:, None, None], np.arange(first, first + ROWS)) for first in range(0, 60, 5)]
-    assert regress(views, ridge=1e-6).slope[60:100] == pytest.approx(2, abs=0.02)
+    views = [((5 + 2 * Q)[:, None, None], np.arange(first, first + ROWS)) for first in range(0, 40, 4)]
+    assert regress(views, ridge=1e-6).slope[40:76] == pytest.approx(2, abs=0.02)
     assert regress(views[:1]).expected(np.arange(ROWS)).ravel() == pytest.approx(5 + 2 * Q)
 
 

@@ -10,7 +10,7 @@ from models.capsule.surface import filter_input
 from tools.teach.capsule.tflite import GraphWriter
 from tools.teach.capsule.weights import Convolution, Filters
 
-RANKS = (32, 16, 16)  # of each layer's 64 filters: two fifths of the work. A slimmer stem misses faint scratches
+RANKS = (32, 16, 16)  # of each layer's 64 filters: a fraction of the work. A slimmer stem misses faint scratches
 CELL_MEAN = np.outer([1, 1, 1, 0], [1, 1, 1, 0]) / 9  # the zeros centre each mean on its cell of the strip
 
 

@@ -18,7 +18,7 @@ from tools.teach.capsule.captures import spread_over
 INTO_DOME = 0.6  # radii: how far round each end the print witness looks
 PAST_SEAM_PX, CLEAR_OF_SEAM_PX = 6, 4
 FAINTEST_INK = 0.15  # contrast
-LEAST_EDGE_PX = 80  # about one small letter's
+LEAST_EDGE_PX = 60  # about one small letter's
 SEEDS, GROWTH_ROUNDS = 5, 4
 LIKE = 0.6  # the cosine between a view and the print, above which the view shows that print
 NEARLY_ALWAYS = 0.93  # not all: a few teaching capsules may have missed the printer
@@ -59,7 +59,7 @@ def learn_layout(half: Half, strips: Sequence[Plane], depth: Plane) -> Layout:
     unprinted = Layout(half, blank, contrasts, [Placement(0, 0)] * len(strips))
 
     searched = slice(*half.searched)
-    pixels = np.concatenate([each[15:-15:2, searched][:, ::2].reshape(-1, 3) for each in contrasts])
+    pixels = np.concatenate([each[11:-11:2, searched][:, ::2].reshape(-1, 3) for each in contrasts])
     marked = pixels[np.abs(pixels).max(axis=1) > FAINTEST_INK]
     if len(marked) < 0.002 * len(pixels):
         return unprinted
@@ -82,7 +82,7 @@ def _ink_is_paler(half: Half, strips: Sequence[Plane], depth: Plane) -> tuple[bo
     unwrapper = Unwrapper(half, depth)
     straight = depth[HEIGHT // 2, slice(*half.columns)] > 0.65
     straight[: half.searched[0]] = straight[half.searched[1] :] = False
-    lines = np.array([unwrapper.unwrap(strip)[10:-10:2, straight] for strip in spread_over(strips, 60)], np.float32)
+    lines = np.array([unwrapper.unwrap(strip)[8:-8:2, straight] for strip in spread_over(strips, 60)], np.float32)
     palest, darkest = (np.abs(np.diff(each, axis=1)).max(axis=1) for each in (lines.max(axis=2), lines.min(axis=2)))
     return tuple(((palest**2).sum(axis=0) > (darkest**2).sum(axis=0)).tolist())
 
@@ -91,7 +91,7 @@ def _with_shading(half: Half, strips: Sequence[Plane], depth: Plane) -> Half:
     """Regresses solid ink's difference from the shell on the shell's brightness."""
     unwrapper = Unwrapper(half, depth)
     unwrapped = [unwrapper.unwrap(strip) for strip in spread_over(strips, 60)]
-    middle = np.s_[:, 20:-20, slice(*half.searched)]
+    middle = np.s_[:, 15:-15, slice(*half.searched)]
     bare = np.array([unwrapper.bare(each) for each in unwrapped])[middle].astype(np.float32)
     marks = np.abs(np.array(unwrapped)[middle] - bare).mean(axis=3)
     strongest = marks.argmax(axis=2)[..., None]  # on each line
