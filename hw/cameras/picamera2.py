@@ -63,6 +63,8 @@ class PiCamera:
         settings = self._settings
         if settings.triggered:
             _wait_for_triggers(stack)
+        if int(settings.device) >= len(picamera2.Picamera2.global_camera_info()):
+            raise RuntimeError("there is no such camera")  # picamera2 would say so too, and leak a pipe each time
         camera = stack.enter_context(picamera2.Picamera2(settings.device))
         size = tuple(settings.size or camera.sensor_resolution)
         streams = {"main": {"format": "BGR888", "size": size}}

@@ -10,6 +10,7 @@ from gpiod.line import Bias, Clock, Direction, Value
 from gpiod.line import Edge as Detection
 
 from hw.errors import HardwareError
+from hw.pins.levels import Levels
 from hw.pins.seam import Edge, Input, Output
 
 KERNEL_BUFFER = 1024  # edges: the most that the kernel keeps
@@ -21,7 +22,7 @@ class GpiodPins:
         self._offsets = {name: wire.pin for name, wire in {**inputs, **outputs}.items()}
         self._names = {wire.pin: name for name, wire in inputs.items()}
         self._outputs = list(outputs)
-        self._levels: dict[str, bool] = {}
+        self._levels = Levels()
         self._counts: dict[str, int] = {}
         lines: dict[Any, Any] = {wire.pin: _input(wire) for wire in inputs.values()}
         lines |= {wire.pin: _output(wire) for wire in outputs.values()}
@@ -58,8 +59,8 @@ class GpiodPins:
         for event in events:
             name, active = self._names[event.line_offset], event.event_type is event.Type.RISING_EDGE
             lost |= (event.line_seqno - self._counts.get(name, 0)) % 2**32 != 1
-            edges += Edge(event.timestamp_ns, name, active).following(self._levels.get(name))
-            self._levels[name], self._counts[name] = active, event.line_seqno
+            edges += self._levels.changes(Edge(event.timestamp_ns, name, active))
+            self._counts[name] = event.line_seqno
         if lost:
             raise HardwareError("The inputs changed faster than they were read. Look for a noisy or loose wire.")
         return sorted(edges, key=lambda edge: edge.time_ns)

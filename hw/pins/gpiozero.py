@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from hw.errors import HardwareError
+from hw.pins.levels import Levels
 from hw.pins.seam import Edge, Input, Output
 
 MOST_WAITING = 2**16  # edges: several seconds of the fastest encoder
@@ -29,7 +30,7 @@ class GpiozeroPins:
         self._outputs: dict[str, Any] = {}
         self._listeners: list[Callable[[float, int], None]] = []  # gpiozero holds them only weakly
         self._waiting: list[Edge] = []
-        self._levels: dict[str, bool] = {}
+        self._levels = Levels()
         self._lock = threading.Lock()
         self._bell, self._ringer = socket.socketpair()
         try:
@@ -99,8 +100,8 @@ class GpiozeroPins:
     def _record(self, edge: Edge) -> None:
         # Must never raise: one exception in a callback ends all of lgpio's callbacks.
         with self._lock, suppress(OSError):
-            if not self._waiting:
+            changes = self._levels.changes(edge)
+            if changes and not self._waiting:
                 self._ringer.send(b"!")
             if len(self._waiting) < MOST_WAITING:
-                self._waiting += edge.following(self._levels.get(edge.name))
-            self._levels[edge.name] = edge.active
+                self._waiting += changes

@@ -30,10 +30,6 @@ class Edge(NamedTuple):
     name: str
     active: bool
 
-    def following(self, level: bool | None) -> list["Edge"]:
-        """The changes since an input was at `level`. The kernel shows a very short pulse as its last edge alone."""
-        return [self._replace(active=not self.active), self] if level == self.active else [self]
-
 
 class Pins(Protocol):
     """Outputs start inactive, without a glitch, and `close` leaves them inactive."""

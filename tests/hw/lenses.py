@@ -4,6 +4,7 @@ import errno
 import sys
 import time
 from contextlib import closing, nullcontext
+from functools import partial
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -49,11 +50,12 @@ class FakePicamera2(Lens):
         self.sensor_resolution, self.pi_5, self.stamps, self.is_open = (WIDTH, HEIGHT), False, [], False
         module = ModuleType("picamera2")
         vars(module).update(
-            Picamera2=self._acquire,
+            Picamera2=partial(self._acquire),
             MappedArray=lambda request, stream, reshape, write: nullcontext(SimpleNamespace(array=self._buffer)),
             Platform=SimpleNamespace(PISP="pisp"),
             get_platform=lambda: "pisp" if self.pi_5 else "vc4",
         )
+        module.Picamera2.global_camera_info = lambda: [{}]
         self._monkeypatch.setitem(sys.modules, "picamera2", module)
         self._monkeypatch.setenv("LIBCAMERA_RPI_CONFIG_FILE", "")
         self._stack.callback(sys.modules.pop, "hw.cameras.picamera2", None)
@@ -68,7 +70,8 @@ class FakePicamera2(Lens):
         self.post_callback(SimpleNamespace(get_metadata=lambda: metadata))
 
     def _acquire(self, number):
-        if number or self.is_open:
+        assert number == 0, "picamera2 leaks a pipe each time that it is asked for an absent camera"
+        if self.is_open:
             raise RuntimeError("Camera __init__ sequence did not complete.")
         self.is_open = True
         return self
@@ -187,10 +190,10 @@ class Simulated(Lens):
 
 
 class Vivid(Lens):
-    """The kernel's own test camera, which has no exposure control. Its pattern 10 is plain red."""
+    """The kernel's own test camera, which has no exposure control. Its pattern 7 is plain red."""
 
     driver = "v4l2"
-    keys = (("exposure_control", "none"), ("controls", {"test_pattern": 10}))
+    keys = (("exposure_control", "none"), ("controls", {"test_pattern": 7}))
 
 
 class VideoSource(Lens):

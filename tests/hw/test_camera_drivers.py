@@ -26,6 +26,8 @@ def on(*chosen):
     return pytest.mark.parametrize("lens", [each for each in chosen if each in LENSES], indirect=True)
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:setDaemon:DeprecationWarning")  # picamera2 calls it
+
 REAL_DRIVERS = [each for each in LENSES if each.driver]
 
 

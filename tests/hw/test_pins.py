@@ -83,10 +83,11 @@ def test_no_pulse_of_a_fast_encoder_is_lost(header, pins):
 
 
 @on(FakeLgpio, FakeGpiod)
-def test_a_pulse_that_the_kernel_saw_only_the_end_of_still_counts(header, pins):
-    for high in True, False, False:
+@pytest.mark.parametrize("reports", [1, 2])
+def test_a_pulse_that_was_over_before_the_kernel_looked_counts_once(header, pins, reports):
+    for high in True, False, *[False] * reports, True:
         header.report(5, high)
-    assert [edge.active for edge in pins.edges()] == [True, False, True, False]
+    assert [edge.active for edge in pins.edges()] == [True, False, True, False, True]
 
 
 @on(FakeLgpio, FakeGpiod, GpioSim)
@@ -150,11 +151,12 @@ def test_a_chip_is_found_by_its_label_and_a_wrong_label_lists_what_there_is(tmp_
 
 
 @on(GpioSim, GpioSimUnderLgpio)
-def test_pins_that_another_station_holds_are_refused_and_left_alone(header, pins):
-    pins.write("actuator", True)
-    with pytest.raises(HardwareError, match="any other station"):
-        header.open(INPUTS, OUTPUTS)
-    assert header.level(17)
+def test_pins_that_another_station_holds_are_refused_and_left_alone(header):
+    with closing(GpioSim.open(header, INPUTS, OUTPUTS)) as other:
+        other.write("actuator", True)
+        with pytest.raises(HardwareError, match="any other station"):
+            header.open(INPUTS, OUTPUTS)
+        assert header.level(17)
 
 
 def test_the_gate_gets_its_pins_and_settings_without_numpy():
