@@ -12,6 +12,7 @@ from models.pouch.backdrop import brightness_of, root
 
 SHADOW_REACH = 8  # pixels around a piece, where marks are its own
 WIDEST_MARK = np.ones((5, 5), np.uint8)
+BOX = np.array([(-6, -6), (6, -6), (6, 6), (-6, 6)], np.float32)
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,12 @@ class Marks:
     limits: Floats
     """Height × width: the deepest mark allowed there, and infinity where marks say nothing."""
 
-    def worst(self, scene: Scene, pieces: Iterable[Polygon]) -> tuple[float, Polygon]:
-        """The deepest mark clear of the pieces, where 1 is the limit, and a box around it."""
-        depth, place = 0.0, (0, 0)
-        if self._watching:
-            _, depth, _, place = cv2.minMaxLoc(mark_depths(scene, pieces) / self.limits)
-        return depth, np.array([(-6, -6), (6, -6), (6, 6), (-6, 6)], np.float32) + np.array(place, np.float32)
+    def crumb(self, scene: Scene, pieces: Iterable[Polygon]) -> tuple[float, Polygon] | None:
+        """The deepest mark clear of the pieces, if it is over the limit: how many times over, and a box around it."""
+        if not self._watching:
+            return None
+        _, depth, _, place = cv2.minMaxLoc(mark_depths(scene, pieces) / self.limits)
+        return (depth, BOX + np.array(place, np.float32)) if depth >= 1 else None
 
     @cached_property
     def _watching(self) -> bool:

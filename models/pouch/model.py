@@ -65,8 +65,8 @@ class PouchModel:
         if pieces is None:
             return Verdict(None, (Finding("too_many_pieces"),), light=light)
         evidence = [self._evidence(piece, order) for piece in pieces]
-        depth, box = self._marks.worst(scene, [piece.outline for piece in pieces])
-        if depth >= 1:
+        if crumb := self._marks.crumb(scene, [piece.outline for piece in pieces]):
+            depth, box = crumb
             evidence.append(Evidence(self._outline(box), colour_misfit=depth))
         return replace(reconcile(evidence, order), light=light)
 

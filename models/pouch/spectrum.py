@@ -10,7 +10,7 @@ from models.pouch.silhouette import filled
 FLOOR = 0.04  # of white; keeps the logarithm of a dark band from being all noise
 RIM = 2.8  # pixels inside the outline that still mix with the ground
 CLEAN_SHARE = 0.7  # the smoothest pixels: the rest may hold glare, print, a score line or an imprint
-THIN = np.ones((5, 5), np.uint8)
+THIN = np.ones((5, 5), np.uint8)  # what does not fit this square is a line or a spot
 TONES = (0.15, 0.85)  # quantiles that fall one in each colour of a capsule
 
 
@@ -19,7 +19,7 @@ def body(scene: Scene, polygon: Polygon) -> tuple[Floats, Floats]:
     left, top, width, height = cv2.boundingRect(polygon)
     left, top = max(0, left - 1), max(0, top - 1)
     spectra = np.log(scene[top : top + height + 3, left : left + width + 3] + np.float32(FLOOR))
-    depth = cv2.distanceTransform(filled(polygon - np.float32([left, top]), spectra.shape), cv2.DIST_L2, 3)
+    depth = cv2.distanceTransform(filled(polygon - np.array([left, top], np.float32), spectra.shape), cv2.DIST_L2, 3)
     return spectra, depth >= min(RIM, 0.6 * depth.max())
 
 

@@ -26,7 +26,7 @@ class Stock:
 
     colours: Floats
     colour_whitening: Floats
-    """Turns a difference from the colour into shares of its limit."""
+    """Turns a difference from the colour into standard deviations."""
 
     colour_limit: Floats
     """In standard deviations."""
@@ -68,11 +68,11 @@ class Stock:
     def colour_distances(self, colour: Floats) -> Floats:
         """From each appearance, in its standard deviations."""
         whitened = (self.colour_whitening.reshape(-1, len(colour)) @ colour).reshape(self.colours.shape) - self._centres
-        return np.sqrt(np.einsum("ad,ad->a", whitened, whitened))
+        return np.asarray(np.sqrt(np.einsum("ad,ad->a", whitened, whitened)))
 
     @cached_property
     def _centres(self) -> Floats:
-        return np.einsum("aij,aj->ai", self.colour_whitening, self.colours)
+        return np.asarray(np.einsum("aij,aj->ai", self.colour_whitening, self.colours))
 
 
 @dataclass(frozen=True)

@@ -88,12 +88,12 @@ def test_a_ring_of_tablets_is_opened_so_that_its_gap_is_no_tablet():
 
 def test_a_crumb_on_a_pale_ground_is_a_mark_unless_it_is_a_tablets_own_shadow():
     scene, marks = np.full((60, 60, 3), 0.7, np.float32), Marks(np.full((60, 60), 0.015, np.float32))
-    assert marks.worst(scene, [])[0] < 1
+    assert marks.crumb(scene, []) is None
     scene[20:23, 40:43] = 0.5
-    depth, box = marks.worst(scene, [])
+    depth, box = marks.crumb(scene, [])
     assert depth > 1
     assert box.mean(axis=0).tolist() == [41, 21]
-    assert marks.worst(scene, [np.float32([(20, 10), (36, 10), (36, 30), (20, 30)])])[0] < 1
+    assert marks.crumb(scene, [np.float32([(20, 10), (36, 10), (36, 30), (20, 30)])]) is None
 
 
 MEASURES = st.sampled_from([0.2, 0.2, 0.2, 0.99, 1.0])

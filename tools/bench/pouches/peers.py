@@ -67,7 +67,8 @@ class Thesis:
 
     def _spectra(self, capture: Capture) -> Floats:
         scene, _ = self._model.backdrop.level(capture)
-        return np.log(scene[np.linalg.norm(self._model.backdrop.contrast(root(scene)), axis=2) > STANDS_OUT] + FLOOR)
+        contrast = np.linalg.norm(self._model.backdrop.contrast(root(scene)), axis=2)
+        return np.asarray(np.log(scene[contrast > STANDS_OUT] + FLOOR))
 
     def _strays(self, spectra: Floats, order: Order) -> Floats:
         """The worst histogram's distance from that expected, and the pixel count's, in single tablets."""

@@ -26,7 +26,8 @@ TYPES = (40, 400)
 CAPTURES, EMPTIES, POUCHES = 2, 8, 100
 PX_PER_MM = 3.2
 ROUNDS = 3
-FRAMES = {"VGA": (4, 2), "12 megapixels": (5, 10)}  # pixels a millimetre as rendered, and their enlargement
+FRAMES = (("VGA", 4, 2, 3), ("VGA", 4, 2, 26), ("12 megapixels", 5, 10, 3), ("12 megapixels", 5, 10, 6))
+"""Each has its pixels a millimetre as rendered, their enlargement, and its bands."""
 
 Pouches = Sequence[tuple[Capture, Order]]
 
@@ -85,7 +86,7 @@ def _by_stock(scratch: Path) -> Table:
 
 def _by_capture() -> Table:
     table = Table("Frame", "Bands", "1 tablet, ms", "15 tablets, ms", "Passed", title="By the capture (simulated)")
-    for (frame, (px_per_mm, zoom)), bands in product(FRAMES.items(), (3, 26)):
+    for frame, px_per_mm, zoom, bands in FRAMES:
         pharmacy, rng = Pharmacy(SEED, bands=bands, px_per_mm=px_per_mm), np.random.default_rng(SEED)
         small = sorted(pharmacy.drugs.values(), key=lambda drug: drug.size_mm[0])[:SMALL_ITEMS]
         library = {drug.item: [pharmacy.tablet(rng, drug.item) for _ in range(3)] for drug in small}

@@ -8,7 +8,8 @@ import numpy as np
 
 from models.pouch.arrays import Floats, Polygon
 from models.pouch.silhouette import AREA, ASYMMETRY, ELONGATION, NOTCH, shape_of
-from models.pouch.stock import Stock
+from models.pouch.stock import Stock, readings
+from tools.teach.tablets.ensemble import FOLDS, PIXELS, Samples
 from tools.teach.tablets.library import Lesson
 from tools.teach.tablets.variation import ON_EDGE, Variation, clusters
 
@@ -25,6 +26,7 @@ NOTCH_SPREAD = (0.15, 0.006)  # pixels, and of the tablet's size
 BLUNTED_AREA = 35  # pixels: the lens rounds the corners of a half this small, which halves its asymmetry
 SMALLEST_FRAGMENT, NOISE_AREA = 0.05, 6  # of the tablet, and pixels beyond that
 RAREST_EDGE = 0.01
+HELD_OUT_APPEARANCES, HELD_OUT_CAPTURES = 30, 3
 
 
 class _Pose(NamedTuple):
@@ -58,6 +60,28 @@ def describe(item: str, lessons: Sequence[Lesson], variation: Variation) -> Stoc
         twins=np.array([-1]),
         pictures=sorted(lessons, key=lambda lesson: lesson.shape[AREA])[2 * count // 3].picture[None],
     )
+
+
+def samples_of(lessons: Sequence[Lesson], variation: Variation) -> Samples:
+    """Neighbouring captures share a fold, since they often show one tablet in one place."""
+    pixel, count = np.arange(PIXELS), len(lessons)
+    capture = pixel * 37 % PIXELS * count // PIXELS  # a stride that deals bright and dark pixels to every capture
+    folds = capture * min(FOLDS, count) // count if count > 1 else pixel % 2
+    spectra = np.array([lesson.spectra for lesson in lessons])[capture, pixel]
+    # A few tablets do not show how tablets vary, so each pixel is moved as another tablet's might be.
+    size = 1 + spectra.shape[1]
+    moves = np.random.default_rng(0).multivariate_normal(np.zeros(size), variation.colour[:size, :size], PIXELS)
+    return Samples((spectra + moves[:, :1] + moves[:, 1:]).astype(np.float32)[None], folds[None].astype(np.int8))
+
+
+def held_out_score(groups: Sequence[Sequence[Lesson]], variation: Variation) -> float | None:
+    """The median score of a pouch of three tablets, from tablets that their appearances were described without."""
+    misfits = [
+        readings(describe("", [*group[:held], *group[held + 1 :]], variation), lesson.colour, lesson.shape, 0)[0].misfit
+        for group in [group for group in groups if len(group) > 1][:HELD_OUT_APPEARANCES]
+        for held, lesson in enumerate(group[:HELD_OUT_CAPTURES])
+    ]
+    return float(np.quantile(misfits, 0.5 ** (1 / 3))) if misfits else None
 
 
 def _poses(lessons: Sequence[Lesson], variation: Variation) -> tuple[list[_Pose], list[_Pose]]:

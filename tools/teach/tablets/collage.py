@@ -133,7 +133,7 @@ def _tint(rng: np.random.Generator, inside: Floats, colour: Floats, ground: Floa
     """A tablet's soft shadow and the colour that it throws on the ground, most of all on a shiny wall or seam."""
     shift = np.column_stack([np.eye(2), rng.normal(0, 4, 2)])
     glow = cv2.GaussianBlur(cv2.warpAffine(inside, shift, inside.shape[1::-1]), (0, 0), rng.uniform(1, 3))
-    glow *= np.minimum(unrest, 3) ** rng.uniform(0, 0.8)
+    glow = glow * np.minimum(unrest, 3) ** rng.uniform(0, 0.8)
     hue = np.log((colour + DARK) / (ground + DARK))
     change = rng.uniform(0, 0.25) * (hue - hue.mean()) - rng.uniform(0, 0.65) ** 2
     return np.asarray(np.expm1(glow[..., None] * change), np.float32)

@@ -81,7 +81,7 @@ def svm_graph(svms: Sequence[Svm], centre: Floats, whitening: Floats) -> tuple[b
         np.column_stack([2 * svm.vectors, -np.ones(len(svm.vectors)), -(svm.vectors**2).sum(axis=1)]) / (2 * svm.sigma)
         for svm in svms
     ]
-    constants = {
+    constants: dict[str, Floats] = {
         "rows": np.concatenate([*rows, np.zeros((1, len(centre) + 2))], dtype=np.float32),
         "coefficients": np.concatenate([*(svm.coefficients for svm in svms), [0]], dtype=np.float32),
         "offsets": np.array([[svm.intercept - svm.threshold] for svm in svms], np.float32),

@@ -27,6 +27,9 @@ Source: TypeAlias = Path | Capture
 Library: TypeAlias = Mapping[str, Sequence[Source]]
 """Captures of one tablet each, by item."""
 
+Form: TypeAlias = tuple[tuple[int, ...], str]
+"""The shape and depth of a rig's captures."""
+
 MOST_ITEMS = 2000
 NAMES_FILE = "items.csv"
 SECOND_TABLET = 0.35  # of the first's area; anything smaller is a speck
@@ -37,7 +40,6 @@ PICTURE_SIDE, PICTURE_SHARE = 64, 0.38  # pixels, and how much of the scene's sh
 class Lesson:
     """What one capture says about its tablet."""
 
-    capture: str
     outline: Polygon
     shape: Floats
     colour: Floats
@@ -80,8 +82,7 @@ def read_names(folder: Path) -> dict[str, str]:
     return names
 
 
-def load(source: Source, form: tuple[tuple[int, ...], str] | None = None) -> Capture:
-    """`form` is the shape and depth that the rig's captures have."""
+def load(source: Source, form: Form | None = None) -> Capture:
     try:
         capture = read_image(source) if isinstance(source, Path) else source
     except UnreadableImage as error:
@@ -99,15 +100,14 @@ def _in_words(shape: tuple[int, ...], depth: str) -> str:
 
 
 def study(
-    backdrop: Backdrop,
-    graph: bytes,
-    view: View,
-    form: tuple[tuple[int, ...], str],
-    captures: Sequence[tuple[str, Source]],
+    backdrop: Backdrop, graph: bytes, view: View, form: Form, item: str, sources: Sequence[Source]
 ) -> list[Lesson | str]:
     """Each capture's lesson, as the station's own code sees it, or why it has none."""
-    network = Graph(graph)
-    return [_lesson(backdrop, network, view, name, backdrop.level(load(source, form))[0]) for name, source in captures]
+    network, lessons = Graph(graph), []
+    for number, source in enumerate(sources, 1):
+        name = f"{item}/{source.name if isinstance(source, Path) else number}"
+        lessons.append(_lesson(backdrop, network, view, name, backdrop.level(load(source, form))[0]))
+    return lessons
 
 
 def _lesson(backdrop: Backdrop, network: Graph, view: View, name: str, scene: Scene) -> Lesson | str:
@@ -125,5 +125,5 @@ def _lesson(backdrop: Backdrop, network: Graph, view: View, name: str, scene: Sc
     crop = scene.take(y, axis=0, mode="clip").take(x, axis=1, mode="clip")
     picture = cv2.resize(view.picture(crop), (PICTURE_SIDE, PICTURE_SIDE), interpolation=cv2.INTER_AREA)
     return Lesson(
-        name, outline, shape_of(outline), colour_of(spectra), sample(spectra, PIXELS), np.asarray(picture, np.uint8)
+        outline, shape_of(outline), colour_of(spectra), sample(spectra, PIXELS), np.asarray(picture, np.uint8)
     )

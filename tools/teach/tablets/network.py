@@ -70,7 +70,7 @@ class Network:
         self.exit = Convolution(rng, FINE, 4, 1)
 
     def learn(self, planes: Floats, cover: Floats, weight: Floats, pace: float) -> Floats:
-        """One step on the weighted cross-entropy. Returns the mean squared error before it."""
+        """One step on the cross-entropy. Returns each image's error before it, cubed to stress blunders."""
         entered = self.entry(_folded(planes))
         fine = entered + (detail := np.maximum(self.before(entered), 0))
         coarse, additions = self.down(_folded(fine)), []
@@ -94,7 +94,7 @@ class Network:
             slope += back(layer, slope * (addition > 0))
         fine_slope += _unfolded(back(self.down, slope))
         self.entry.learn(fine_slope + back(self.before, fine_slope * (detail > 0)), pace)
-        return np.mean(np.abs(error) ** 3, axis=(1, 2, 3))
+        return np.asarray(np.mean(np.abs(error) ** 3, axis=(1, 2, 3)))
 
 
 def _folded(image: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """Making a pouch recipe, and changing its items. Both go one way: keep some appearances, and add others."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +17,9 @@ from models.pouch.view import View
 from models.recipe import Manifest, Recipe
 from models.refusal import Refusal
 from models.verdict import Capture, Order
-from tools.teach.tablets.appearance import describe
-from tools.teach.tablets.ensemble import FOLDS, PIXELS, Ensemble, Packed, PixelSpace, Samples, export, extended
-from tools.teach.tablets.library import MOST_ITEMS, Lesson, Library, Source, load, study
+from tools.teach.tablets.appearance import describe, held_out_score, samples_of
+from tools.teach.tablets.ensemble import Ensemble, Packed, PixelSpace, Samples, export, extended
+from tools.teach.tablets.library import MOST_ITEMS, Lesson, Library, load, study
 from tools.teach.tablets.parallel import spread
 from tools.teach.tablets.rig import Rig, pixel_space, teach_rig
 from tools.teach.tablets.tables import joined, rows_of
@@ -28,21 +27,11 @@ from tools.teach.tablets.twins import with_twins
 from tools.teach.tablets.variation import Variation, appearances, measure_variation
 
 KIND = "pouch"
-REFERENCE_BYTES = 40 * 2**20
-MOST_REFERENCES = 3
+MOST_REFERENCES, REFERENCE_BYTES = 3, 40 * 2**20
 
 
-@dataclass(frozen=True)
-class _Shelf:
-    """The appearances taught so far."""
-
-    stock: Stock
-    samples: Samples
-
-
-@threadpool_limits.wrap(1)  # threads only slow matrices this small; the cores take whole items instead
 def teach_tablets(
-    library: Library, empties: Sequence[Source], names: Mapping[str, str] | None = None, quick: bool = False
+    library: Library, empties: Sequence[Path | Capture], names: Mapping[str, str] | None = None, quick: bool = False
 ) -> Recipe:
     """A recipe from captures of one tablet each, by item, and captures with no tablet.
 
@@ -51,47 +40,48 @@ def teach_tablets(
     _require_room(len(library))
     if not empties:
         raise Refusal("There are no empty captures. Take a few of the pouch or dish with no tablet in it.")
-    rig = teach_rig(library, empties, quick)
-    lessons, left_out = _lessons(rig, library)
-    variation = measure_variation(list(lessons.values()), rig.backdrop)
-    space = pixel_space(rig.backdrop, [lesson for each in lessons.values() for lesson in each])
-    shelf = _joined_shelves(_shelves(lessons, variation))
-    ensemble = extended(Ensemble({}, np.empty((0, 0), np.float32)), space, shelf.samples, shelf.stock.items)
-    manifest = Manifest.model_validate({"kind": KIND, "shape": rig.form[0], "depth": rig.form[1], "needs_order": True})
-    bare = Recipe(
-        manifest, members(rig.backdrop, rig.view, rig.marks, variation, space) | {foreground.GRAPH: rig.network}
-    )
-    recipe = _stocked(bare, shelf, ensemble, names or {}, left_out)
-    recipe = with_references(recipe, _references(rig, library))
-    good_score = float(np.median([min(reference.score, 1) for reference in recipe.manifest.references] or [0.5]))
-    return replace(recipe, manifest=recipe.manifest.model_copy(update={"good_score": good_score}))
+    with threadpool_limits(1):  # threads only slow matrices this small; the cores take whole items instead
+        rig = teach_rig(library, empties, quick)
+        lessons, left_out = _lessons(rig, library)
+        variation = measure_variation(list(lessons.values()), rig.backdrop)
+        space = pixel_space(rig.backdrop, [lesson for each in lessons.values() for lesson in each])
+        shape, depth = rig.form
+        good_score = held_out_score(
+            [group for each in lessons.values() for group in appearances(each, variation)], variation
+        )
+        manifest = Manifest.model_validate(
+            {"kind": KIND, "shape": shape, "depth": depth, "needs_order": True, "good_score": good_score}
+        )
+        bare = Recipe(
+            manifest, members(rig.backdrop, rig.view, rig.marks, variation, space) | {foreground.GRAPH: rig.network}
+        )
+        recipe = _stocked(bare, [], Ensemble({}, np.empty((0, 0), np.float32)), lessons, names or {}, left_out)
+        return with_references(recipe, _references(library))
 
 
-@threadpool_limits.wrap(1)
 def revise(
     recipe: Recipe, add: Library | None = None, retire: Collection[str] = (), names: Mapping[str, str] | None = None
 ) -> Recipe:
     """The recipe without the items in `retire`, then with those in `add`, beside any looks they still have."""
     if unknown := sorted(set(retire) - stocked_items(recipe)):
         raise Refusal(f"The recipe has no item {', '.join(unknown)}. Its report lists the items that it has.")
-    stock, add = stored(Stock, recipe), add or {}
-    kept = np.flatnonzero(~np.isin(stock.items, list(retire)))
-    _require_room(len({*stock.items[kept].tolist(), *add}))
-    form = recipe.manifest.shape, recipe.manifest.depth
+    items = stocked_items(recipe) - set(retire) | set(add or ())
+    _require_room(len(items))
+    manifest, stock = recipe.manifest, stored(Stock, recipe)
+    network = recipe.members[foreground.GRAPH]
     rig = Rig(
-        form, stored(Backdrop, recipe), recipe.members[foreground.GRAPH], stored(View, recipe), stored(Marks, recipe)
+        (manifest.shape, manifest.depth), stored(Backdrop, recipe), network, stored(View, recipe), stored(Marks, recipe)
     )
-    lessons, left_out = _lessons(rig, add)
-    old = _Shelf(rows_of(stock, kept), rows_of(stored(Samples, recipe), kept))
-    shelf = _joined_shelves([old, *_shelves(lessons, stored(Variation, recipe))])
-    ensemble = stored(Packed, recipe).unpacked().keeping(kept)
-    ensemble = extended(ensemble, stored(PixelSpace, recipe), shelf.samples, shelf.stock.items)
-    revised = _stocked(recipe, shelf, ensemble, recipe.manifest.item_names | dict(names or {}), left_out)
+    rows = np.flatnonzero(~np.isin(stock.items, list(retire)))
+    kept = rows_of(stock, rows), rows_of(stored(Samples, recipe), rows)
+    ensemble = stored(Packed, recipe).unpacked().keeping(rows)
+    with threadpool_limits(1):
+        lessons, left_out = _lessons(rig, add or {})
+        revised = _stocked(recipe, [kept], ensemble, lessons, {**manifest.item_names, **(names or {})}, left_out)
     # A frame of a retired item still proves the graphs, against the order of an item that is left.
-    stocked = set(shelf.stock.items.tolist())
     parts = [
-        (recipe.array(each.member), each.order if each.order and stocked >= set(each.order) else {min(stocked): 1.0})
-        for each in recipe.manifest.references
+        (recipe.array(each.member), each.order if each.order and items >= set(each.order) else {min(items): 1.0})
+        for each in manifest.references
     ]
     return with_references(revised, parts)
 
@@ -108,16 +98,10 @@ def _require_room(items: int) -> None:
 
 
 def _lessons(rig: Rig, library: Library) -> tuple[dict[str, list[Lesson]], list[str]]:
-    named = {
-        item: [
-            (f"{item}/{each.name if isinstance(each, Path) else number}", each)
-            for number, each in enumerate(sources, 1)
-        ]
-        for item, sources in library.items()
-    }
-    jobs = [(rig.backdrop, rig.network, rig.view, rig.form, captures) for captures in named.values()]
+    """By item, and the captures that were left out, with why."""
+    jobs = [(rig.backdrop, rig.network, rig.view, rig.form, item, sources) for item, sources in library.items()]
     lessons, left_out = {}, []
-    for item, results in zip(named, spread(study, jobs, "Reading the library"), strict=True):
+    for item, results in zip(library, spread(study, jobs, "Reading the library"), strict=True):
         lessons[item] = [each for each in results if isinstance(each, Lesson)]
         reasons = [each for each in results if isinstance(each, str)]
         if not lessons[item]:
@@ -127,43 +111,36 @@ def _lessons(rig: Rig, library: Library) -> tuple[dict[str, list[Lesson]], list[
     return lessons, left_out
 
 
-def _shelves(lessons: Mapping[str, Sequence[Lesson]], variation: Variation) -> list[_Shelf]:
-    groups = [(item, group) for item, each in lessons.items() for group in appearances(each, variation)]
-    return [_Shelf(describe(item, group, variation), _samples(group, variation)) for item, group in groups]
-
-
-def _samples(lessons: Sequence[Lesson], variation: Variation) -> Samples:
-    """Neighbouring captures share a fold, since they often show one tablet in one place."""
-    pixel = np.arange(PIXELS)
-    capture = pixel % min(len(lessons), PIXELS) * max(1, len(lessons) // PIXELS)
-    folds = capture * min(FOLDS, len(lessons)) // len(lessons) if len(lessons) > 1 else pixel % 2
-    spectra = np.array([lesson.spectra for lesson in lessons])[capture, pixel]
-    # A few tablets do not show how tablets vary, so each pixel is moved as another tablet's might be.
-    size = 1 + spectra.shape[1]
-    moves = np.random.default_rng(0).multivariate_normal(np.zeros(size), variation.colour[:size, :size], PIXELS)
-    return Samples((spectra + moves[:, :1] + moves[:, 1:]).astype(np.float32)[None], folds[None].astype(np.int8))
-
-
 def _stocked(
-    recipe: Recipe, shelf: _Shelf, ensemble: Ensemble, names: Mapping[str, str], left_out: list[str]
+    recipe: Recipe,
+    kept: Sequence[tuple[Stock, Samples]],
+    ensemble: Ensemble,
+    lessons: Mapping[str, Sequence[Lesson]],
+    names: Mapping[str, str],
+    left_out: list[str],
 ) -> Recipe:
-    graph, layout, votes = export(ensemble, stored(PixelSpace, recipe), shelf.samples, shelf.stock.items)
-    stock, items = with_twins(shelf.stock), shelf.stock.items.tolist()
-    item_names = {item: names[item] for item in items if item in names}
+    """`ensemble` knows the appearances that are kept, and `lessons` give the new ones."""
+    variation, space = stored(Variation, recipe), stored(PixelSpace, recipe)
+    groups = [(item, group) for item, each in lessons.items() for group in appearances(each, variation)]
+    rows = [*kept, *((describe(item, group, variation), samples_of(group, variation)) for item, group in groups)]
+    stock, samples = with_twins(joined([stock for stock, _ in rows])), joined([samples for _, samples in rows])
+    ensemble = extended(ensemble, space, samples, stock.items)
+    graph, layout, votes = export(ensemble, space, samples, stock.items)
+    item_names = {item: names[item] for item in stock.items.tolist() if item in names}
     return Recipe(
         recipe.manifest.model_copy(update={"item_names": item_names, "settings": {"left_out": left_out}}),
         {
             **recipe.members,
-            **members(stock, layout, votes, shelf.samples, Packed.of(ensemble)),
+            **members(stock, layout, votes, samples, Packed.of(ensemble)),
             station_ensemble.GRAPH: graph,
         },
     )
 
 
-def _references(rig: Rig, library: Library) -> list[tuple[Capture, Order]]:
-    count = np.clip(REFERENCE_BYTES // (np.prod(rig.form[0]) * np.dtype(rig.form[1]).itemsize), 1, MOST_REFERENCES)
-    return [(load(library[item][0]), {item: 1.0}) for item in list(library)[:count]]
-
-
-def _joined_shelves(shelves: Sequence[_Shelf]) -> _Shelf:
-    return _Shelf(joined([shelf.stock for shelf in shelves]), joined([shelf.samples for shelf in shelves]))
+def _references(library: Library) -> list[tuple[Capture, Order]]:
+    parts: list[tuple[Capture, Order]] = []
+    for item, sources in list(library.items())[:MOST_REFERENCES]:
+        parts.append((capture := load(sources[0]), {item: 1.0}))
+        if (len(parts) + 1) * capture.nbytes > REFERENCE_BYTES:
+            break
+    return parts

@@ -54,7 +54,7 @@ def write_teaching_report(recipe: Recipe, path: Path) -> None:
             view.false_colour(picture / (255 * view.balance)) if in_colour else None,
             float(votes.responses[index]),
             ensemble.svms[index, EVERYTHING].held_out_recall,
-            np.count_nonzero(votes.weights[index]) - 1,
+            int(np.count_nonzero(votes.weights[index])) - 1,
         )
         for index, (item, picture) in enumerate(zip(stock.items.tolist(), stock.pictures, strict=True))
     ]

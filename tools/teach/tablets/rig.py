@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from models.pouch.arrays import Floats
-from models.pouch.backdrop import Backdrop, shrink
+from models.pouch.backdrop import MOST_PIXELS, Backdrop, shrink
 from models.pouch.marks import Marks
 from models.pouch.runtime import Graph
 from models.pouch.spectrum import FLOOR
@@ -14,19 +15,22 @@ from models.pouch.view import View
 from models.refusal import Refusal
 from tools.teach.tablets.ensemble import PixelSpace
 from tools.teach.tablets.foreground import teach_foreground
-from tools.teach.tablets.library import Lesson, Library, Source, load
+from tools.teach.tablets.library import Form, Lesson, Library, Source, load
 from tools.teach.tablets.marks import teach_marks
 from tools.teach.tablets.tracing import Traced, measure_backdrop, trace
 
 MOST_VALUES = 36_000_000  # in the scenes held at once: a large library is sampled
+MOST_CAPTURE_BYTES = 200 * 2**20
 SHORTEST_SIDE = 48  # pixels
 MOST_EMPTIES, FEWEST_CAPTURES, BACKDROP_CAPTURES = 20, 24, 40
 TABLET_BRIGHTNESS, TABLET_HUE = 0.05, 0.015  # standard deviations between tablets, which one's pixels cannot show
 
+Each = TypeVar("Each")
+
 
 @dataclass(frozen=True)
 class Rig:
-    form: tuple[tuple[int, ...], str]
+    form: Form
     backdrop: Backdrop
     network: bytes
     view: View
@@ -36,6 +40,11 @@ class Rig:
 def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
     first = load(empties[0])
     form = first.shape, first.dtype.name
+    if first.nbytes > MOST_CAPTURE_BYTES:
+        raise Refusal(
+            f"A capture holds {first.nbytes // 2**20} MiB, and a recipe has room for a reference frame of "
+            f"{MOST_CAPTURE_BYTES // 2**20} MiB. Bin the camera's pixels: inspection uses no more than {MOST_PIXELS:,}."
+        )
     if min(shrink(first).shape[:2]) < SHORTEST_SIDE:
         raise Refusal(f"The captures are too small to show a tablet. Give at least {SHORTEST_SIDE} pixels each way.")
     bare = [shrink(load(source, form)) for source in _spaced(empties, MOST_EMPTIES)]
@@ -56,7 +65,7 @@ def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
     return Rig(form, backdrop, network, _view(backdrop, traced), marks)
 
 
-def _spaced(sources: Sequence[Source], most: int) -> list:
+def _spaced(sources: Sequence[Each], most: int) -> list[Each]:
     return [sources[index] for index in np.linspace(0, len(sources) - 1, min(most, len(sources))).round().astype(int)]
 
 
