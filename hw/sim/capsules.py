@@ -114,7 +114,7 @@ class CapsuleProduct:
         place = cv2.getRotationMatrix2D((TILE_WIDTH / 2, TILE_HEIGHT / 2), turn - 180 * turned + rng.normal(0, 1), 1)
         place[:, 2] += np.array([WIDTH - TILE_WIDTH, HEIGHT - TILE_HEIGHT]) / 2 + rng.uniform(-18, 18, 2)
         placed = cv2.warpAffine(cv2.flip(tile, 1) if turned else tile, place, (WIDTH, HEIGHT))
-        bare = cv2.cvtColor(~cv2.extractChannel(placed, 3), cv2.COLOR_GRAY2RGB)
+        bare = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(placed, 3)), cv2.COLOR_GRAY2RGB)
         ground = cv2.multiply(self._belt, bare, scale=1 / 255)
         return self._expose(cv2.add(ground, cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB)), rng)
 
@@ -192,7 +192,7 @@ def _lettering(text: str, build: _Build, rng: np.random.Generator, defect: str |
     left, top, width, height = cv2.boundingRect(page)
     zoom = 0.54 * build.radius / height * (rng.choice([0.8, 1.18]) if defect == "print_size" else 1)
     place = cv2.getRotationMatrix2D((left + width / 2, top + height / 2), rng.normal(0, 0.4), zoom)
-    place[:, 2] += (columns / 2 - left - width / 2 + rng.normal(0, 1.5), TURN / 2 - top - height / 2)
+    place[:, 2] = place[:, 2] + (columns / 2 - left - width / 2 + rng.normal(0, 1.5), TURN / 2 - top - height / 2)
     ink = cv2.warpAffine(cv2.GaussianBlur(page, (0, 0), 1.2), place, (columns, TURN))
     if defect in ("print_missing", "print_spot"):
         x, y = rng.choice(np.argwhere(ink.T > 230))
@@ -232,5 +232,5 @@ def _damaged(shell: Pixels, defect: str, at: tuple[int, int], rng: np.random.Gen
     else:
         y, x = np.ogrid[-at[1] : TURN - at[1], -at[0] : TILE_WIDTH - at[0]]
         slope = y / 11 * np.exp(-(x**2 + y**2) / (2 * 11**2))
-        return np.clip(shell * (1 + 0.6 * slope[..., None]), 0, 255).astype(np.uint8)
+        shell = np.clip(shell * (1 + 0.6 * slope[..., None]), 0, 255).astype(np.uint8)
     return shell

@@ -54,11 +54,10 @@ class BorderFollower:
 
     def follow(self, capture: Capture, guess: Pose) -> Border:
         where = cv2.transform(self._samples, guess.matrix)
-        rays = cv2.remap(capture, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        rays = cv2.remap(capture, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         rays = cv2.add(rays[::2], rays[1::2], dtype=cv2.CV_32F)
         slopes = cv2.sepFilter2D(rays, -1, np.array([-1.0, -2, 0, 2, 1]), np.ones(1), borderType=cv2.BORDER_REPLICATE)
-        slopes *= slopes
-        slopes = np.sqrt(cv2.transform(slopes, np.ones((1, capture.shape[2]))))
+        slopes = np.sqrt(cv2.transform(slopes * slopes, np.ones((1, capture.shape[2]))))
         steps, widths = _outermost_edges(slopes)
         offsets = REACH * self._size.radius - self._step * steps
         motion = self._least_squares @ offsets

@@ -10,7 +10,7 @@ from models.capsule.geometry import Plane
 try:
     from ai_edge_litert.interpreter import Interpreter
 except ImportError:  # its predecessor has the same interface
-    from tflite_runtime.interpreter import Interpreter  # type: ignore[import-not-found,no-redef]
+    from tflite_runtime.interpreter import Interpreter  # type: ignore[import-not-found]
 
 STDERR = 2
 _first_graph = threading.Lock()

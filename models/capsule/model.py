@@ -7,7 +7,7 @@ from statistics import fmean
 import cv2
 import numpy as np
 
-from models.capsule.border import stadium
+from models.capsule.border import REACH, stadium
 from models.capsule.panel import Panel
 from models.capsule.printing import SHOWN
 from models.capsule.search import SAME_SIZE
@@ -28,8 +28,11 @@ def load(recipe: Recipe) -> "CapsuleModel":
 
 def _is_blurred(view: View, rig: Rig) -> bool:
     sides, ends = np.greater(view.border.softness, rig.softest)
-    rays_found_the_ends = abs(view.border.size.length / rig.size.length - 1) < SAME_SIZE
-    return bool(rays_found_the_ends and (sides or ends))
+    # Where the capsule is of another size, the rays miss its border and say nothing about the lens.
+    extra_length = abs(view.border.size.length - rig.size.length)
+    return bool(
+        (sides and extra_length < SAME_SIZE * rig.size.length) or (ends and extra_length < REACH * rig.size.radius)
+    )
 
 
 class CapsuleModel:

@@ -49,7 +49,7 @@ class Panel:
     def hear(self, view: View) -> Testimony:
         prints = tuple(witness.read(view.strip) for witness in self._prints)
         at_rim = [box for witness, each in zip(self._prints, prints, strict=True) for box in witness.ink_at_rim(each)]
-        surface = self._surface and self._surface.read(view.strip, at_rim)
+        surface = self._surface.read(view.strip, at_rim) if self._surface else None
         return Testimony(view, self._gauges.deviations(view), prints, surface)
 
     def shares_shown(self, testimonies: list[Testimony]) -> dict[Half, float]:
@@ -83,7 +83,7 @@ class Panel:
 
     def ideal_strip(self, view: View) -> Plane:
         """A good capsule lying as this one does, at its roll."""
-        strip = self._portraits[np.cos(self._portrait_angles - view.border.pose.radians).argmax()].copy()
+        strip: Plane = self._portraits[np.cos(self._portrait_angles - view.border.pose.radians).argmax()].copy()
         for witness in self._prints:
             witness.repaint(strip, witness.read(view.strip))
         return strip

@@ -42,8 +42,7 @@ class Thumbnail:
         height, width = capture.shape[:2]
         columns, rows = max(round(width / shrink), 4), max(round(height / shrink), 4)
         self._shrink = np.array([width / columns, height / rows], np.float32)
-        small = cv2.resize(capture, (columns, rows), interpolation=cv2.INTER_LINEAR).astype(np.float32)
-        small = cv2.blur(small, (2, 2))
+        small = cv2.blur(cv2.resize(capture, (columns, rows)).astype(np.float32), (2, 2))
         spread = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
         self.edges: Plane = reduce(cv2.max, cv2.split(spread))
         levels = np.sort(small[::6, ::6].reshape(-1, capture.shape[2]), axis=0)

@@ -88,7 +88,7 @@ class Finder:
 
     def to_capture(self, pose: Pose) -> Plane:
         """2 × 3, from the strip's pixels to the capture's."""
-        matrix = pose.matrix * (self._scale, self._scale, 1)
+        matrix: Plane = pose.matrix * (self._scale, self._scale, 1)
         matrix[:, 2] -= matrix[:, :2] @ self._centre
         return matrix
 

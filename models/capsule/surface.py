@@ -26,7 +26,7 @@ MID_GREY, SPREAD = 115, 58  # ImageNet's, which the filters were trained on
 
 def filter_input(strip: Plane) -> Plane:
     """Faint detail is amplified and strong detail is not, so that a hairline counts beside bold print."""
-    detail = strip - cv2.sepFilter2D(strip, -1, _BOX, _BOX)
+    detail: Plane = strip - cv2.sepFilter2D(strip, -1, _BOX, _BOX)
     detail /= np.abs(detail) + DETAIL_KNEE
     return cv2.addWeighted(strip, 1 / SPREAD, detail, DETAIL_GAIN * DETAIL_KNEE / SPREAD, -MID_GREY / SPREAD)
 

@@ -36,7 +36,7 @@ class Unwrapper:
 
     def unwrap(self, strip: Plane) -> Plane:
         """ROWS × columns × 3 bytes, with a constant step in φ."""
-        unwrapped: Plane = cv2.convertScaleAbs(cv2.remap(strip, self._where, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+        unwrapped: Plane = cv2.convertScaleAbs(cv2.remap(strip, self._where, None, cv2.INTER_LINEAR))
         return unwrapped
 
     def bare(self, unwrapped: Plane) -> Plane:

@@ -17,7 +17,7 @@ from tools.teach.capsule.weights import read_convolutions
 
 REPOSITORY = "timm/resnet18.tv_in1k"  # the weights that both papers use
 INPUT_PIXELS = 448 * 144
-IMAGENET_MEAN, IMAGENET_SPREAD = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 57.4])
+IMAGENET_MEAN, IMAGENET_SPREAD = np.array([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]], np.float32)
 PADIM_DIMENSIONS, PADIM_RIDGE = 100, 0.01
 CORESET_SHARE, CORESET_DIMENSIONS, CORESET_CANDIDATES = 0.1, 128, 2048
 MEMORY_TILE = 512  # rows of the memory at a time, so that their distances stay in cache
@@ -38,7 +38,7 @@ class Lane:
         return 16 * round(self.width * zoom / 16), 16 * round(self.height * zoom / 16)
 
     def crop(self, picture: Picture) -> Plane:
-        lane = picture[self.top : self.top + self.height, self.left : self.left + self.width]
+        lane: Plane = picture[self.top : self.top + self.height, self.left : self.left + self.width]
         if self.width >= 2 * self.input_size[0]:  # halving has a fast path, which other ratios lack
             lane = cv2.resize(lane, (2 * self.input_size[0], 2 * self.input_size[1]))
         small = cv2.resize(lane, self.input_size)

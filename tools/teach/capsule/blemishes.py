@@ -78,12 +78,12 @@ class _Brush:
         oval = cv2.blur(self.oval(self.between(0.045, 0.28)), (3, 3))
         ragged = np.clip(3 * oval * (1 + self.rng.uniform(0, 0.7) * self.grain()) - 1, 0, 1)
         colour = np.abs(self.tint()) * self.rng.uniform(0, 255)
-        return ragged[..., None] * (colour - self.patch) * self.rng.uniform(0.35, 1)
+        return np.asarray(ragged[..., None] * (colour - self.patch) * self.rng.uniform(0.35, 1))
 
     def dent(self) -> Plane:
         hollow = cv2.GaussianBlur(self.oval(self.between(0.1, 0.35)), (0, 0), self.between(1, 4))
         slope = hollow - np.roll(hollow, self.rng.choice([-2, -1, 1, 2], 2), (0, 1))
-        return self.patch * (slope / np.abs(slope).max() * self.rng.uniform(0.12, 0.45))[..., None]
+        return np.asarray(self.patch * (slope / np.abs(slope).max() * self.rng.uniform(0.12, 0.45))[..., None])
 
     def smear(self) -> Plane:
         """Moves a piece of the surface, which on bare shell changes next to nothing, and on print breaks it."""

@@ -72,7 +72,7 @@ def learn_layout(half: Half, strips: Sequence[Plane], depth: Plane) -> Layout:
     locator = Locator(ink, half.searched)
     placements = [locator.locate(each) for each in inks]
     shown = np.array([locator.ink_by_row[each.rows].sum() for each in placements])
-    always = np.mean(shown > 3 * SHOWN) >= NEARLY_ALWAYS
+    always = np.mean(shown >= SHOWN) >= NEARLY_ALWAYS
     half = half.model_copy(update={"ink_colour": tuple(colour.tolist()), "always_shown": bool(always)})
     return Layout(half, ink, contrasts, placements)
 
@@ -110,7 +110,7 @@ def _assemble(inks: Plane, searched: tuple[int, int]) -> Plane | None:
     inkiest = np.argsort(-amounts, kind="stable")[: max(len(inks) // 3, SEEDS)]
     seeds = [_mosaic([(inks[index], Placement(0, 0))]) for index in inkiest[:: len(inkiest) // SEEDS][:SEEDS]]
     jury = inks[inkiest[:: max(len(inkiest) // 12, 1)]]
-    ink, known = max(seeds, key=lambda seed: sum(like for like, _ in _matches(*seed, jury, searched)))
+    ink, known = max(seeds, key=lambda seed: sum(like for like, _ in _matches(seed[0], seed[1], jury, searched)))
     for _ in range(GROWTH_ROUNDS):
         matches = zip(inks, _matches(ink, known, inks, searched), strict=True)
         alike = [(view, placement) for view, (like, placement) in matches if like > LIKE]

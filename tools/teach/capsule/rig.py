@@ -17,7 +17,7 @@ from tools.teach.capsule.captures import spread_over
 
 SECTORS = 6
 BRIGHTEST_SHARE = 0.85  # of full scale, where a strip shows the usual capture's brightest part
-LEAST_BLUR = 1.3  # times the usual edge's width, below which a capture is never called blurred
+LEAST_BLUR = np.array([1.15, 1.3])  # times the usual edge's width: at the sides, and at the ends with their fewer rays
 LEAST_SPREADS: dict[
     Witness, float | list[float]
 ] = {  # what no maker holds a capsule to, however alike the teaching set
@@ -59,7 +59,7 @@ def portraits(views: Sequence[View]) -> dict[str, bytes]:
     """The usual strip for each way that capsules lie, since the lamp does not turn with them."""
     angles = np.array([view.border.pose.radians for view in views])
     sectors = np.round((angles - angles[0]) / math.tau * SECTORS).astype(int) % SECTORS
-    groups = [np.flatnonzero(sectors == sector) for sector in np.unique(sectors)]
+    groups = [np.flatnonzero(sectors == sector).tolist() for sector in np.unique(sectors)]
     groups = [group for group in groups if len(group) >= len(views) / (2 * SECTORS)]
     return {
         PORTRAITS: array_bytes(np.array([usual_strip([views[index] for index in group]) for group in groups])),

@@ -79,7 +79,7 @@ class _Memory:
 
 def _jostled(strip: Plane, rng: np.random.Generator) -> Plane:
     """Another good capsule might have lain a little further along, under a slightly different lamp."""
-    nudge = np.array([[1, 0, rng.integers(-2, 3)], [0, 1, 0]], np.float32)
+    nudge = np.array([[1, 0, rng.integers(-4, 5)], [0, 1, 0]], np.float32)
     moved = cv2.warpAffine(strip, nudge, strip.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
     return moved * np.float32(rng.normal(1, 0.02))
 
@@ -94,7 +94,7 @@ def _neighbourhood(good: Plane, on_capsule: Plane, column: int) -> Plane:
 def _whitening(good: Plane, on_capsule: Plane) -> tuple[Plane, Plane]:
     """A mean, and a matrix under which good cells miss their nearest match equally in all directions, by about 1."""
     misses = []
-    for column in np.flatnonzero(on_capsule.any(axis=1)):
+    for column in np.flatnonzero(on_capsule.any(axis=1)).tolist():
         asked = good[column, :80:2][:, on_capsule[column]].reshape(-1, good.shape[3])
         known = _neighbourhood(good[:, 1:48:2], on_capsule, column).reshape(-1, good.shape[3])
         misses.append(asked - known[_affinity(asked, known).argmax(axis=1)])
