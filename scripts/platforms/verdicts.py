@@ -7,11 +7,10 @@ from pathlib import Path
 
 from edge.orders import read_orders
 from hw.images import find_images, read_image
-from models.inspector import Inspector
+from models.inspector import SCORE_TOLERANCE, Inspector
 from models.recipe import read_recipe
 
 MOST_CAPTURES = 100  # of each kind, as emulation is slow
-SCORE_TOLERANCE = 0.02  # where 1 rejects
 
 
 def verdicts(samples: Path) -> dict[str, tuple[bool, list[str], float]]:
