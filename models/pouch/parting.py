@@ -8,7 +8,7 @@ from models.pouch.silhouette import LEAST_NOTCH, NOTCH, Clump, cuts, opened
 from models.pouch.stock import Piece, Stock, read_piece
 
 CUTS_TRIED = 4  # of one outline
-MOST_READINGS = 150  # of one clump, which bounds the time that a heap takes
+MOST_READINGS = 100  # of one outline, which bounds the time that a heap takes
 PIECE_COST, CONTACT_COST = 0.5, 0.3  # of two explanations that fit alike, that with fewer and shorter cuts wins
 WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it would be cut to pieces
 CLEAR_FIT = 0.7  # ends the search
@@ -31,8 +31,11 @@ def part(stock: Stock, scene: Scene, clump: Clump) -> list[Piece]:
                 break
         return best
 
-    pieces = explain(opened(clump.outline, clump.gaps))
-    return min(pieces, explain(clump.outline), key=_cost) if clump.gaps and not _clear(pieces) else pieces
+    pieces = explain(clump.outline)
+    if clump.gaps and not _clear(pieces):
+        readings = 0
+        return min(pieces, explain(opened(clump.outline, clump.gaps)), key=_cost)
+    return pieces
 
 
 def _clear(pieces: list[Piece]) -> bool:

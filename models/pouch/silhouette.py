@@ -15,6 +15,7 @@ SMOOTHING = 0.85  # pixels
 LEAST_NOTCH = 0.6  # pixels; a shallower dent is noise
 EVEN_ODDS = 0.45  # an outline runs through the last points inside it, so it is drawn a little lower than 0.5
 SURE, UNSURE_AREAS = 0.85, 2.5  # a region that is nowhere this likely to be a tablet must be so much larger to count
+LEAST_GAP = 1.5  # pixels
 LEAST_CUT = 2.0  # pixels between neighbouring points of a polygon
 
 
@@ -43,7 +44,7 @@ def find_clumps(chance: Floats, least_area: float) -> list[Clump]:
         contours = cv2.findContours(fine, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
         *gaps, outline = sorted((each[::ZOOM, 0].astype(np.float32) / ZOOM + corner for each in contours), key=area)
         if area(outline) >= least_area * (1 if patch.max() > SURE else UNSURE_AREAS):
-            clumps.append(Clump(outline, [gap for gap in gaps if area(gap) >= least_area]))
+            clumps.append(Clump(outline, [gap for gap in gaps if area(gap) >= LEAST_GAP]))
     return sorted(clumps, key=lambda clump: -area(clump.outline))
 
 
@@ -68,11 +69,16 @@ def shape_of(polygon: Polygon) -> Floats:
     return np.array([math.log(size), elongation, abs(third) / size, _depths(polygon).max()], np.float32)
 
 
+def cut_sides(polygon: Polygon) -> list[Floats]:
+    """The two ends of each side along which a piece was cut from a neighbour."""
+    ends = np.concatenate([polygon, polygon[:1]])
+    steps = np.diff(ends.view(np.complex64).ravel())
+    return [ends[side : side + 2] for side in np.flatnonzero(np.abs(steps) > LEAST_CUT)]
+
+
 def contact(polygon: Polygon) -> float:
-    """The length along which a piece was cut from its neighbours, in its own diameters."""
-    sides = np.hypot(*(polygon[1:] - polygon[:-1]).T)
-    total = sides[sides > LEAST_CUT].sum() + math.dist(polygon[0], polygon[-1])
-    return max(0.0, float(total) - LEAST_CUT) / math.sqrt(4 / math.pi * max(area(polygon), 1))
+    """The length of those sides, in the piece's own diameters."""
+    return sum(math.dist(*side) for side in cut_sides(polygon)) / math.sqrt(4 / math.pi * max(area(polygon), 1))
 
 
 def cuts(polygon: Polygon, least_area: float) -> Iterator[tuple[Polygon, Polygon]]:

@@ -5,10 +5,11 @@ import numpy as np
 
 from models.pouch.arrays import Floats, Polygon, Scene
 from models.pouch.backdrop import brightness_of
-from models.pouch.silhouette import filled
+from models.pouch.silhouette import cut_sides, filled
 
 FLOOR = 0.04  # of white; keeps the logarithm of a dark band from being all noise
 RIM = 2.8  # pixels inside the outline that still mix with the ground
+LENS = 0.7  # the width of two tablets' overlap, as a share of its length
 CLEAN_SHARE = 0.7  # the smoothest pixels: the rest may hold glare, print, a score line or an imprint
 THIN = np.ones((5, 5), np.uint8)  # what does not fit this square is a line or a spot
 TONES = (0.15, 0.85)  # quantiles that fall one in each colour of a capsule
@@ -19,8 +20,19 @@ def body(scene: Scene, polygon: Polygon) -> tuple[Floats, Floats]:
     left, top, width, height = cv2.boundingRect(polygon)
     left, top = max(0, left - 1), max(0, top - 1)
     spectra = np.log(scene[top : top + height + 3, left : left + width + 3] + np.float32(FLOOR))
-    depth = cv2.distanceTransform(filled(polygon - np.array([left, top], np.float32), spectra.shape), cv2.DIST_L2, 3)
-    return spectra, depth >= min(RIM, 0.6 * depth.max())
+    outline = polygon - np.array([left, top], np.float32)
+    depth = cv2.distanceTransform(filled(outline, spectra.shape), cv2.DIST_L2, 3)
+    inside = depth >= min(RIM, 0.6 * depth.max())
+    for start, end in cut_sides(outline):  # the neighbour may lie on top, and reach across the cut
+        step = end - start
+        lens = (
+            ((start + end) / 2).tolist(),
+            np.multiply((1, LENS), np.hypot(*step)).tolist(),
+            np.angle(complex(*step), deg=True),
+        )
+        clear = cv2.ellipse(inside.astype(np.uint8), lens, 0, cv2.FILLED).view(bool)
+        inside = clear if 3 * clear.sum() > inside.sum() else inside
+    return spectra, inside
 
 
 def clean_spectra(spectra: Floats, inside: Floats) -> Floats:

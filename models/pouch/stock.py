@@ -10,7 +10,7 @@ from models.pouch.silhouette import AREA, NOTCH, contact, shape_of
 from models.pouch.spectrum import body, clean_spectra, colour_of
 
 SHARES = (1.0, 0.5)
-SHAPE_LIMIT = 5.0  # standard deviations
+SHAPE_LIMIT = 5.5  # standard deviations
 MARGIN = 6.0  # in cost: the best reading must be 20 times as likely as its rival
 CONTACT_SPREAD = np.array([0.13, 0.13, 0.4, 0.5], np.float32)  # what a neighbour may hide, along a diameter of contact
 CONTACT_POWER = np.array([1.5, 1.5, 1.5, 0.5], np.float32)  # the lens between two discs grows faster than its chord

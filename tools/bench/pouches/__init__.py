@@ -10,7 +10,6 @@ from pathlib import Path
 from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
-from threadpoolctl import threadpool_limits
 
 from edge.orders import read_orders
 from hw.images import read_image
@@ -25,6 +24,7 @@ from tools.metrics import rate_interval
 from tools.progress import progress
 from tools.teach.tablets import teach_tablets
 from tools.teach.tablets.library import read_folder, read_library
+from tools.teach.tablets.parallel import one_thread
 from tools.truth import read_truth
 
 __all__ = ["run", "run_scaling"]
@@ -43,7 +43,6 @@ def run(folder: Path | None) -> None:
         _compare(write_pharmacy(Path(scratch), SIMULATED_TYPES, SIMULATED_POUCHES), "simulated")
 
 
-@threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]
 def _compare(folder: Path, label: str) -> None:
     sets = [folder / path.name.removesuffix(ORDERS_ENDING) for path in sorted(folder.glob(f"*{ORDERS_ENDING}"))]
     if not sets:
@@ -52,9 +51,11 @@ def _compare(folder: Path, label: str) -> None:
     recipe = teach_tablets(library, read_folder(folder / "empty"))
     model = PouchModel(recipe)
     peers = {"Silhouettes alone": Silhouettes(model).passes, "The thesis alone": Thesis(model, library).passes}
-    for each in sets:
-        console.print(_accuracy(each, f"{escape(each.name)}, {len(library)} types ({label})", Inspector(recipe), peers))
-    console.print(compare_graphs(recipe, [read_image(path) for path in read_folder(sets[0])[:TIMED_POUCHES]]))
+    with one_thread():
+        for each in sets:
+            title = f"{escape(each.name)}, {len(library)} types ({label})"
+            console.print(_accuracy(each, title, Inspector(recipe), peers))
+        console.print(compare_graphs(recipe, [read_image(path) for path in read_folder(sets[0])[:TIMED_POUCHES]]))
 
 
 def _accuracy(

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from rich.console import Console
 from rich.table import Table
-from threadpoolctl import threadpool_limits
 
 from edge.orders import read_orders
 from hw.images import find_images, read_image, write_image
@@ -21,6 +20,7 @@ from models.verdict import Capture, Order
 from tools.bench.commands import _measure
 from tools.bench.inputs import SEED, SMALL_ITEMS
 from tools.teach.tablets import teach_tablets
+from tools.teach.tablets.parallel import one_thread
 
 TYPES = (40, 400)
 CAPTURES, EMPTIES, POUCHES = 2, 8, 100
@@ -108,7 +108,7 @@ def _by_capture() -> Table:
 def _median_ms(trials: Sequence[tuple[Inspector, Pouches]]) -> list[float]:
     """The trials take turns, and each pouch counts at its best, so that other work on the machine favours none."""
     ms = np.empty((ROUNDS, len(trials[0][1]), len(trials)))
-    with threadpool_limits(1):
+    with one_thread():
         for turn, pouch, trial in np.ndindex(ms.shape):
             inspector, pouches = trials[trial]
             capture, order = pouches[pouch]

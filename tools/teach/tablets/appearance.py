@@ -89,7 +89,7 @@ def _poses(lessons: Sequence[Lesson], variation: Variation) -> tuple[list[_Pose]
     seen = np.array([lesson.shape for lesson in lessons])
     groups = clusters(seen[:, [AREA, ELONGATION]] * [1, 0.5], ANOTHER_POSE, "average")[:MOST_SEEN_POSES]
     scatter = sum(((seen[rows] - seen[rows].mean(axis=0)) ** 2).sum(axis=0) for rows in groups)
-    variance = variation.shape**2 / 2 + scatter / (len(seen) - len(groups) + 2)
+    variance = 0.8 * variation.shape**2 + scatter / (len(seen) - len(groups) + 3)
 
     variance[NOTCH] = min(variance[NOTCH], 2 * variation.shape[NOTCH] ** 2)  # or a fragment could hide beside it
 

@@ -1,15 +1,30 @@
 """Work spread over the cores, when there is enough of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import cv2
 from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 from tools.progress import progress
 
 FEWEST_JOBS = 80  # fewer are done before another process has imported scikit-learn
 
 Result = TypeVar("Result")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Threads only slow work on arrays this small. The cores take whole items instead."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def spread(work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], description: str) -> list[Result]:

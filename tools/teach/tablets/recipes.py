@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from models.inspector import with_references
 from models.pouch import ensemble as station_ensemble
@@ -20,7 +19,7 @@ from models.verdict import Capture, Order
 from tools.teach.tablets.appearance import describe, held_out_score, samples_of
 from tools.teach.tablets.ensemble import Ensemble, Packed, PixelSpace, Samples, export, extended
 from tools.teach.tablets.library import MOST_ITEMS, Lesson, Library, load, study
-from tools.teach.tablets.parallel import spread
+from tools.teach.tablets.parallel import one_thread, spread
 from tools.teach.tablets.rig import Rig, pixel_space, teach_rig
 from tools.teach.tablets.tables import joined, rows_of
 from tools.teach.tablets.twins import with_twins
@@ -40,7 +39,7 @@ def teach_tablets(
     _require_room(len(library))
     if not empties:
         raise Refusal("There are no empty captures. Take a few of the pouch or dish with no tablet in it.")
-    with threadpool_limits(1):  # threads only slow matrices this small; the cores take whole items instead
+    with one_thread():
         rig = teach_rig(library, empties, quick)
         lessons, left_out = _lessons(rig, library)
         variation = measure_variation(list(lessons.values()), rig.backdrop)
@@ -75,7 +74,7 @@ def revise(
     rows = np.flatnonzero(~np.isin(stock.items, list(retire)))
     kept = rows_of(stock, rows), rows_of(stored(Samples, recipe), rows)
     ensemble = stored(Packed, recipe).unpacked().keeping(rows)
-    with threadpool_limits(1):
+    with one_thread():
         lessons, left_out = _lessons(rig, add or {})
         revised = _stocked(recipe, [kept], ensemble, lessons, {**manifest.item_names, **(names or {})}, left_out)
     # A frame of a retired item still proves the graphs, against the order of an item that is left.

@@ -52,7 +52,7 @@ def write_teaching_report(recipe: Recipe, path: Path) -> None:
             int(stock.captures[index]),
             picture,
             view.false_colour(picture / (255 * view.balance)) if in_colour else None,
-            float(votes.responses[index]),
+            round(float(votes.responses[index]), 3),
             ensemble.svms[index, EVERYTHING].held_out_recall,
             int(np.count_nonzero(votes.weights[index])) - 1,
         )
