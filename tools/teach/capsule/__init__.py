@@ -46,7 +46,7 @@ def teach_capsule(
         sightings = dict(captures.sight(spread_over(paths, MOST_FITTED), "Finding capsules"))
         require_enough(len(sightings), captures.set_aside)
         rig = learn_rig(list(sightings.values()), captures.finder, captures.edge_level)
-        views = {path: View.of(sighted, rig) for path, sighted in sightings.items()}
+        views = {path: View.of(sightings.pop(path), rig) for path in list(sightings)}
         shape, depth = captures.format
         manifest = Manifest.model_validate({"kind": "capsule", "shape": shape, "depth": depth})
         fitter = Fitter(list(views.values()), captures.finder, filters, manifest)

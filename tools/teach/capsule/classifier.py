@@ -7,7 +7,7 @@ import numpy as np
 from models.capsule.geometry import Plane
 
 HIDDEN = 64
-STEPS, WARM_UP, BATCH = 1600, 30, 256
+WARM_UP, BATCH = 30, 256
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.4
 
 
@@ -21,7 +21,7 @@ class Classifier:
     output_bias: Plane
 
 
-def train(samples: Plane, labels: Plane, classes: int) -> Classifier:
+def train(samples: Plane, labels: Plane, classes: int, steps: int) -> Classifier:
     """AdamW on cross-entropy, with a step that falls to zero."""
     rng = np.random.default_rng(0)
     mean, spread = samples[::7].mean(axis=0), samples[::7].std(axis=0)
@@ -32,7 +32,7 @@ def train(samples: Plane, labels: Plane, classes: int) -> Classifier:
     hidden_bias, output_bias = np.zeros(HIDDEN, np.float32), np.zeros(classes, np.float32)
     parameters = (hidden, hidden_bias, output, output_bias)
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
-    for step in range(STEPS):
+    for step in range(steps):
         batch = rng.integers(len(labels), size=BATCH)
         x = (samples[batch] - mean) / spread
         active = np.maximum(x @ hidden + hidden_bias, 0)
@@ -42,7 +42,7 @@ def train(samples: Plane, labels: Plane, classes: int) -> Classifier:
         errors[np.arange(BATCH), labels[batch]] -= 1 / BATCH
         blame = (errors @ output.T) * (active > 0)
         gradients = (x.T @ blame, blame.sum(axis=0), active.T @ errors, errors.sum(axis=0))
-        rate = LEARNING_RATE * min(1 - step / STEPS, (step + 1) / WARM_UP)
+        rate = LEARNING_RATE * min(1 - step / steps, (step + 1) / WARM_UP)
         for parameter, gradient, (first, second) in zip(parameters, gradients, moments, strict=True):
             first += 0.1 * (gradient - first)
             second += 0.01 * (gradient**2 - second)

@@ -20,6 +20,10 @@ from tools.teach.capsule.surface import WORKERS, SurfaceLessons
 from tools.teach.capsule.weights import Filters
 
 FOLDS = 4
+FOLD_STEPS, FINAL_STEPS = (
+    1200,
+    4000,
+)  # longer training raises the scores of defects, and hardly moves those of good parts
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,12 @@ class Fitter:
         halves = split_halves(views, usual_strip(views), finder)
         cap, body = (learn_layout(half, strips, finder.depth()) for half in halves)
         self.halves = cap.half, body.half
-        self._lessons: list[GaugeLessons | PrintLessons | SurfaceLessons] = [GaugeLessons(views, finder)]
-        self._lessons += [PrintLessons(cap), PrintLessons(body)]
-        if filters:
-            self._lessons.append(SurfaceLessons(strips, finder, filters))
+        self._gauges, self._prints = GaugeLessons(views, finder), (PrintLessons(cap), PrintLessons(body))
+        self._surface = SurfaceLessons(strips, finder, filters) if filters else None
 
-    def fit(self, chosen: Plane) -> Recipe:
-        members = {name: member for lessons in self._lessons for name, member in lessons.fit(chosen).items()}
-        return Recipe(self._manifest, members | self._portraits)
+    def fit(self, chosen: Plane, steps: int = FINAL_STEPS) -> Recipe:
+        members = self._portraits | self._gauges.fit(chosen) | self._prints[0].fit(chosen) | self._prints[1].fit(chosen)
+        return Recipe(self._manifest, members | (self._surface.fit(chosen, steps) if self._surface else {}))
 
     def panel(self, recipe: Recipe) -> Panel:
         return Panel(recipe, self._finder, self.halves)
@@ -61,7 +63,7 @@ class Fitter:
         """Each chosen view goes through the exported graphs of a recipe that was fitted without it."""
 
         def held_out(fold: Plane) -> dict[int, Hearing]:
-            panel = self.panel(self.fit(np.setdiff1d(chosen, fold)))
+            panel = self.panel(self.fit(np.setdiff1d(chosen, fold), FOLD_STEPS))
             return {index: hear(panel, self._views[index]) for index in fold.tolist()}
 
         # Neighbouring files are often views of one capsule, or of one lot, so they are held out together.

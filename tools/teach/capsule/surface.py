@@ -53,7 +53,7 @@ class SurfaceLessons:
         self._features = np.stack([each.transpose(1, 0, 2) for each in features], axis=1)  # column, strip, row, channel
         self._labels = np.stack([each.T for each in labels], axis=1)
 
-    def fit(self, chosen: Plane) -> dict[str, bytes]:
+    def fit(self, chosen: Plane, steps: int) -> dict[str, bytes]:
         """The recipe members that the chosen strips give."""
         good = self._features[:, chosen]
         mean, whitening = _whitening(good, self._on_capsule)
@@ -66,7 +66,7 @@ class SurfaceLessons:
             own = self._sources[cells.nonzero()[0], None] == chosen[memory.sources]
             samples.append(_compared(features, memory.cells, own))
             memories.append(memory.cells)
-        classifier = train(np.concatenate(samples), self._labels[usable], 1 + len(REASONS))
+        classifier = train(np.concatenate(samples), self._labels[usable], 1 + len(REASONS), steps)
         rows = self._features.shape[2]
         return {FILTERS: self._filters, JUDGE: _export(rows, mean, whitening, np.array(memories), classifier)}
 

@@ -31,7 +31,7 @@ LEAST_LIMITS: dict[Witness, float] = {
     "surface": 1.4,
 }
 # The surface witness tells a worn letter or dust from a defect better, so beside it these speak only when sure.
-BESIDE_SURFACE: dict[Witness, float] = {"cap_print": 4.5, "body_print": 4.5, "spots": 4.5}
+BESIDE_SURFACE: dict[Witness, float] = {"cap_print": 5, "body_print": 5, "spots": 5}
 LARGEST_MARGIN = 1.3  # over the worst held-out capsule: a fitted tail says little about what lies far beyond it
 MINOR_SHARE = 0.02  # of the false rejects, for each witness but the keenest
 
