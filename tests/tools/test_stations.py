@@ -97,6 +97,7 @@ def test_pulling_again_fetches_what_is_new_and_sets_aside_what_was_discarded(flo
     assert (tmp_path / ".discarded/library/111/1.png").exists()
 
 
+@pytest.mark.slow
 def test_a_new_generic_takes_a_few_captures_and_one_command(floor, tmp_path):
     pharmacy, rng = Pharmacy(), np.random.default_rng(0)
     library = {item: [pharmacy.tablet(rng, item) for _ in range(3)] for item in list(pharmacy.names)[:3]}

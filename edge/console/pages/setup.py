@@ -57,7 +57,8 @@ def end_setup(visit: Visit) -> Response:
 
 @routes.post("/api/setup/reference", ENGINEERS)
 def take_reference(visit: Visit, kind: Reference) -> Response:
-    visit.console.setup.take_reference(kind)
+    with visit.console.feeds.camera:
+        visit.console.setup.take_reference(kind)
     return done()
 
 
@@ -69,7 +70,8 @@ def calibrate(visit: Visit, field_width_mm: PositiveFloat | None = None) -> Resp
 
 @routes.post("/api/setup/capture", TEACHERS)
 def capture(visit: Visit, label: str) -> Response:
-    visit.console.setup.capture(label.strip())
+    with visit.console.feeds.camera:
+        visit.console.setup.capture(label.strip())
     return done()
 
 

@@ -29,10 +29,10 @@ def call(visitor, endpoint):
 
 
 def test_without_a_login_there_is_only_the_login_and_the_state(floor):
+    floor.station.start_batch("SECRET-LOT", "test")
     stranger = floor.visitor()
     open_to_all = {each.path for each in ENDPOINTS if call(stranger, each).status_code not in (303, 401)}
     assert open_to_all == {"/login", "/live/sign", "/api/login", "/api/logout"}
-    floor.station.start_batch("SECRET-LOT", "test")
     page = stranger.get("/rejects", follow_redirects=True).text
     assert "Running" in page
     assert "SECRET-LOT" not in page
@@ -160,8 +160,8 @@ def test_an_unfit_recipe_is_refused_with_the_cause_and_the_running_one_stays(flo
 
 def begin_upload(floor, cookies, path, length):
     connection = http.client.HTTPConnection("127.0.0.1", floor.station.config.console.port, timeout=60)
-    headers = {"Content-Length": length, "Cookie": "; ".join(map("=".join, cookies.items()))}
-    connection.request("POST", path, b"PK", headers)
+    headers = {"Content-Length": length, "Expect": "100-continue", "Cookie": "; ".join(map("=".join, cookies.items()))}
+    connection.request("POST", path, headers=headers)
     return connection
 
 
@@ -178,7 +178,9 @@ def test_an_upload_is_refused_before_its_body_is_read(floor, user, path, status)
 def test_an_upload_that_breaks_off_changes_nothing_and_blocks_no_other(floor):
     pharmacist, strips = floor.visitor("pharmacist"), floor.records.strips.page()
     connection = begin_upload(floor, pharmacist.cookies, "/api/orders?file=a.csv", 1000)
-    wait_until(lambda: pharmacist.post("/api/orders?file=b.csv").status_code == 429)
+    assert b"100 Continue" in connection.sock.recv(100)
+    connection.send(b"pouch,item,quantity\n1,dot,1\n")
+    assert pharmacist.post("/api/orders?file=b.csv").status_code == 429
     connection.close()
     wait_until(lambda: pharmacist.post("/api/orders?file=b.csv").status_code == 400)
     assert floor.records.strips.page() == strips
