@@ -168,7 +168,7 @@ def test_a_pharmacist_clears_a_strip(person, floor):
             {"name": "ward 3.csv", "mimeType": "", "buffer": content}
         )
         person.press("Upload")
-        person.sees(outcome, "dialog[open]" if outcome == "line 2" else ".tools", f"orders-{outcome}")
+        person.sees(outcome, "dialog[open]" if outcome == "line 2" else ".tools .tag", f"orders-{outcome}")
     strip = person.page.url
 
     person.go("Review")
