@@ -78,7 +78,8 @@ class Thumbnail:
             found = _distinct_parts(self.blobs(level * factor, SMALLEST_PART * size.area), size)
             if found and not odd and found[0].area > TWO_TOUCHING * size.area:
                 return found * 2
-            if any(blob.fits(size) for blob in found):
+            # Noise swells a blob at a low level, so a second opinion must fit well to overrule the first.
+            if any(blob.misfit(size) < SAME_SIZE / (2 if odd else 1) for blob in found):
                 return found
             odd = odd or found
         return odd

@@ -77,14 +77,15 @@ class Finder:
         return self.size.depth((x - self._centre[0]) * self._scale, (y - self._centre[1]) * self._scale)
 
     def cell_depth(self) -> Plane:
-        return cv2.resize(self.depth(), None, fx=1 / CELL_PX, fy=1 / CELL_PX, interpolation=cv2.INTER_AREA)
+        return cv2.resize(self.depth(), (self.width // CELL_PX, HEIGHT // CELL_PX), interpolation=cv2.INTER_AREA)
 
     def rim_around(self, rays: Plane, border: Border) -> Plane:
         """A polygon in the strip round the stretches of border that the chosen rays cross."""
         points, normals = self.follower.points[rays], self.follower.normals[rays] * self.size.radius
         offsets = border.offsets[rays, None]
         sides = [points + normals * (np.maximum(offsets, 0) + 0.08), points + normals * (np.minimum(offsets, 0) - 0.08)]
-        return cv2.convexHull((np.vstack(sides) / self._scale + self._centre).astype(np.float32)).reshape(-1, 2)
+        in_strip: Plane = (np.vstack(sides) / self._scale + self._centre).astype(np.float32)
+        return cv2.convexHull(in_strip).reshape(-1, 2)
 
     def to_capture(self, pose: Pose) -> Plane:
         """2 × 3, from the strip's pixels to the capture's."""

@@ -89,7 +89,7 @@ class _Brush:
         """Moves a piece of the surface, which on bare shell changes next to nothing, and on print breaks it."""
         torn = cv2.blur(self.oval(self.between(0.1, 0.3)) * (self.grain() > self.rng.uniform(-2, 0.3)), (2, 2))
         shift = int(self.rng.choice([-1, 1]) * self.rng.integers(3, RADIUS_PX // 3))
-        return torn[..., None] * (np.roll(self.patch, shift, 1) - self.patch)
+        return np.asarray(torn[..., None] * (np.roll(self.patch, shift, 1) - self.patch))
 
 
 PAINTERS: dict[str, tuple[float, Callable[[_Brush], Plane]]] = {  # by reason, with its share of the blemishes
