@@ -43,7 +43,7 @@ def calibrate(
     """Take dark and white references for each band, and the scale. Stop the station first."""
     from edge.check import read_safe_config
     from edge.commissioning.attendant import attended
-    from edge.commissioning.calibrate import calibrate
+    from edge.commissioning.calibrate import able_to_shoot, calibrate
     from edge.rig import calibration_path
     from models.refusal import Refusal
 
@@ -54,6 +54,6 @@ def calibrate(
         raise Refusal("This product sets mm_per_px, so it needs the scale. Give --width-mm.")
     if width_mm is not None and not 0 < width_mm < float("inf"):
         raise Refusal("--width-mm must be more than 0. Lay a rule across the view, and read it off.")
-    with attended(config, by_person=True) as (config, attendant):
+    with attended(able_to_shoot(config), by_person=True) as (config, attendant):
         calibrate(config, attendant, product, width_mm, f"local user {getpass.getuser()}")
     print(f"Saved {calibration_path(config, product)}. Teach again any recipe that was taught here uncalibrated.")

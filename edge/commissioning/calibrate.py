@@ -8,10 +8,21 @@ from edge.config import Config
 from edge.run import open_station
 from edge.services.setup import Setup
 from edge.services.station import Station
+from hw.pins.seam import Output
 from models.refusal import Refusal
 
 DEFAULT_PRODUCT = "any product"
 SETTLE_S = 0.4  # for the gate and services to agree on a fault, and the relay to close
+
+
+def able_to_shoot(config: Config) -> Config:
+    """References are taken with no part to trigger the camera. A simulated one is simply given a trigger."""
+    if config.pins.trigger is None and config.simulation:
+        spare = Output(pin=1 + max(wire.pin for wire in (*config.inputs.values(), *config.outputs.values())))
+        return config.model_copy(update={"pins": config.pins.model_copy(update={"trigger": spare})})
+    if config.pins.trigger is None and config.camera.triggered:
+        raise Refusal("Only parts trigger this camera. Add pins.trigger, or let it run free while you calibrate.")
+    return config
 
 
 def calibrate(config: Config, attendant: Nobody, product: str | None, width_mm: float | None, user: str) -> None:

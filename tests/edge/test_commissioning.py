@@ -154,6 +154,13 @@ def test_calibrate_keeps_each_band_s_references_and_the_scale_although_the_cover
     assert (np.median(calibration.dark), np.median(calibration.white)) == (0, round(0.8 * 65535))
 
 
+def test_calibrate_runs_unattended_on_a_simulated_line_that_has_no_trigger(tmp_path):
+    path = simulated(tmp_path, "capsule-line", "capsules")
+    result = CliRunner().invoke(app, ["calibrate", str(path), "--width-mm", "60"], catch_exceptions=False)
+    assert result.exit_code == 0
+    assert read_calibration(calibration_path(read_safe_config(path), None)).mm_per_px == 0.125
+
+
 def test_calibrate_does_not_clear_a_fault_that_was_there_before(bench):
     with closing(Records(bench.config)) as records:
         records.alarms.begin("unpassed_at_exit")
