@@ -1,6 +1,5 @@
 """Parts a clump into the pieces that the stock explains best. The order has no say, so it cannot suggest any."""
 
-import math
 from itertools import islice
 
 from models.pouch.arrays import Polygon, Scene
@@ -46,7 +45,7 @@ def _clear(pieces: list[Piece]) -> bool:
 def _cost(pieces: list[Piece]) -> float:
     total = 0.0
     for piece in pieces:
-        misfit = min(math.hypot(piece.best.colour_misfit, piece.best.shape_misfit), WORST_MISFIT)
+        misfit = min(piece.best.misfit, WORST_MISFIT)
         total += PIECE_COST + CONTACT_COST * (piece.contact / piece.best.share) ** 2 + misfit**2
         if piece.best.misfit >= 1:
             total += max(0.0, piece.shape[NOTCH] - 1)  # a deep notch says that there is more to part

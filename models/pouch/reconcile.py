@@ -22,7 +22,7 @@ class Evidence:
     undersized: bool = False
 
     doubt: float = 0
-    """How nearly the rival fits as well."""
+    """That it is the rival, or something never taught."""
 
     rival: tuple[str, float] = ("", 1)
 

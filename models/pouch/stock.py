@@ -1,5 +1,6 @@
 """What each stocked item looks like, and which of them a piece resembles."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,11 +60,11 @@ class Stock:
         return float(self.speck_areas.min())
 
     def doubt(self, best: "Reading", rival: "Reading") -> tuple[float, tuple[str, float]]:
-        """How nearly another item or share fits as well, where 1 is too nearly, and which."""
+        """How unsure the best reading is, where 1 is too unsure, and what else the piece may be."""
         doubt = 2 ** (1 - (rival.cost - best.cost) / MARGIN)
         if (twin := self.twins[best.appearance]) >= 0:
             return max(doubt, 1), (str(self.items[twin]), best.share)
-        return doubt, (rival.item, rival.share)
+        return max((doubt, (rival.item, rival.share)), (best.misfit, (best.item, best.share)))
 
     def colour_distances(self, colour: Floats) -> Floats:
         """From each appearance, in its standard deviations."""
@@ -91,7 +92,8 @@ class Reading:
 
     @property
     def misfit(self) -> float:
-        return max(self.colour_misfit, self.shape_misfit)
+        """A piece that is rather odd in both is likelier a stranger than one that is very odd in one."""
+        return math.hypot(self.colour_misfit, self.shape_misfit)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ NOTCH_SPREAD = (0.15, 0.006)  # pixels, and of the tablet's size
 BLUNTED_AREA = 35  # pixels: the lens rounds the corners of a half this small, which halves its asymmetry
 SMALLEST_FRAGMENT, NOISE_AREA = 0.05, 6  # of the tablet, and pixels beyond that
 RAREST_EDGE = 0.01
+SECOND_EDGE = 0.1  # how much less likely a guessed edge is, once a real one has been seen
 HELD_OUT_APPEARANCES, HELD_OUT_CAPTURES = 30, 3
 
 
@@ -102,11 +103,12 @@ def _poses(lessons: Sequence[Lesson], variation: Variation) -> tuple[list[_Pose]
     flat = max(wholes, key=lambda each: each.shape[AREA]).shape
     on_edge, taught = variation.edge_counts
     edge_chance = max(RAREST_EDGE, (on_edge + 0.2) / (taught + 1))
+    edge_seen = any(each.shape[AREA] < flat[AREA] - ON_EDGE for each in wholes)
     edges = []
     for thickness, length in product(THICKNESSES, EDGE_LENGTHS):
         shape = np.array([np.log(1.08 * thickness * length), np.log(length / thickness), 0, 0]) + flat
         shape[ASYMMETRY] = 0.15  # an edge is squarer than a face, hence the 8%, and symmetric whatever the face is
-        edges.append(pose(shape, len(seen), edge_chance, EDGE_SPREAD))
+        edges.append(pose(shape, len(seen), edge_chance * (SECOND_EDGE if edge_seen else 1), EDGE_SPREAD))
     halves = []
     for rows, whole in list(zip(groups, wholes, strict=True))[:MOST_HALVED_POSES]:
         typical = lessons[rows[np.abs(seen[rows] - whole.shape)[:, :NOTCH].sum(axis=1).argmin()]]

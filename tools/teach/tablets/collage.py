@@ -135,7 +135,8 @@ def _tint(rng: np.random.Generator, inside: Floats, colour: Floats, ground: Floa
     glow = cv2.GaussianBlur(cv2.warpAffine(inside, shift, inside.shape[1::-1]), (0, 0), rng.uniform(1, 3))
     glow = glow * np.minimum(unrest, 3) ** rng.uniform(0, 0.8)
     hue = np.log((colour + DARK) / (ground + DARK))
-    change = rng.uniform(0, 0.25) * (hue - hue.mean()) - rng.uniform(0, 0.65) ** 2
+    depth = rng.uniform(0, 0.95) ** 3  # mostly faint; a tablet on edge casts a deep one, lit only by its own colour
+    change = rng.uniform(0, 0.25 + depth / 2) * (hue - hue.mean()).clip(-1, 1) - depth
     return np.asarray(np.expm1(glow[..., None] * change), np.float32)
 
 
