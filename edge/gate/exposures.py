@@ -52,6 +52,7 @@ class Exposure:
         # Where pins must switch, a phase counts from when they really did; otherwise the gate's lateness is no matter.
         self._switches = bool(product.lamps or config.pins.trigger)
         self._windows: list[Window] = []
+        self.due_ns = self._opened_ns = 0
         self.holding = holds(config, product)
         self._enter(now_ns if self._switches else arrived_ns)
 
@@ -82,4 +83,4 @@ class Exposure:
         phase = self._phases[0]
         if phase.opens_window:
             self._opened_ns = time_ns if self._switches or self._windows else time_ns - EARLY_NS
-        self.due_ns: int = time_ns + phase.duration_ns
+        self.due_ns = time_ns + phase.duration_ns

@@ -42,7 +42,8 @@ class Gate:
         self._tracker = Tracker(config.gate, self._belt, self)
         self._inputs = dict(inputs)
         self._numbers = itertools.count(1)
-        self._permit, self._permit_ns = Permit(), None
+        self._permit = Permit()
+        self._permit_ns: int | None = None
         self._product = config.product
         self._unacknowledged: set[str] = set()  # faults that services has not yet taken over
         self._halted: str | None = "restart"

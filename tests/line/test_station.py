@@ -1,5 +1,6 @@
 """The station's three processes, judged by the simulated line's bins."""
 
+import resource
 import signal
 
 import pytest
@@ -137,3 +138,22 @@ def test_people_can_set_up_challenge_deploy_and_roll_back(tmp_path):
         wait_until(lambda: len(plant.landed) == 16)
         assert not station.end_challenge("operator")
         wait_until(lambda: plant.output("fault"))
+
+
+def test_a_disk_that_takes_no_more_is_a_fault_and_no_count_is_lost(tmp_path):
+    with Plant(tmp_path) as plant:
+        plant.start()
+        plant.feed(1000)
+        wait_until(lambda: plant.good_bin)
+        services = plant.processes()["services"]
+        limits = services.rlimit(resource.RLIMIT_FSIZE)
+        services.rlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
+        wait_until(lambda: plant.output("fault"))
+        plant.feed(0)
+        services.rlimit(resource.RLIMIT_FSIZE, limits)
+        wait_until(lambda: "cannot_record" in alarms(plant))
+        plant.press_reset()
+        wait_until(lambda: plant.output("ready") and plant.belt_is_empty())
+        plant.stop()
+        assert counts(plant).seen == len(plant.landed)
+    assert not escapes(plant)

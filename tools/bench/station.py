@@ -31,13 +31,16 @@ from hw.priority import run_in_real_time
 from hw.sim.wire import LOOPBACK, spare_port
 from models.inspector import Inspector
 from models.recipe import read_recipe
+from tools.bench.inputs import write_capsules
 from tools.demo.broker import embedded_broker
+from tools.teach.capsule import teach_capsule
+from tools.teach.capsule.weights import load_filters
 
 TRIALS = ((50, 0), (100, 0), (100, 5))  # parts a second, and open consoles
-SECONDS = 40
 DEADLINE_MS = 100
+FRAME_PX = (1000, 1000)
 PITCH_MM, PULSE_MM = 24, 18
-CONSOLE_PATHS = ("/line/live", "/line/latest.jpg")
+CONSOLE_PATHS = ("/live/line", "/live/part", "/live/waiting")
 CONSOLE_EVERY_S = 0.5
 
 
@@ -54,7 +57,16 @@ class Trial:
     timer_ms: float
 
 
-def run(recipe: Path, photographs: Path) -> None:
+def run(folder: Path | None, seconds: int) -> None:
+    """`folder` holds teach/ and test/. Without one, the capsules are simulated."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = folder or write_capsules(Path(scratch) / "capsules", FRAME_PX, taught=120, tested=40)
+        recipe = Path(scratch) / "capsules.recipe"
+        teach_capsule(find_images(folder / "teach"), load_filters()).recipe.save(recipe)
+        _report(recipe, folder / "test", seconds)
+
+
+def _report(recipe: Path, photographs: Path, seconds: int) -> None:
     inspector = Inspector(read_recipe(recipe))
     passing = {
         path.relative_to(photographs).as_posix()
@@ -68,13 +80,13 @@ def run(recipe: Path, photographs: Path) -> None:
         caption="Escaped: in the good bin although `inspect` rejects it. The last two are lateness, in ms.",
     )
     for rate, consoles in TRIALS:
-        trial = _try(recipe, photographs, passing, rate, consoles)
+        trial = _try(recipe, photographs, passing, rate, consoles, seconds)
         figures = (rate, consoles, trial.parts, trial.missed, trial.escaped, "yes" if trial.agree else "NO")
         table.add_row(*map(str, figures), f"{trial.megabytes:.0f}", f"{trial.pulse_ms:.2f}", f"{trial.timer_ms:.2f}")
     Console().print(table)
 
 
-def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles: int) -> Trial:
+def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles: int, seconds: int) -> Trial:
     with ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "station.toml"
         line_port, console_port = spare_port(), spare_port()
@@ -101,8 +113,8 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
                     raise RuntimeError("The station did not start")
             time.sleep(1)
             with _bare_timer(1 / rate) as timer_ms, _open_consoles(console_port, consoles):
-                line.parts_left = rate * SECONDS
-                time.sleep(SECONDS + 1)
+                line.parts_left = rate * seconds
+                time.sleep(seconds + 1)
                 family = [psutil.Process(station.pid), *psutil.Process(station.pid).children()]
                 megabytes = sum(process.memory_info().rss for process in family) / 1e6
         with closing(Records(config, beside=True)) as records:
@@ -153,7 +165,7 @@ def _station(file: Path) -> Iterator["subprocess.Popen[bytes]"]:
 
 @contextmanager
 def _open_consoles(port: int, count: int) -> Iterator[None]:
-    """Each asks for what the Line page asks for, as often."""
+    """Each asks for what the Line page asks for, at least as often."""
     closed = threading.Event()
 
     def watch() -> None:
@@ -177,7 +189,8 @@ def _open_consoles(port: int, count: int) -> Iterator[None]:
 def _bare_timer(period_s: float) -> Iterator[list[float]]:
     """Afterwards the list holds the 99th percentile, in ms, of a loop that does nothing but wake on time."""
     ours, theirs = multiprocessing.Pipe()
-    child, result = start_child("timer", _wake_on_time, period_s, theirs), []
+    child = start_child("timer", _wake_on_time, period_s, theirs)
+    result: list[float] = []
     ours.recv()
     try:
         yield result
