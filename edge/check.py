@@ -119,6 +119,8 @@ def _wiring_problems(config: Config) -> Iterator[str]:
         yield 'With gate.action = "stop" no part leaves the strip. Remove the reject and exit sensors.'
     if belt.encoder_mm and belt.speed_mm_s / belt.encoder_mm > MAX_ENCODER_HZ:
         yield f"The encoder would give over {MAX_ENCODER_HZ} pulses a second. Use a coarser one, or a divider."
+    if config.console and config.console.demo and config.simulation is None:
+        yield "console.demo has no login, so it is only for a simulated line. Remove it."
     if pins.cover_closed is None and any(lamp.uv for lamp in config.lamps.values()):
         yield "UV lamps need a cover interlock. Add pins.cover_closed, or say uv = false for visible lamps."
     if pins.cover_closed and pins.cover_closed.pull == "active":

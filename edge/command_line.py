@@ -14,6 +14,12 @@ def new_app(summary: str) -> typer.Typer:
     )
 
 
+def printable(text: str) -> str:
+    """Text that can neither steer a terminal nor fail to print."""
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return shown.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+
+
 def run(app: typer.Typer) -> None:
     try:
         app()

@@ -1,6 +1,5 @@
 """Notices that good parts or the lighting are moving away from what was taught, before rejects begin."""
 
-import statistics
 import threading
 from collections import deque
 
@@ -15,7 +14,9 @@ ENDS_AT = 0.7  # of a limit, so that a warning does not flicker
 
 
 class Drift:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: Manifest, views: int = 1) -> None:
+        # Teaching scored single views, and a part scores its worst: this share of parts lies below a view's median.
+        self._typical = 0.5**views
         self._taught = manifest.good_score
         self._scores: deque[float] = deque(maxlen=WINDOW)
         self._lights: deque[float] = deque(maxlen=WINDOW)
@@ -31,8 +32,8 @@ class Drift:
 
     @property
     def score_drift(self) -> float | None:
-        """Good parts' median score: 0 as taught, and 1 at the threshold."""
-        median = self._median(self._scores)
+        """Good views' median score: 0 as taught, and 1 at the threshold."""
+        median = self._quantile(self._scores, self._typical)
         if median is None or self._taught is None or self._taught >= 1:
             return None
         return (median - self._taught) / (1 - self._taught)
@@ -40,7 +41,7 @@ class Drift:
     @property
     def light(self) -> float | None:
         """The median brightness, where teaching had 1."""
-        return self._median(self._lights)
+        return self._quantile(self._lights, 0.5)
 
     def warnings(self) -> dict[str, bool]:
         light = self.light
@@ -51,6 +52,6 @@ class Drift:
         self._warnings = {code: share > (ENDS_AT if self._warnings[code] else 1) for code, share in shares.items()}
         return dict(self._warnings)
 
-    def _median(self, values: deque[float]) -> float | None:
+    def _quantile(self, values: deque[float], share: float) -> float | None:
         with self._lock:
-            return statistics.median(values) if len(values) >= FEWEST else None
+            return sorted(values)[int(share * len(values))] if len(values) >= FEWEST else None

@@ -1,5 +1,6 @@
 """A station's life, from start to stop."""
 
+import gc
 import logging
 import math
 import signal
@@ -54,6 +55,9 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
             from edge.console.server import serve_console
 
             stack.enter_context(serve_console(station, setup))
+        gc.collect()
+        gc.freeze()  # a full collection over the libraries' objects would hold up the permits
+        stack.callback(gc.unfreeze)
         started(station)
         notify("READY=1")
         log.info("The station is running.")

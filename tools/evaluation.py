@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
+from edge.command_line import printable
 from models.recipe import Recipe
 from models.refusal import Refusal
 from tools.inspecting import Part, images_at, inspect_all, orders_for, pouch_of
-from tools.listing import printable
 from tools.metrics import Interval, auroc, auroc_interval, percent, rate_interval, separation
 from tools.truth import read_truth
 

@@ -13,13 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
+from edge.command_line import printable
 from hw.images import UnreadableImage
 from models.marking import describe
 from models.recipe import Recipe
 from models.verdict import Picture
 from tools.evaluation import Evaluation, Figures, Trial
 from tools.inspecting import FileInspector
-from tools.listing import printable, shown_score
+from tools.listing import shown_score
 from tools.metrics import trade_off
 from tools.report import BAD_COLOUR, GOOD_COLOUR, new_figure, shrunk, write_report
 

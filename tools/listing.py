@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from edge.command_line import printable
 from hw.images import MARKED_SUFFIX
 from models.marking import describe
 from models.recipe import read_recipe
@@ -32,12 +33,6 @@ def list_verdicts(
     if not as_json:
         print(f"{len(files) - rejected} passed, {rejected} rejected")
     return rejected
-
-
-def printable(text: str) -> str:
-    """Text that can neither steer a terminal nor fail to print."""
-    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-    return shown.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
 
 
 def _marked_files(files: Sequence[Path], folder: Path) -> dict[Path, Path]:

@@ -40,9 +40,6 @@ class Feeds:
     def __init__(self, station: Station, setup: Setup) -> None:
         self._station, self._records, self._setup = station, station.records, setup
         self._expired_s = -math.inf
-        self.camera = threading.Lock()
-        """The gate takes one shot at a time, so the live view waits while a person takes theirs."""
-
         self._feeds: dict[FeedName, _Feed] = {
             "sign": _Feed(self._sign),
             "state": _Feed(self._sign),
@@ -94,8 +91,7 @@ class Feeds:
             }
 
     def _view(self) -> Context:
-        with self.camera:
-            return _seen_by(self._setup.live_view) | {"travel_mm": self._setup.travel_mm}
+        return _seen_by(self._setup.live_view) | {"travel_mm": self._setup.travel_mm}
 
     def _captures(self) -> Context:
         counts = self._setup.counts() if self._station.setup_product else Counter()

@@ -1,5 +1,6 @@
 """The inspection process: takes the gate's jobs in order, and answers services between them."""
 
+import gc
 import socket
 import time
 from collections import deque
@@ -88,6 +89,8 @@ class Inspection:
             inspector.prove()
         self._viewer = Viewer(self._config, load.product, inspector.recipe.manifest if inspector else None)
         self._inspector = inspector
+        gc.collect()
+        gc.freeze()  # a full collection over the libraries' objects would outlast a part
         return True
 
     def _unload(self) -> None:
@@ -95,6 +98,7 @@ class Inspection:
             self._viewer.camera.close()
         self._viewer = self._inspector = self._latest = self._glimpse = None
         self._usual_ns = 0
+        gc.unfreeze()
 
     def _look(self) -> Glimpse | None:
         if self._latest:

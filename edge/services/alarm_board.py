@@ -40,7 +40,8 @@ class AlarmBoard:
 
     def store(self) -> None:
         with self._storing:
-            for code in self.active.keys() - self._stored:
+            # Faults first: only a fault may spend the reserve of a full disk.
+            for code in sorted(self.active.keys() - self._stored, key=lambda code: not ALARMS[code].fault):
                 self._records.alarms.begin(code)
                 self._stored.add(code)
             for code in self._stored - self.active.keys():

@@ -1,6 +1,7 @@
 """Set-up: the live view, teaching captures and calibration, all through the production path."""
 
 import secrets
+import threading
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ class Setup:
     def __init__(self, station: Station) -> None:
         self._station = station
         self._references: dict[tuple[str, Reference], list[Capture]] = {}
+        self._shooting = threading.Lock()
         self.teaching = station.config.station.data / "teaching"
         """Holds PRODUCT/good, PRODUCT/empty and PRODUCT/library/ITEM, as `pillsight teach` reads them."""
 
@@ -46,7 +48,9 @@ class Setup:
 
     def live_view(self) -> Glimpse | None:
         """A fresh capture while no parts come, and otherwise the latest part."""
-        if self._station.setup_product and not self._station.exchange.in_flight and not self._station.alarms.faults:
+        station, config = self._station, self._station.config
+        only_parts_trigger = config.pins.trigger is None and (config.camera.triggered or config.simulation)
+        if station.setup_product and not (only_parts_trigger or station.exchange.in_flight or station.alarms.faults):
             with suppress(Refusal):
                 self._shoot(lit=True)
         return self._station.latest()
@@ -115,7 +119,8 @@ class Setup:
     def _shoot(self, lit: bool) -> list[Capture]:
         config = self._station.config
         duration_ns = sum(phase.duration_ns for phase in phases(config, config.product_named(self._product())))
-        return self._station.exchange.shoot(lit, patience_s=2 + duration_ns / 1e9)
+        with self._shooting:  # the gate takes one shot at a time
+            return self._station.exchange.shoot(lit, patience_s=2 + duration_ns / 1e9)
 
 
 def _is_full(folder: Path) -> bool:

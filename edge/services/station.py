@@ -237,7 +237,8 @@ class Station:
     def _load_recipe(self, name: str, recipe: Recipe) -> None:
         self.manifest = None
         self.load(name, self.shelf.path(recipe.version))
-        self.manifest, self.exchange.watch = recipe.manifest, RecipeWatch(recipe.manifest)
+        self.exchange.watch = RecipeWatch(recipe.manifest, self.config.product_named(name).views)
+        self.manifest = recipe.manifest
 
     def _load_active(self) -> None:
         self.manifest = None

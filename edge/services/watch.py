@@ -13,8 +13,8 @@ DRY_SHARES = (0.4, 0.95)  # of the prints that should have shown, gone: a failin
 
 
 class RecipeWatch:
-    def __init__(self, manifest: Manifest) -> None:
-        self.drift = Drift(manifest)
+    def __init__(self, manifest: Manifest, views: int = 1) -> None:
+        self.drift = Drift(manifest, views)
         self._chance = min(manifest.unverified_share + TEACHING_DOUBT, 0.95)
         self._evidence = dict.fromkeys(DRY_SHARES, 0.0)
         self._rig_faults = 0

@@ -32,3 +32,11 @@ def test_rising_scores_warn_before_the_first_reject():
 def test_a_changed_lamp_warns_until_it_is_put_right(light):
     warnings = list(warnings_along([0.5] * 600, [light] * 300 + [1] * 300))
     assert (warnings[0], warnings[299], warnings[-1]) == (set(), {"light_drift"}, set())
+
+
+def test_the_worst_of_several_views_is_no_drift():
+    rng = np.random.default_rng(0)
+    drift = Drift(MANIFEST.model_copy(update={"good_score": 0.6}), views=3)
+    for _ in range(400):
+        drift.observe(Verdict(rng.uniform(0.3, 0.9, 3).max()))
+    assert abs(drift.score_drift) < 0.1

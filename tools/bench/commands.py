@@ -26,7 +26,7 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as scratch, Console(stderr=True).status("Preparing") as status:
         for name, arguments in _commands(Path(scratch)):
             status.update(name)
-            seconds, megabytes = _measure(arguments)
+            seconds, megabytes = measure(arguments)
             table.add_row(name, f"{seconds:.2f}", f"{megabytes:.0f}")
     Console().print(table)
 
@@ -62,7 +62,7 @@ def _commands(scratch: Path) -> Iterator[Command]:
             yield "the same among 100,000 orders", [*inspect, write_more_orders(orders, 100_000)]
 
 
-def _measure(arguments: list[str | Path]) -> tuple[float, float]:
+def measure(arguments: list[str | Path]) -> tuple[float, float]:
     largest, start_s = 0, time.perf_counter()
     with tempfile.TemporaryFile() as errors:
         command = psutil.Popen([sys.executable, "-m", *arguments], stdout=subprocess.DEVNULL, stderr=errors)

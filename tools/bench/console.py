@@ -22,7 +22,7 @@ from edge.services.station import STATION_USER, Station
 from edge.simulation import line_for
 from hw.sim.wire import LOOPBACK, spare_port
 from models.recipe import Recipe
-from tools.bench.records import ORDERS, PARTS_A_BATCH, _Line
+from tools.bench.records import ORDERS, PARTS_A_BATCH, History
 from tools.demo.recipes import teach_both
 
 HISTORIES = ((0, 100), (200, ORDERS))  # earlier batches, and pouches in the uploaded orders file
@@ -54,7 +54,7 @@ def _in_words(first_ms: float, *later_ms: float) -> str:
 
 
 def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) -> Iterator[Timing]:
-    with closing(_Line(folder / "data")) as past:
+    with closing(History(folder / "data")) as past:
         for _ in range(batches):
             past.run_batch()
         past.records.batches.end("operator")

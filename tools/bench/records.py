@@ -76,7 +76,7 @@ def queue_rejects(records: Records, count: int) -> None:
             records.outbox.post(RejectEvent, **names, fate="rejected", reasons=["spot"], score=2.0)
 
 
-class _Line:
+class History:
     """Stands in for the gate and inspection."""
 
     def __init__(self, folder: Path, broker: str = "mqtt://127.0.0.1") -> None:
@@ -151,7 +151,7 @@ class _Line:
 
 
 def _history(folder: Path) -> Iterator[Figure]:
-    with closing(_Line(folder / "short")) as short, closing(_Line(folder / "long")) as long:
+    with closing(History(folder / "short")) as short, closing(History(folder / "long")) as long:
         for line, batches in (short, BATCHES), (long, 10 * BATCHES):
             for _ in range(batches):
                 line.run_batch()
@@ -165,7 +165,7 @@ def _history(folder: Path) -> Iterator[Figure]:
         yield "Recording 100 parts a second", f"{time.process_time() - began:.1f}% of a core"  # of 100 seconds
 
 
-def _queries(line: _Line) -> dict[str, Callable[[], object]]:
+def _queries(line: History) -> dict[str, Callable[[], object]]:
     """Pages are short enough for the shorter history to fill them."""
     records, batch = line.records, line.duty.batch or ""
     return {
@@ -182,7 +182,7 @@ def _queries(line: _Line) -> dict[str, Callable[[], object]]:
 def _orders(folder: Path) -> Iterator[Figure]:
     for count in (ORDERS // 10, ORDERS):
         content = _orders_file([f"{number * 7919 % count:08}" for number in range(count)])
-        with closing(_Line(folder / f"orders-{count}")) as line:
+        with closing(History(folder / f"orders-{count}")) as line:
             with line.running() as writes_ms:
                 took_ms = _time_ms(partial(line.records.orders.add, content, "orders.csv", "pharmacist"))
             yield f"A file of {count:,} orders", f"{took_ms / 1000:.2f} s; {_writes(writes_ms)}"
@@ -191,7 +191,7 @@ def _orders(folder: Path) -> Iterator[Figure]:
 
 
 def _backlog(folder: Path, broker: Mosquitto) -> Iterator[Figure]:
-    with closing(_Line(folder / "backlog", broker.url)) as line:
+    with closing(History(folder / "backlog", broker.url)) as line:
         records = line.records
         queue_rejects(records, A_DAY_OF_REJECTS)
         peer_per_s = _paho_alone_per_s(broker, [each.payload for each in records.outbox.after(0, 20_000)])
@@ -219,7 +219,7 @@ def _paho_alone_per_s(broker: Mosquitto, payloads: list[str]) -> float:
 
 
 def _stations(folder: Path, broker: Mosquitto) -> Iterator[Figure]:
-    with closing(_Line(folder / "stations")) as line:
+    with closing(History(folder / "stations")) as line:
         line.send(1000)
         state = read_state(line.records, Live("batch")).payload()
     settings = BrokerSettings(broker=broker.url)

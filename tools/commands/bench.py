@@ -18,6 +18,7 @@ class Benchmark(str, Enum):
     scaling = "scaling"
     records = "records"
     commands = "commands"
+    console = "console"
 
 
 USUAL = [Benchmark.capsules, Benchmark.pouches, Benchmark.station]
@@ -37,7 +38,7 @@ def bench(
 ) -> None:
     """Measure accuracy and speed against the peers, on simulated parts unless given folders."""
     from tools.bench import capsules as capsule_bench
-    from tools.bench import commands, records, station
+    from tools.bench import commands, console, records, station
     from tools.bench import pouches as pouch_bench
 
     runs: dict[Benchmark, Callable[[], None]] = {
@@ -46,6 +47,7 @@ def bench(
         Benchmark.station: partial(station.run, capsules, seconds),
         Benchmark.scaling: pouch_bench.run_scaling,
         Benchmark.records: records.run,
+        Benchmark.console: console.run,
         Benchmark.commands: commands.run,
     }
     for benchmark in benchmarks or USUAL:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from edge.command_line import printable
 from models.refusal import Refusal
 
 app = typer.Typer()
@@ -25,7 +26,6 @@ def samples(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other products.")] = 0,
 ) -> None:
     """Write simulated capsules and pouches, to try the other commands on."""
-    from tools.listing import printable
     from tools.samples import write_samples
 
     commands = write_samples(folder, seed)

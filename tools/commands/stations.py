@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edge.command_line import printable
 from edge.commands.access import PASSWORD_VARIABLE, ask_password
 from models.refusal import Refusal
 from tools.commands import tablets
@@ -136,6 +137,5 @@ def _deploy_command(recipe: Path, product: str, url: str, trust: str | None) -> 
 
 
 def _say(text: str) -> None:
-    from tools.listing import printable
 
     print(printable(text))

@@ -44,4 +44,4 @@ def pouch_recipe() -> Recipe:
 
     pharmacy, rng = Pharmacy(), np.random.default_rng(TEACHING_SEED)
     library = {item: [pharmacy.tablet(rng, item) for _ in range(CAPTURES_AN_ITEM)] for item in pharmacy.names}
-    return teach_tablets(library, [pharmacy.empty(rng) for _ in range(EMPTY_POUCHES)], pharmacy.names)
+    return teach_tablets(library, [pharmacy.empty(rng) for _ in range(EMPTY_POUCHES)], pharmacy.names, quick=True)

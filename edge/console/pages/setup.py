@@ -57,8 +57,7 @@ def end_setup(visit: Visit) -> Response:
 
 @routes.post("/api/setup/reference", ENGINEERS)
 def take_reference(visit: Visit, kind: Reference) -> Response:
-    with visit.console.feeds.camera:
-        visit.console.setup.take_reference(kind)
+    visit.console.setup.take_reference(kind)
     return done()
 
 
@@ -70,8 +69,7 @@ def calibrate(visit: Visit, field_width_mm: PositiveFloat | None = None) -> Resp
 
 @routes.post("/api/setup/capture", TEACHERS)
 def capture(visit: Visit, label: str) -> Response:
-    with visit.console.feeds.camera:
-        visit.console.setup.capture(label.strip())
+    visit.console.setup.capture(label.strip())
     return done()
 
 

@@ -17,7 +17,7 @@ from hw.sim.pouches import ERRORS, Pharmacy, Piece
 from models.inspector import Inspector
 from models.recipe import read_recipe
 from models.verdict import Capture, Order
-from tools.bench.commands import _measure
+from tools.bench.commands import measure
 from tools.bench.inputs import SEED, SMALL_ITEMS
 from tools.teach.tablets import teach_tablets
 from tools.teach.tablets.parallel import one_thread
@@ -64,14 +64,14 @@ def _by_stock(scratch: Path) -> Table:
     for types in TYPES:
         folder = write_pharmacy(scratch / str(types), types, POUCHES)
         recipe, orders_csv = folder / "tablets.recipe", folder / "pouches.orders.csv"
-        teaching_s, _ = _measure(
+        teaching_s, _ = measure(
             ["tools", "teach", "tablets", folder / "library", "--empty", folder / "empty", "--out", recipe]
         )
-        adding_s, _ = _measure(
+        adding_s, _ = measure(
             ["tools", "teach", "add", recipe, *(folder / "new").iterdir(), "--out", folder / "more.recipe"]
         )
         paths, orders = find_images(folder / "pouches"), read_orders(orders_csv)
-        _, memory_mb = _measure(["tools", "inspect", recipe, paths[0], "--orders", orders_csv])
+        _, memory_mb = measure(["tools", "inspect", recipe, paths[0], "--orders", orders_csv])
         columns.append([teaching_s, adding_s, memory_mb, recipe.stat().st_size / 1e6])
         trials.append((Inspector(read_recipe(recipe)), [(read_image(path), orders[path.stem]) for path in paths]))
     table = Table("", *(f"{types} types" for types in TYPES), "Ratio", title="By the size of the stock (simulated)")

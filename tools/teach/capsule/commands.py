@@ -5,12 +5,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from edge.command_line import printable
 from models.capsule.settings import Settings
 from models.recipe import Recipe, read_recipe
 from models.refusal import Refusal
 from tools.evaluation import evaluate
 from tools.inspecting import images_at
-from tools.listing import printable
 from tools.metrics import percent
 from tools.teach.capsule import teach_capsule
 from tools.teach.capsule.thresholds import DEFAULT_RATE, Choice, at_rate, choose, held_out_scores, require_rate
