@@ -1,5 +1,6 @@
 """How both programs run: a refusal is a message and exit status 2."""
 
+import io
 import sys
 
 import typer
@@ -15,12 +16,13 @@ def new_app(summary: str) -> typer.Typer:
 
 
 def printable(text: str) -> str:
-    """Text that can neither steer a terminal nor fail to print."""
-    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-    return shown.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    """Text that cannot steer a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def run(app: typer.Typer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to stop
     try:
         app()
     except (Refusal, HardwareError) as refusal:
