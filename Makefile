@@ -20,9 +20,10 @@ soak: .venv/installed
 	scripts/install-test-tools
 	$(BIN)/pytest -m slow --capture no $(ARGS)
 
+# uv would pin a backports-strenum that pip refuses on Python 3.11 and later.
 constraints:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.10 --no-header --no-annotate \
-		--quiet --output-file constraints.txt
+		--no-emit-package backports-strenum --quiet --output-file constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
