@@ -32,6 +32,9 @@ ALARMS = {
         "Too many parts in a row were rejected.", "Look at the rejects, and check the product and the recipe."
     ),
     "sensor_blocked": _fault("The part sensor is blocked.", "Free the jam, or clean the sensor."),
+    "strip_unseen": _fault(
+        "The strip has ended, or ran on with no pouch seen.", "If it has not ended, check the part sensor."
+    ),
     "encoder_stopped": _fault("Parts are moving but the encoder is not.", "Check the encoder's wheel and cable."),
     "gate_late": _fault(
         "The gate was held up, and may have missed a part.", "Stop other programs on the station, or slow the belt."

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from edge.config import Config, Product, read_config
 from edge.gate.exposures import EARLY_NS, holds, phases
-from edge.gate.tracker import LONGEST
+from edge.gate.machine import STILL_PARTS
+from edge.gate.tracker import LONGEST, longest_pitch_mm
 from models.refusal import Refusal
 
 if TYPE_CHECKING:
@@ -38,12 +39,6 @@ def problems(config: Config) -> Iterator[str]:
         yield from _distance_problems(config, section, product)
     if config.simulation or "simulated" in (config.pins.driver, config.camera.driver):
         yield from _simulation_problems(config)
-
-
-def stops_safely(config: Config) -> bool:
-    """Whether a gate that dies with the actuator on loses its power before the next part can get there."""
-    margin_mm = min(product.pulse_mm for product in _products(config).values()) / 2
-    return config.gate.action == "stop" or (config.gate.wiring == "accept" and _relay_mm(config) < margin_mm)
 
 
 def measure_latency_ms(inspector: "Inspector", views: int) -> float:
@@ -165,6 +160,14 @@ def _distance_problems(config: Config, section: str, product: Product) -> Iterat
             f"gate.distance_mm = {gate.distance_mm:g} is too near the sensor and the camera for {section}. "
             f"Move the actuator beyond {half_mm + known_mm:g} mm."
         )
+    exposing_ms = _capture_ms(config, product)
+    if config.camera.triggered or config.simulation:  # its last frame comes at once, not at any time in the window
+        exposing_ms -= product.window_ms - product.exposure_us / 1000
+    if not holds(config, product) and (moved_mm := exposing_ms / 1000 * belt.speed_mm_s) > half_mm:
+        yield (
+            f"A part moves {moved_mm:.0f} mm while {section}'s frames are taken, which is over half of pulse_mm, so "
+            "the camera could see its neighbour. Trigger the camera, use a faster one, or slow the belt."
+        )
     if belt.encoder_mm and belt.encoder_mm > min(product.pulse_mm / 8, product.part_mm / 4):
         yield f"belt.encoder_mm is over a quarter of {section}.part_mm or an eighth of pulse_mm. Use a finer one."
     for key, along_mm in ("confirm_mm", gate.confirm_mm), ("exit_mm", gate.exit_mm):
@@ -173,6 +176,8 @@ def _distance_problems(config: Config, section: str, product: Product) -> Iterat
     if gate.action == "stop" and belt.coast_mm >= product.pulse_mm:
         yield f"The strip coasts further than {section}.pulse_mm, so it would not stop at the pouch. Slow it."
     found_mm = max(gate.distance_mm, gate.confirm_mm or 0, gate.exit_mm or 0)
+    if gate.action == "stop":  # a dead encoder shows only in the pouches that go on arriving
+        found_mm += STILL_PARTS * longest_pitch_mm(product)
     if gate.good_bin_mm <= (stopped_mm := found_mm + _relay_mm(config) + belt.coast_mm + (belt.encoder_mm or 0)):
         yield (
             f"gate.good_bin_mm = {gate.good_bin_mm:g}, but after a fault an unpassed part may travel to "

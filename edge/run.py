@@ -62,6 +62,8 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
         notify("READY=1")
         log.info("The station is running.")
         stack.callback(notify, "STOPPING=1")
+        stack.callback(stop.set)
+        threading.Thread(target=_feed_watchdog, args=(station, stop), name="watchdog", daemon=True).start()
         _keep_house(station, setup, publisher, stop, seconds)
     if station.exchange.failure:
         raise Refusal(station.exchange.failure)
@@ -83,10 +85,15 @@ def _keep_house(
         if publisher is None or publisher.connected:
             broker_seen_s = now_s
         station.alarms.warn({"broker_away": now_s - broker_seen_s > BROKER_PATIENCE_S})
-        if station.exchange.answering:
-            notify("WATCHDOG=1")
         time.sleep(CHORES_EVERY_S)
         now_s = time.monotonic()
+
+
+def _feed_watchdog(station: Station, stop: threading.Event) -> None:
+    """Apart from the chores, since loading a recipe may take longer than systemd waits."""
+    while not stop.wait(CHORES_EVERY_S):
+        if station.exchange.answering:
+            notify("WATCHDOG=1")
 
 
 def _live(station: Station) -> Live:

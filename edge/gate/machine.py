@@ -30,6 +30,7 @@ ABANDONED_NS = 10_000_000_000
 BEATS_PER_RELAY_DELAY = 4
 STILL_PARTS = 3  # parts that may cross the sensor with no encoder pulse: one that rocks on its edge looks like two
 BOUNCE_NS = 5_000_000
+BUTTON_BOUNCE_NS = 100_000_000
 HALT_REASONS = ("restart", "fault", "belt_stopped", "stopped")
 
 
@@ -51,6 +52,7 @@ class Gate:
         self._lit: tuple[str | None, int] = (None, now_ns)
         self._heartbeat, self._beat_ns = False, now_ns
         self._rejects_in_a_row = self._still_parts = self._sensor_ns = 0
+        self._reset_ns = now_ns - BUTTON_BOUNCE_NS
         self._exit_ns: int | None = None
         self._reports: list[Report] = []
         if inputs["sensor"]:
@@ -156,8 +158,10 @@ class Gate:
             self._halt_or_resume()
         elif name == "cover_closed" and not active:
             self.trip("cover_open")
-        elif name == "reset" and active:
-            self._reports.append(ResetPressed())
+        elif name == "reset":
+            if active and time_ns - self._reset_ns > BUTTON_BOUNCE_NS:
+                self._reports.append(ResetPressed())
+            self._reset_ns = time_ns
 
     def _obey(self, command: Command) -> None:
         match command:
@@ -213,6 +217,8 @@ class Gate:
             self.trip("cover_open")
         if self._tracker.sensor_blocked:
             self.trip("sensor_blocked")
+        if self._tracker.runs_unseen(self._product):
+            self.trip("strip_unseen")
         if self._still_parts >= STILL_PARTS:
             self._still_parts = 0
             self.trip("encoder_stopped")

@@ -45,6 +45,11 @@ class Part:
         return self.trail_mm if self.trail_mm - self.lead_mm > LONGEST * self.product.part_mm else self.lead_mm
 
 
+def longest_pitch_mm(product: Product) -> float:
+    """From one pouch of a strip to the next."""
+    return LONGEST * max(product.part_mm, product.pulse_mm)
+
+
 class Supervisor(Protocol):
     def number_part(self, position_mm: float) -> Part: ...
     def expose(self, part: Part, time_ns: int) -> None: ...
@@ -61,7 +66,7 @@ class Tracker:
         self._debounce_mm = max(settings.debounce_mm, belt.resolution_mm)
         self._agenda: list[tuple[float, int, Callable[[Part], None], Part]] = []
         self._order = itertools.count()
-        self._position_mm = self._halted_mm = self._resumed_mm = 0.0
+        self._position_mm = self._halted_mm = self._resumed_mm = self._accounted_mm = 0.0
         self._latest: Part | None = None
         self._pulsing: set[Part] = set()
         self._awaiting_bin: deque[Part] = deque()
@@ -101,6 +106,12 @@ class Tracker:
             return False
         return self._position_mm - max(part.lead_mm, self._resumed_mm) > BLOCKED_LENGTHS * part.product.part_mm
 
+    def runs_unseen(self, product: Product) -> bool:
+        """A strip runs unless it is stopped, so the next pouch must come when it is due: else the sensor missed it."""
+        if self._settings.action != "stop" or self._halted:
+            return False
+        return self._position_mm > self._accounted_mm + longest_pitch_mm(product)
+
     @property
     def travel_mm(self) -> float | None:
         if self._latest is None or self._latest.lead_mm == -math.inf:
@@ -134,6 +145,7 @@ class Tracker:
         self._halted, self._resumed_mm = None, self._position_mm
         if self._settings.action == "stop":
             self._purged_mm = self._position_mm
+            self._accounted_mm = self._position_mm + self._settings.distance_mm - pulse_mm / 2
             self._stop_strip()
         else:
             self._purged_mm = self._position_mm + self._settings.distance_mm + pulse_mm / 2
@@ -224,6 +236,7 @@ class Tracker:
     def _pulse(self, part: Part) -> None:
         if self._settings.action == "stop" and not part.passing:
             self._stop_strip()
+        self._accounted_mm = max(self._accounted_mm, self._position_mm)
         self._pulsing.add(part)
         self._end_pulse(part)
 

@@ -180,6 +180,9 @@ class Orders:
             elif state := _newcomer_state(order, change):
                 newcomers.append((change["pouch"], change["strip"], change["place"], change["items"], state, not order))
         self._database.insert_many("orders (pouch, strip, place, items, state, current)", newcomers)
+        came_too_late = f"SELECT DISTINCT pouch FROM reviews WHERE decision IS NULL AND order_id IS NULL AND {among}"
+        for (pouch,) in self._database.query(came_too_late, json.dumps([newcomer[0] for newcomer in newcomers])):
+            self.refresh_reviews(pouch)
 
     def _amend_number(self, order: Columns, change: Columns) -> None:
         """While a number is disputed, a served order waits to learn whether the change was meant for it."""

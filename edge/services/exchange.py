@@ -50,13 +50,15 @@ class Exchange:
         self._answers: dict[str, Future[Any]] = {}
         self._progress = threading.Condition()
         self._permit, self._obeyed = Permit(), Permit()
-        self._stopping = False
+        self._stopping = self._loading = False
         self._camera_seen_s = self._turn_s = time.monotonic()
         self._answer_due_s = dict.fromkeys(("gate", "inspection"), self._turn_s + LOADING_S)
         self.watch: RecipeWatch | None = None
         self.on_outcomes: Callable[[list[Outcome]], None] = lambda _: None
         self.travel_mm: float | None = None
-        self.reset_pressed = threading.Event()
+        self.reset_pressed_for: frozenset[str] | None = None
+        """The alarms that were active at a press of the reset button, until they have been cleared."""
+
         self.failure: str | None = None
         """Why the station cannot go on."""
 
@@ -98,10 +100,16 @@ class Exchange:
         self._gate.send(Resume())
 
     def ask(self, request: Load | Look) -> Any:
-        patience_s = LOADING_S if isinstance(request, Load) else SILENCE_S
-        if isinstance(request, Load):
-            self._answer_due_s["inspection"] = time.monotonic() + LOADING_S
-        return self._await(lambda ticket: self._inspection.send(Ask(ticket, request)), patience_s)
+        def send(ticket: str) -> None:
+            self._inspection.send(Ask(ticket, request))
+
+        if isinstance(request, Look):
+            return self._await(send, SILENCE_S)
+        self._loading, self._answer_due_s["inspection"] = True, time.monotonic() + LOADING_S
+        try:
+            return self._await(send, LOADING_S)
+        finally:
+            self._loading = False
 
     def shoot(self, lit: bool, patience_s: float) -> list[Capture]:
         """The raw capture, and the corrected one if the calibration fits."""
@@ -177,12 +185,12 @@ class Exchange:
                 if ALARMS[alarm].fault:  # the gate holds a fault until a permit names it, however soon it is cleared
                     self._gate.send(replace(self._permit, faults=self._alarms.faults | {alarm}))
             case ResetPressed():
-                self.reset_pressed.set()
+                self.reset_pressed_for = frozenset(self._alarms.active)
             case GateAlive(permit, travel_mm):
                 self._obeyed, self.travel_mm = permit, travel_mm
                 self._answer_due_s["gate"] = self._turn_s + SILENCE_S
             case InspectionAlive(camera_away):
-                self._answer_due_s["inspection"] = self._turn_s + (LOADING_S if self._answers else SILENCE_S)
+                self._answer_due_s["inspection"] = self._turn_s + (LOADING_S if self._loading else SILENCE_S)
                 self._watch_camera(camera_away)
             case Answer(ticket, result):
                 self._settle(ticket, result)

@@ -4,17 +4,17 @@ import logging
 import re
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Container, Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
-from edge.check import stops_safely
 from edge.config import NAME_PATTERN, Config
 from edge.duty import Duty, Mode
 from edge.inspection.glimpse import Glimpse
 from edge.inspection.messages import Load, Look
 from edge.order_folder import OrderFolder
+from edge.records.database import CannotRecord
 from edge.records.store import Records
 from edge.rig import line_port
 from edge.services.alarm_board import AlarmBoard
@@ -46,7 +46,8 @@ class Station:
         self._lock = threading.RLock()
         run = secrets.token_hex(6)
         could_pass = config.gate.wiring == "reject" or records.batches.current() is not None
-        if records.runs.begin(run) and could_pass and not stops_safely(config):
+        # A killed gate may have left the actuator on, or a fault untold. A strip waits for a person in any case.
+        if records.runs.begin(run) and could_pass and config.gate.action == "pulse":
             self.alarms.begin("unchecked_stop")
             self.alarms.store()
         self.exchange = Exchange(config, records, self.alarms, run)
@@ -101,14 +102,19 @@ class Station:
                     self.alarms.begin("challenge_failed")
             return passed
 
-    def clear_alarms(self, user: str, why: str = "") -> None:
-        """Clears the faults and restarts a stopped strip. A fault whose cause remains comes back."""
+    def clear_alarms(self, user: str, why: str = "", seen: Container[str] | None = None) -> None:
+        """Clears the faults and restarts a stopped strip, as far as the person has `seen` them.
+
+        A fault whose cause remains comes back.
+        """
+        seen = self.alarms.active if seen is None else seen
         with self._lock:
-            if "strip_stopped" in self.alarms.active:
+            if "strip_stopped" in seen and "strip_stopped" in self.alarms.active:
                 self.alarms.clear("strip_stopped", user, why)
                 self.exchange.resume_strip()
             for code in self.alarms.faults:
-                self.alarms.clear(code, user, why)
+                if code in seen:
+                    self.alarms.clear(code, user, why)
             if self.manifest is None and self.setup_product is None:
                 self._load_active()
                 self._assign()
@@ -180,9 +186,9 @@ class Station:
 
     def keep_house(self) -> None:
         """The slow chores. Call it about twice a second."""
-        if self.exchange.reset_pressed.is_set():
-            self.exchange.reset_pressed.clear()
-            self.clear_alarms("(reset button)")
+        if (seen := self.exchange.reset_pressed_for) is not None:
+            self.exchange.reset_pressed_for = None
+            self.clear_alarms("(reset button)", seen=seen)
         if self.order_folder:
             self.order_folder.poll()
             self.alarms.warn({"orders_refused": bool(self.order_folder.refusals)})
@@ -191,26 +197,31 @@ class Station:
         self.alarms.warn(warnings)
         if watch := self.exchange.watch:
             self.alarms.warn(watch.drift.warnings())
-        self._start_automatic_batch()
+        if self._lock.acquire(blocking=False):  # a recipe may be loading, and the chores must go on
+            try:
+                self._start_automatic_batch()
+            finally:
+                self._lock.release()
 
     def close(self) -> None:
         with self._lock:
             self.exchange.drain(DRAIN_S)
             self.exchange.close()
-            if self.exchange.all_recorded and self.exchange.failure is None:
-                self.records.runs.end()
+            with suppress(CannotRecord):  # then the next run finds that this one did not end
+                self.alarms.store()
+                if self.exchange.all_recorded and self.exchange.failure is None:
+                    self.records.runs.end()
 
     def _start_automatic_batch(self) -> None:
         pattern = self.config.station.automatic_lot
-        with self._lock:
-            if not pattern or self.manifest is None or self.records.challenges.current():
-                return
-            lot = pattern.replace("{date}", f"{datetime.now(timezone.utc):%Y-%m-%d}")
-            batch = self.records.batches.current()
-            if batch and batch.user == STATION_USER and batch.lot.split() != lot.split():
-                self.end_batch(STATION_USER)
-            if self.records.batches.current() is None:
-                self.start_batch(lot, STATION_USER)
+        if not pattern or self.manifest is None or self.records.challenges.current():
+            return
+        lot = pattern.replace("{date}", f"{datetime.now(timezone.utc):%Y-%m-%d}")
+        batch = self.records.batches.current()
+        if batch and batch.user == STATION_USER and batch.lot.split() != lot.split():
+            self.end_batch(STATION_USER)
+        if self.records.batches.current() is None:
+            self.start_batch(lot, STATION_USER)
 
     def _switch(self, name: str, recipe: Recipe, user: str, why: str) -> None:
         """A batch has one version, so a new version of its product carries the lot on in a new batch."""

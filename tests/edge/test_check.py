@@ -4,7 +4,7 @@ import sys
 import pytest
 import tomli_w
 
-from edge.check import read_safe_config, stops_safely, timing_problems
+from edge.check import read_safe_config, timing_problems
 from models.refusal import Refusal
 from tests.line.plant import settings
 
@@ -39,6 +39,8 @@ def read(tmp_path):
         ({"gate": {"good_bin_mm": 460}}, "may travel to 460 mm"),
         ({"products": {"long": {"part_mm": 150}}}, "too near the sensor and the camera for products.long"),
         (ENCODER | {"belt": {"encoder_mm": 10}}, "Use a finer one"),
+        ({"product": {"views": 6}, "pins": {"trigger": {"pin": 9}}}, "the camera could see its neighbour"),
+        ({"camera": {"driver": "picamera2"}, "product": {"window_ms": 80}, "simulation": None}, "see its neighbour"),
         ({"simulation": None}, "go together"),
     ],
 )
@@ -85,13 +87,6 @@ def test_the_advice_for_a_slow_recipe_is_enough_and_no_more(read):
     assert "to 226 mm" in problem
     assert not list(timing_problems(read(gate={"distance_mm": 226}), "slow", 300))
     assert list(timing_problems(read(gate={"distance_mm": 225}), "slow", 300))
-
-
-def test_only_accept_wiring_with_a_quick_relay_may_restart_unattended(read):
-    quick = {"relay_ms": 30}
-    assert stops_safely(read(belt=quick))
-    assert not stops_safely(read())
-    assert not stops_safely(read(belt=quick, gate={"wiring": "reject"}))
 
 
 def test_the_gate_process_loads_no_array_library():

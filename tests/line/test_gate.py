@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.duty import Duty
-from edge.gate.messages import Decision, Job
+from edge.gate.messages import Decision, Job, ResetPressed
 from tests.line.virtual import ENCODER, MS, SENSORS, VirtualStation, configured, part
 
 REJECT = {"gate": {"wiring": "reject"}}
@@ -251,17 +251,49 @@ def test_a_lamp_that_outstays_its_longest_time_is_a_fault():
     assert (line.tripped, lit(line)) == (["lamp_on_too_long"], False)
 
 
-@pytest.mark.parametrize("wiring", ["accept", "reject"])
-def test_a_strip_stops_at_each_pouch_that_did_not_pass_and_the_others_keep_their_passes(wiring):
-    line = VirtualStation(configured(ENCODER, UV, {"gate": {"action": "stop", "wiring": wiring}}))
+@pytest.fixture(params=["accept", "reject"])
+def strip(request):
+    """Pouches that the sensor sees for 35 mm of every 40."""
+    stops = {"gate": {"action": "stop", "wiring": request.param, "good_bin_mm": 300}, "product": {"part_mm": 35}}
+    line = VirtualStation(configured(ENCODER, UV, stops))
     line.run(300)
     assert not line.line.moving
     line.resume_strip()
-    line.send(part(1), part(2, defective=True), part(3))
-    assert (line.tripped, line.line.moving) == (["strip_stopped"] * 2, False)
-    line.resume_strip()
-    line.send()
-    assert line.bins == ([1, 3], [2])
+    return line
+
+
+def pouch(label, **changes):
+    return part(label, **{"length_mm": 35} | changes)
+
+
+def test_a_strip_stops_at_each_pouch_that_did_not_pass_and_the_others_keep_their_passes(strip):
+    strip.send(pouch(1), pouch(2, defective=True), *map(pouch, range(3, 12)))
+    assert (strip.tripped, strip.line.moving) == (["strip_stopped"] * 2, False)
+    strip.resume_strip()
+    strip.run(9000)
+    assert (strip.bins[0][:3], strip.bins[1], strip.fates) == ([1, 3, 4], [2], {"passed": 10, "rejected": 1})
+
+
+@pytest.mark.parametrize("length_mm", [0, 41], ids=["blind sensor", "seals unseen"])
+def test_a_strip_whose_pouches_the_sensor_cannot_tell_apart_never_reaches_the_good_bin(strip, length_mm):
+    if not length_mm:
+        strip.line.set_input = lambda name, active: None
+    strip.queue += [pouch(number, defective=True, length_mm=length_mm or 35) for number in range(30)]
+    for _ in range(5):
+        strip.run(4000)
+        if not strip.faults:
+            strip.resume_strip()
+    assert (strip.faults, strip.good_bin) == ({"strip_unseen"}, [])
+
+
+def test_a_bouncing_reset_button_is_one_press(line):
+    presses = []
+    line.on_report = lambda report: presses.append(report) if isinstance(report, ResetPressed) else None
+    for ms, pressed in (200, True), (2, False), (2, True), (300, False), (2, True), (2, False):
+        line.run(ms)
+        line.line.set_input("reset", pressed)
+    line.run(10)
+    assert len(presses) == 1
 
 
 parts = st.builds(

@@ -6,7 +6,7 @@ import math
 from collections import Counter, deque
 
 from edge.alarms import ALARMS
-from edge.check import problems, stops_safely
+from edge.check import problems
 from edge.config import Config
 from edge.duty import Duty, Seen
 from edge.gate.machine import Gate
@@ -85,7 +85,7 @@ class VirtualStation:
         return [part.label for part in self.good_bin], [part.label for part in self.reject_bin]
 
     def start(self, unclean=False):
-        if unclean and not stops_safely(self.config):
+        if unclean:
             self.faults.add("unchecked_stop")
         for name in self.config.outputs:
             self.line.set_output(name, False)

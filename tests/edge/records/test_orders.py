@@ -261,3 +261,18 @@ def test_whatever_happens_a_released_pouch_was_cleared_against_its_present_order
             if row["state"] in ("passed", "accepted"):
                 assert cleared[row["part"]] == json.loads(row["items"])
     assert cleared
+
+
+def test_an_order_that_comes_after_its_pouch_is_shown_in_review_and_serves_that_pouch_alone(desk):
+    desk.scan("1")
+    desk.order("1,a,1")
+    assert desk.records.reviews.queue()[0].order == {"a": 1}
+    assert decide(desk, "accept")
+    assert desk.scan("1")[1] == "pouch_reused"
+
+
+def test_a_pouch_whose_cancellation_comes_late_cannot_be_accepted(desk):
+    desk.scan("1")
+    desk.order("1,,,cancel")
+    with pytest.raises(Refusal):
+        decide(desk, "accept")
