@@ -16,7 +16,7 @@ from models.verdict import Capture, Order, Picture, Verdict
 
 log = logging.getLogger(__name__)
 
-SCORE_TOLERANCE = 0.05  # of the threshold; OpenCV 4 and 5 resample differently, which moves a score by up to 0.04
+SCORE_TOLERANCE = 0.05  # of the threshold; OpenCV 4 and 5 resample differently, which moves most scores by 0.01
 LEVELS_PER_8_BIT_LEVEL = 257
 
 
