@@ -1,6 +1,5 @@
 """What each stocked item looks like, and which of them a piece resembles."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -93,7 +92,7 @@ class Reading:
     @property
     def misfit(self) -> float:
         """A piece that is rather odd in both is likelier a stranger than one that is very odd in one."""
-        return math.hypot(self.colour_misfit, self.shape_misfit)
+        return float((self.colour_misfit**3 + self.shape_misfit**3) ** (1 / 3))
 
 
 @dataclass(frozen=True)
