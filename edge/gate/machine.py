@@ -231,7 +231,7 @@ class Gate:
 
     def _halt_or_resume(self) -> None:
         if self._faulted:
-            halted = "fault"
+            halted: str | None = "fault"
         elif self._exit_ns is not None:
             halted = "stopped"
         elif self._permit_ns is None:

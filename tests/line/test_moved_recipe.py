@@ -21,7 +21,7 @@ def test_a_pouch_recipe_moves_between_calibrated_stations_and_not_to_an_uncalibr
     pharmacy, rng = Pharmacy(types=5), np.random.default_rng(0)
     first, second, uncalibrated = station(1, zoom=1.1), station(2, zoom=1.3), Rig(2, (240, 320, 6))
     library = {item: [first(pharmacy.tablet(rng, item)) for _ in range(4)] for item in pharmacy.drugs}
-    inspector = Inspector(teach_tablets(library, [first(pharmacy.empty(rng)) for _ in range(4)], {}))
+    inspector = Inspector(teach_tablets(library, [first(pharmacy.empty(rng)) for _ in range(4)], {}, quick=True))
 
     def passes(camera, pouches):
         return sum(inspector.inspect([camera(pouch.captures[0])], pouch.order).passed for pouch in pouches)

@@ -112,7 +112,7 @@ def test_a_new_generic_takes_a_few_captures_and_one_command(floor, tmp_path):
     for item, cause in ("000", "no captures of item 000"), (new, "no recipe of ward"):
         with pytest.raises(Refusal, match=cause):
             stock(item)
-    old = teach_tablets(library, [pharmacy.empty(rng) for _ in range(3)], {})
+    old = teach_tablets(library, [pharmacy.empty(rng) for _ in range(3)], {}, quick=True)
     floor.station.shelf.put(old)
     floor.records.recipes.activate("ward", old.version, "pouch", "test", "")
     assert '--name "ward"' in stock(new)
