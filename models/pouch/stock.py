@@ -1,5 +1,6 @@
 """What each stocked item looks like, and which of them a piece resembles."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -92,7 +93,7 @@ class Reading:
     @property
     def misfit(self) -> float:
         """A piece that is rather odd in both is likelier a stranger than one that is very odd in one."""
-        return float((self.colour_misfit**3 + self.shape_misfit**3) ** (1 / 3))
+        return math.hypot(self.colour_misfit, self.shape_misfit)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ USUAL_WEIGHT = 10  # captures
 USUAL_FLOOR = 0.15  # of its variance stays: a library is taken on one day, from one lot
 
 TONE_SPREAD = 0.08  # of a span: where two colours meet, a quantile can slide
-DARK_NOISE, GROUND_LIGHT = 0.0015, 0.015  # of white, and of the ground: what blurs a band in which a tablet is dark
+DARK_NOISE, GROUND_LIGHT = 0.0015, 0.007  # of white, and of the ground: what blurs a band in which a tablet is dark
 TAIL = 3.5  # standard deviations beyond a typical distance: real tablets stray further than Gaussian ones
 ANOTHER_LOOK = 1.5  # colour limits
 ON_EDGE = 0.25  # of log area below the flat pose
