@@ -19,11 +19,11 @@ from hw.cameras.settings import CameraSettings
 from hw.errors import HardwareError
 from tests.hw import lenses
 from tests.hw.lenses import EXPOSURE_US, GREY_10_BITS, HEIGHT, LENSES, WIDTH, FakePicamera2, FakeV4l2
-from tests.hw.virtual import eventually
+from tests.hw.virtual import eventually, on_those_present
 
 
 def on(*chosen):
-    return pytest.mark.parametrize("lens", [each for each in chosen if each in LENSES], indirect=True)
+    return on_those_present("lens", chosen, LENSES)
 
 
 pytestmark = pytest.mark.filterwarnings("ignore:setDaemon:DeprecationWarning")  # picamera2 calls it

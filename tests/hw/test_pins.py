@@ -13,14 +13,14 @@ import pytest
 from hw.errors import HardwareError
 from hw.pins.seam import Input, Output
 from tests.hw.headers import HEADERS, SIM_LABEL, FakeGpiod, FakeLgpio, GpioSim, GpioSimUnderLgpio
-from tests.hw.virtual import PATIENCE_S, VIRTUAL_DEVICES, eventually
+from tests.hw.virtual import PATIENCE_S, VIRTUAL_DEVICES, eventually, on_those_present
 
 INPUTS = {"sensor": Input(pin=5), "encoder": Input(pin=6, active="low"), "exit_sensor": Input(pin=7, pull="active")}
 OUTPUTS = {"actuator": Output(pin=17), "lamp": Output(pin=27, active="low")}
 
 
 def on(*headers):
-    return pytest.mark.parametrize("header", [each for each in headers if each in HEADERS], indirect=True)
+    return on_those_present("header", headers, HEADERS)
 
 
 @pytest.fixture(params=HEADERS)

@@ -3,6 +3,8 @@
 import os
 import time
 
+import pytest
+
 from hw.sim.line import Layout
 
 VIRTUAL_DEVICES = bool(os.environ.get("PILLSIGHT_VIRTUAL_DEVICES"))
@@ -18,3 +20,10 @@ def eventually(condition):
         assert time.monotonic() < give_up_s, "waited in vain"
         time.sleep(0.002)
     return result
+
+
+def on_those_present(fixture, wanted, present):
+    """Runs a test on these devices."""
+    if devices := [each for each in wanted if each in present]:
+        return pytest.mark.parametrize(fixture, devices, indirect=True)
+    return pytest.mark.skip(reason="needs the virtual devices of scripts/check-platforms")

@@ -54,6 +54,7 @@ class Person:
         self.use(place.get_by_role(role, name=name).first)
 
     def use(self, control):
+        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)  # a busy form ignores a second tap
         control.tap() if self.size == "touch" else control.click()
 
     def go(self, *links):
