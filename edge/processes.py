@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 
+TIME_SLICE_S = 0.0005  # how long one thread may keep the interpreter from another; the default is 5 ms
+
 
 @dataclass(frozen=True)
 class Failed:

@@ -15,6 +15,7 @@ from edge.config import Config
 from edge.mqtt.figures import Live
 from edge.mqtt.publisher import Publisher
 from edge.notify import notify
+from edge.processes import TIME_SLICE_S
 from edge.records.database import CannotRecord
 from edge.records.store import Records
 from edge.services.setup import Setup
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 
 CHORES_EVERY_S = 0.25
 BROKER_PATIENCE_S = 5
-TIME_SLICE_S = 0.0005  # sqlite3 lets go of the interpreter at every statement, and must get it back quickly
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Builds the simulated line that a configuration describes, and runs it in a process of its own."""
 
+import gc
 import multiprocessing
 import sys
 import tempfile
@@ -11,13 +12,11 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from edge.config import Config, lamp_pin
-from edge.processes import become_child, end_child, start_child
+from edge.processes import TIME_SLICE_S, become_child, end_child, start_child
 from hw.errors import HardwareError
 from hw.sim import feeds
 from hw.sim.line import Layout
 from hw.sim.server import Bins, LineServer, Load
-
-PART_TIME_SLICE_S = 0.0005  # how long rendering may keep the interpreter from the belt
 
 
 @dataclass
@@ -43,7 +42,10 @@ def layout_of(config: Config) -> Layout:
 def serve_line(config: Config) -> Iterator[LineServer]:
     """The line, in threads of this process."""
     assert config.simulation
+    sys.setswitchinterval(TIME_SLICE_S)
+    gc.freeze()  # a real line does not pause for a collection
     with ExitStack() as stack:
+        stack.callback(gc.unfreeze)
         spool = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pillsight-line-")))
         loads: dict[str | None, Load] = {}
         loading = threading.Lock()
@@ -87,7 +89,6 @@ def with_port(config: Config, port: int) -> Config:
 
 def _run_line(config: Config, parent: Connection) -> None:
     become_child()
-    sys.setswitchinterval(PART_TIME_SLICE_S)
     with serve_line(config) as server, suppress(EOFError, OSError):
         parent.send(server.port)
         parent.recv()

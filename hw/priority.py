@@ -1,12 +1,12 @@
-"""Who gets the processor first."""
+"""Who gets the processor and the memory first."""
 
+import ctypes
 import os
 import sys
-import threading
 from contextlib import suppress
 
 REAL_TIME_PRIORITY = 40  # below the kernel's interrupt threads, which deliver the edges
-BACKGROUND_NICENESS = 19
+MCL_CURRENT = 1
 
 
 def run_in_real_time(wanted: bool = True) -> None:
@@ -17,7 +17,7 @@ def run_in_real_time(wanted: bool = True) -> None:
             os.sched_setscheduler(0, policy, os.sched_param(priority))
 
 
-def run_in_background() -> None:
-    """Let this thread have only the time that nothing else wants."""
+def stay_in_memory() -> None:
+    """Keep what this process has loaded from being paged out, where the system allows it."""
     if sys.platform == "linux":
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), BACKGROUND_NICENESS)
+        ctypes.CDLL(None).mlockall(MCL_CURRENT)

@@ -13,7 +13,7 @@ from edge.processes import Failed, become_child
 from edge.rig import open_pins
 from hw.errors import HardwareError
 from hw.pins.seam import Pins
-from hw.priority import run_in_real_time
+from hw.priority import run_in_real_time, stay_in_memory
 
 
 def run_gate(config: Config, run: str, services_end: socket.socket, inspection_end: socket.socket) -> None:
@@ -29,6 +29,7 @@ def run_gate(config: Config, run: str, services_end: socket.socket, inspection_e
 
 def _serve(config: Config, run: str, pins: Pins, services: Link, inspection: Link) -> None:
     gc.freeze()  # so that no collection ever has much to walk
+    stay_in_memory()  # reading a page back from an SD card takes longer than a pulse
     pins.edges()
     gate = Gate(config, run, time.monotonic_ns(), {name: pins.read(name) for name in config.inputs})
     levels = dict.fromkeys(config.outputs, False)

@@ -1,19 +1,20 @@
-"""Writes captures to disk with time that nothing else wants."""
+"""Writes captures to disk, with a bounded share of the processor."""
 
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from edge.outcome import Kept
 from hw.images import write_image
-from hw.priority import run_in_background
 from models.verdict import Capture
 
 log = logging.getLogger(__name__)
 
 MAX_WAITING_BYTES = 48 * 2**20
+REST = 3  # times the work. A low priority would not do: a starved thread can hold the interpreter's lock
 
 
 class Keeper:
@@ -21,25 +22,27 @@ class Keeper:
         self._report = report
         self._waiting: queue.SimpleQueue[tuple[Path, Sequence[Capture], str | None] | None] = queue.SimpleQueue()
         self._waiting_bytes = 0
-        self._room = threading.Condition()
+        self._room, self._hurry = threading.Condition(), threading.Event()
         self._thread = threading.Thread(target=self._write, name="keeper", daemon=True)
         self._thread.start()
 
     def keep(self, stem: Path, captures: Sequence[Capture], part: str | None, needed: bool) -> None:
         """When the disk is behind, captures are dropped, unless they are needed: those make inspection wait."""
+        self._hurry.set() if needed else self._hurry.clear()
         with self._room:
             if self._room.wait_for(lambda: self._waiting_bytes < MAX_WAITING_BYTES, None if needed else 0):
                 self._waiting_bytes += sum(capture.nbytes for capture in captures)
                 self._waiting.put((stem, captures, part))
 
     def close(self) -> None:
+        self._hurry.set()
         self._waiting.put(None)
         self._thread.join()
 
     def _write(self) -> None:
-        run_in_background()
         while task := self._waiting.get():
             stem, captures, part = task
+            started_s = time.thread_time()
             try:
                 files = tuple(write_image(Path(f"{stem}-{view}"), capture) for view, capture in enumerate(captures))
                 if part:
@@ -49,3 +52,4 @@ class Keeper:
             with self._room:
                 self._waiting_bytes -= sum(capture.nbytes for capture in captures)
                 self._room.notify()
+            self._hurry.wait(REST * (time.thread_time() - started_s))

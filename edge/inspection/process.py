@@ -2,10 +2,12 @@
 
 import gc
 import socket
+import sys
 import time
 from collections import deque
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -14,13 +16,13 @@ from edge.barcode import read_pouch_numbers
 from edge.config import Config
 from edge.gate.messages import Decision, Job
 from edge.inspection.glimpse import Glimpse, glimpse
+from edge.inspection.judges import Judges
 from edge.inspection.keeper import Keeper
 from edge.inspection.messages import Answer, Ask, Claim, InspectionAlive, Judged, Load
-from edge.inspection.viewer import NoCapture, Viewer
+from edge.inspection.viewer import Uninspectable, Viewer
 from edge.link import Link, wait
-from edge.processes import become_child
+from edge.processes import TIME_SLICE_S, become_child
 from hw.errors import HardwareError
-from models.inspector import Inspector
 from models.recipe import read_recipe
 from models.refusal import Refusal
 from models.verdict import Capture, Finding, Order, Verdict
@@ -32,6 +34,7 @@ MAX_JOBS = 1000
 
 def run_inspection(config: Config, captures: Path, services_end: socket.socket, gate_end: socket.socket) -> None:
     become_child()
+    sys.setswitchinterval(TIME_SLICE_S)
     cv2.setNumThreads(1)  # the other cores belong to the gate and to services
     with closing(Inspection(config, captures, Link(services_end), Link(gate_end))) as inspection:
         inspection.serve()
@@ -42,12 +45,12 @@ class Inspection:
         self._config, self._captures, self._services, self._gate = config, captures, services, gate
         self._keeper = Keeper(services.send)
         self._viewer: Viewer | None = None
-        self._inspector: Inspector | None = None
+        self._judges: Judges | None = None
         self._jobs: deque[Job] = deque(maxlen=MAX_JOBS)
         self._asks: deque[Ask] = deque()
         self._latest: tuple[str, list[Capture], Verdict | None] | None = None
         self._glimpse: Glimpse | None = None
-        self._passes = self._usual_ns = 0
+        self._passes = 0
 
     def serve(self) -> None:
         alive_s = 0.0
@@ -84,51 +87,61 @@ class Inspection:
 
     def _load(self, load: Load) -> bool:
         self._unload()
-        inspector = Inspector(read_recipe(load.recipe)) if load.recipe else None
-        if inspector:
-            inspector.prove()
-        self._viewer = Viewer(self._config, load.product, inspector.recipe.manifest if inspector else None)
-        self._inspector = inspector
+        recipe = read_recipe(load.recipe) if load.recipe else None
+        judges = Judges(recipe) if recipe else None
+        self._viewer = Viewer(self._config, load.product, recipe.manifest if recipe else None)
+        self._judges = judges
         gc.collect()
         gc.freeze()  # a full collection over the libraries' objects would outlast a part
         return True
 
     def _unload(self) -> None:
+        if self._judges:
+            self._judges.close()
         if self._viewer:
             self._viewer.camera.close()
-        self._viewer = self._inspector = self._latest = self._glimpse = None
-        self._usual_ns = 0
+        self._viewer = self._judges = self._latest = self._glimpse = None
         gc.unfreeze()
 
     def _look(self) -> Glimpse | None:
-        if self._latest:
-            self._glimpse, self._latest = glimpse(*self._latest, self._inspector), None
+        latest, self._latest = self._latest, None
+        if latest:
+            self._glimpse = glimpse(*latest, self._judges.inspector if self._judges else None)
         return self._glimpse
 
     def _work(self, job: Job) -> None:
         if job.duty is None:
             self._services.send(Answer(job.part, self._shoot(job)))
             return
-        if job.deadline_ns and time.monotonic_ns() + self._usual_ns > job.deadline_ns:
-            # Working on a part that is lost anyway would make the next one late too.
-            self._usual_ns -= self._usual_ns // 8
-            self._services.send(Judged(job.part, None))
-            return
+        viewer, judges = self._viewer, self._judges
         captures: list[Capture] = []
         try:
-            if self._viewer is None:
-                raise NoCapture("no_recipe")
-            captures = [self._viewer.corrected(raw) for raw in self._viewer.raw_captures(job)]
-            started_ns = time.monotonic_ns()
-            verdict = self._judge(job, captures, self._viewer)
-            self._usual_ns += (time.monotonic_ns() - started_ns - self._usual_ns) // 8
-        except NoCapture as missing:
-            verdict = Verdict.uninspected(str(missing))
-        self._gate.send(Decision(job.part, verdict.passed))
+            if viewer is None:
+                raise Uninspectable("no_recipe")
+            captures = [viewer.corrected(raw) for raw in viewer.raw_captures(job)]
+            recipe = judges.inspector.recipe if judges else None
+            in_use = recipe and recipe.version == job.duty.recipe
+            # A pouch that moved still takes its order, so that its review shows what it should hold.
+            order = self._order_for(job.part, captures) if recipe and in_use and recipe.manifest.needs_order else None
+            if any(map(viewer.moved, captures)):
+                raise Uninspectable("moved")
+            if judges is None or not in_use:
+                raise Uninspectable("no_recipe")
+        except Uninspectable as cause:
+            self._conclude(job, captures, Verdict.uninspected(str(cause)))
+        else:
+            judges.judge(captures, order, job.deadline_ns, partial(self._conclude, job, captures))
+
+    def _conclude(self, job: Job, captures: list[Capture], verdict: Verdict | None) -> None:
+        waived = self._viewer and self._viewer.product.waive_unseen_print
+        if verdict and verdict.passed and verdict.unverified and not waived:
+            verdict = replace(verdict, findings=(Finding("print_unseen"),))
+        if verdict:
+            self._gate.send(Decision(job.part, verdict.passed))
         self._services.send(Judged(job.part, verdict))
         if captures:
-            self._latest = (job.part, captures, verdict if self._inspector else None)
-            self._keep(job, captures, verdict)
+            self._latest = (job.part, captures, verdict if self._judges else None)
+            self._keep(job, captures, verdict or Verdict.uninspected("late"))
 
     def _shoot(self, job: Job) -> list[Capture] | Refusal:
         """The raw capture, and the corrected one if the calibration fits."""
@@ -137,38 +150,27 @@ class Inspection:
             if self._viewer:
                 shot.append(self._viewer.raw_captures(job)[0])
                 shot.append(self._viewer.corrected(shot[0]))
-        except NoCapture:
+        except Uninspectable:
             pass
         if not shot:
             return Refusal("The camera gave no frame. Check its cable; if only parts trigger it, send a part.")
         self._latest = (job.part, shot[-1:], None)
         return shot
 
-    def _judge(self, job: Job, captures: list[Capture], viewer: Viewer) -> Verdict:
-        inspector = self._inspector
-        moved = any(map(viewer.moved, captures))
-        if inspector is None or job.duty is None or job.duty.recipe != inspector.recipe.version:
-            return Verdict.uninspected("moved" if moved else "no_recipe")
-        order = self._order_for(job.part, captures) if inspector.recipe.manifest.needs_order else None
-        if moved or isinstance(order, str):
-            return Verdict.uninspected("moved" if moved else str(order))
-        verdict = inspector.inspect(captures, order)
-        if verdict.passed and verdict.unverified and not viewer.product.waive_unseen_print:
-            return replace(verdict, findings=(Finding("print_unseen"),))
-        return verdict
-
-    def _order_for(self, part: str, captures: list[Capture]) -> Order | str:
+    def _order_for(self, part: str, captures: list[Capture]) -> Order:
         pouches = set().union(*map(read_pouch_numbers, captures))
         if len(pouches) != 1:
-            return "two_parts" if pouches else "no_barcode"
+            raise Uninspectable("two_parts" if pouches else "no_barcode")
         self._services.send(Claim(part, pouches.pop()))
         give_up_s = time.monotonic() + CLAIM_PATIENCE_S
         while not self._services.broken and (patience_s := give_up_s - time.monotonic()) > 0:
             wait([self._services], patience_s)
             for answer in self._hear_services():
-                if answer.ticket == part and isinstance(answer.result, dict | str):
+                if answer.ticket == part and isinstance(answer.result, dict):
                     return answer.result
-        return "not_recording"
+                if answer.ticket == part:
+                    raise Uninspectable(answer.result)
+        raise Uninspectable("not_recording")
 
     def _keep(self, job: Job, captures: list[Capture], verdict: Verdict) -> None:
         assert job.duty
@@ -177,7 +179,7 @@ class Inspection:
         if job.duty.mode not in ("batch", "challenge"):
             return
         # The gate may yet reject a pouch that passed here, and then a pharmacist must see it.
-        reviewable = bool(self._inspector and self._inspector.recipe.manifest.needs_order)
+        reviewable = bool(self._judges and self._judges.inspector.recipe.manifest.needs_order)
         self._passes += verdict.passed
         sampled = (self._passes - 1) % self._config.records.keep_one_pass_in == 0
         if reviewable or sampled or not verdict.passed or job.duty.mode == "challenge":

@@ -13,7 +13,7 @@ from models.refusal import Refusal
 from models.verdict import Capture
 
 
-class NoCapture(Exception):
+class Uninspectable(Exception):
     """Its argument is the reason code."""
 
 
@@ -44,17 +44,17 @@ class Viewer:
             frames = [self.camera.frame_exposed_between(*window) for window in windows]
             bands = [frame.pixels for frame in frames if frame]
             if len(bands) < len(windows):
-                raise NoCapture("no_frame")
+                raise Uninspectable("no_frame")
             captures.append(bands[0] if len(bands) == 1 else np.asarray(cv2.merge(bands)))
         return captures
 
     def corrected(self, raw: Capture) -> Capture:
         if self._optics is None:
-            raise NoCapture("uncalibrated")
+            raise Uninspectable("uncalibrated")
         try:
             return self._optics.correct(raw)
         except HardwareError as error:
-            raise NoCapture("wrong_size") from error
+            raise Uninspectable("wrong_size") from error
 
     def moved(self, capture: Capture) -> bool:
         return moved_between_bands(capture, len(self.product.lamps))

@@ -31,6 +31,7 @@ from models.verdict import Capture, Order
 log = logging.getLogger(__name__)
 
 RECORD_EVERY_S = 0.1
+GATHER_S = 0.005  # waking once for several messages leaves a fast line more of the processor
 SILENCE_S = 10
 LOADING_S = 120  # a large recipe on a small board
 CAMERA_PATIENCE_S = 10
@@ -162,6 +163,7 @@ class Exchange:
                         record_s = self._turn_s + RECORD_EVERY_S
                         self._record(self._turn_s)
                     self._progress.notify_all()
+                time.sleep(GATHER_S)
             self._record(math.inf)
         except Exception:
             self._fail("The station's services stopped. Restart it, and report the journal.")

@@ -1,6 +1,7 @@
 """The whole station, in its own processes, on the simulated line in real time."""
 
 import bisect
+import itertools
 import multiprocessing
 import select
 import socket
@@ -38,6 +39,7 @@ from tools.teach.capsule.weights import load_filters
 
 TRIALS = ((50, 0), (100, 0), (100, 5))  # parts a second, and open consoles
 DEADLINE_MS = 100
+SETTLE_S = 3  # for the purge, and for the processes that watch to start
 FRAME_PX = (1000, 1000)
 PITCH_MM, PULSE_MM = 24, 18
 CONSOLE_PATHS = ("/live/line", "/live/part", "/live/waiting")
@@ -111,8 +113,8 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
             while not ready.wait(1):
                 if station.poll() is not None:
                     raise RuntimeError("The station did not start")
-            time.sleep(1)
             with _bare_timer(1 / rate) as timer_ms, _open_consoles(console_port, consoles):
+                time.sleep(SETTLE_S)
                 line.parts_left = rate * seconds
                 time.sleep(seconds + 1)
                 family = [psutil.Process(station.pid), *psutil.Process(station.pid).children()]
@@ -166,23 +168,21 @@ def _station(file: Path) -> Iterator["subprocess.Popen[bytes]"]:
 @contextmanager
 def _open_consoles(port: int, count: int) -> Iterator[None]:
     """Each asks for what the Line page asks for, at least as often."""
-    closed = threading.Event()
-
-    def watch() -> None:
-        with httpx.Client(base_url=f"http://{LOOPBACK}:{port}", trust_env=False) as browser:
-            while not closed.wait(CONSOLE_EVERY_S):
-                for path in CONSOLE_PATHS:
-                    browser.get(path).raise_for_status()
-
-    threads = [threading.Thread(target=watch) for _ in range(count)]
-    for thread in threads:
-        thread.start()
+    browsers = start_child("browsers", _browse, port, count)
     try:
         yield
+        if not browsers.is_alive():
+            raise RuntimeError("The console did not answer")
     finally:
-        closed.set()
-        for thread in threads:
-            thread.join()
+        end_child(browsers, patience_s=0)
+
+
+def _browse(port: int, count: int) -> None:
+    with httpx.Client(base_url=f"http://{LOOPBACK}:{port}", trust_env=False) as browser:
+        for beat in itertools.count(time.monotonic(), CONSOLE_EVERY_S):
+            for path in CONSOLE_PATHS * count:
+                browser.get(path).raise_for_status()
+            time.sleep(max(beat + CONSOLE_EVERY_S - time.monotonic(), 0))
 
 
 @contextmanager
