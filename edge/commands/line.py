@@ -1,5 +1,6 @@
-"""`run` and `check`."""
+"""`run`, `check` and `clear`."""
 
+import getpass
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -57,3 +58,18 @@ def check(file: ConfigFile) -> None:
     if not recipes:
         print("There is no recipe yet, so the timing is unchecked. Check again once there is one.")
     check.refuse(file, late)
+
+
+@app.command()
+def clear(file: ConfigFile, why: Annotated[str, typer.Option(help="What was done about it.")] = "") -> None:
+    """Clear the faults of a stopped station. First move every part beyond the actuator to the reject bin."""
+    from edge.config import read_config
+    from edge.records.store import Records
+    from edge.services.alarm_board import AlarmBoard
+
+    with closing(Records(read_config(file))) as records:
+        alarms = AlarmBoard(records)
+        faults = sorted(alarms.faults)
+        for code in faults:
+            alarms.clear(code, f"local user {getpass.getuser()}", why)
+    print(f"Cleared: {', '.join(faults)}." if faults else "There is no fault.")

@@ -4,7 +4,9 @@ import resource
 import signal
 
 import pytest
+from typer.testing import CliRunner
 
+from edge.cli import app
 from edge.records.counts import read_totals
 from edge.services.setup import Setup
 from hw.images import find_images
@@ -157,3 +159,11 @@ def test_a_disk_that_takes_no_more_is_a_fault_and_no_count_is_lost(tmp_path):
         plant.stop()
         assert counts(plant).seen == len(plant.landed)
     assert not escapes(plant)
+
+
+def test_a_station_with_no_screen_and_no_button_is_cleared_from_its_own_terminal(tmp_path):
+    with Plant(tmp_path) as plant:
+        with plant.records() as records:
+            records.alarms.begin("sensor_blocked")
+        assert CliRunner().invoke(app, ["clear", str(plant.file)]).output == "Cleared: sensor_blocked.\n"
+        assert not alarms(plant)

@@ -29,6 +29,7 @@ from edge.records.store import Records
 from edge.simulation import serve_line
 from hw.images import find_images, read_image
 from hw.priority import run_in_real_time
+from hw.sim.server import LineServer
 from hw.sim.wire import LOOPBACK, spare_port
 from models.inspector import Inspector
 from models.recipe import read_recipe
@@ -37,11 +38,12 @@ from tools.demo.broker import embedded_broker
 from tools.teach.capsule import teach_capsule
 from tools.teach.capsule.weights import load_filters
 
-TRIALS = ((50, 0), (100, 0), (100, 5))  # parts a second, and open consoles
+TRIALS = ((50, 0), (50, 5), (100, 0))  # parts a second, and open consoles
 DEADLINE_MS = 100
+ATTEND_EVERY_S = 1
 SETTLE_S = 3  # for the purge, and for the processes that watch to start
 FRAME_PX = (1000, 1000)
-PITCH_MM, PULSE_MM = 24, 18
+PITCH_MM, PULSE_MM = 24, 12
 CONSOLE_PATHS = ("/live/line", "/live/part", "/live/waiting")
 CONSOLE_EVERY_S = 0.5
 
@@ -52,6 +54,7 @@ class Trial:
     missed: int
     """Rejected for any reason of the station's own, or of unknown fate."""
 
+    faults: int
     escaped: int
     agree: bool
     megabytes: float
@@ -77,13 +80,32 @@ def _report(recipe: Path, photographs: Path, seconds: int) -> None:
     }
     height, width, _ = inspector.recipe.manifest.shape
     table = Table(
-        *("Parts/s", "Consoles", "Parts", "Missed", "Escaped", "Records = bins", "MB", "Pulse p99", "Timer p99"),
+        *(
+            "Parts/s",
+            "Consoles",
+            "Parts",
+            "Missed",
+            "Faults",
+            "Escaped",
+            "Records = bins",
+            "MB",
+            "Pulse p99",
+            "Timer p99",
+        ),
         title=f"The station on {width} × {height} frames, with a {DEADLINE_MS} ms deadline, MQTT and its console",
         caption="Escaped: in the good bin although `inspect` rejects it. The last two are lateness, in ms.",
     )
     for rate, consoles in TRIALS:
         trial = _try(recipe, photographs, passing, rate, consoles, seconds)
-        figures = (rate, consoles, trial.parts, trial.missed, trial.escaped, "yes" if trial.agree else "NO")
+        figures = (
+            rate,
+            consoles,
+            trial.parts,
+            trial.missed,
+            trial.faults,
+            trial.escaped,
+            "yes" if trial.agree else "NO",
+        )
         table.add_row(*map(str, figures), f"{trial.megabytes:.0f}", f"{trial.pulse_ms:.2f}", f"{trial.timer_ms:.2f}")
     Console().print(table)
 
@@ -116,7 +138,7 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
             with _bare_timer(1 / rate) as timer_ms, _open_consoles(console_port, consoles):
                 time.sleep(SETTLE_S)
                 line.parts_left = rate * seconds
-                time.sleep(seconds + 1)
+                faults = _attend(line, station)
                 family = [psutil.Process(station.pid), *psutil.Process(station.pid).children()]
                 megabytes = sum(process.memory_info().rss for process in family) / 1e6
         with closing(Records(config, beside=True)) as records:
@@ -124,10 +146,11 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
     due_ns = sorted(time_ns + DEADLINE_MS * 10**6 for time_ns in sensed_ns)
     early_ns = round(0.1e9 / rate)  # so that a pulse which is a hair early still counts as its own part's
     late_ms = [(time_ns - due_ns[bisect.bisect(due_ns, time_ns + early_ns) - 1]) / 1e6 for time_ns in pulsed_ns]
-    own_reasons = ("late", "no_frame", "too_close", "not_recording", "fault")
+    own_reasons = ("late", "no_frame", "too_close", "not_recording", "fault", "restart")
     return Trial(
         parts=len(sensed_ns),
         missed=sum(counts.reasons.get(reason, 0) for reason in own_reasons) + counts.unknown,
+        faults=faults,
         escaped=len(line.bins.good_labels - passing),
         agree=(counts.passed, counts.rejected) == (line.bins.total("good"), line.bins.total("reject")),
         megabytes=megabytes,
@@ -136,10 +159,28 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
     )
 
 
+def _attend(line: LineServer, station: "subprocess.Popen[bytes]") -> int:
+    """Until the last part has landed, clear each fault as an operator would. Returns how many there were."""
+    faults = 0
+    while station.poll() is None:
+        time.sleep(ATTEND_EVERY_S)
+        with line.hands_on() as belt:
+            if belt.outputs["fault"] and not belt.moving:
+                faults += 1
+                belt.set_input("reset", True)
+                belt.set_input("reset", False)
+            elif not (line.parts_left or belt.on_belt):
+                break
+    return faults
+
+
 def _settings(recipe: Path, photographs: Path, rate: int, port: int) -> dict[str, object]:
     speed_mm_s = PITCH_MM * rate
     distance_mm = speed_mm_s * DEADLINE_MS / 1000 + PULSE_MM / 2
-    pins = {name: {"pin": pin} for pin, name in enumerate(("sensor", "at_speed", "actuator", "heartbeat", "ready"))}
+    pins = {
+        name: {"pin": pin}
+        for pin, name in enumerate(("sensor", "at_speed", "actuator", "heartbeat", "ready", "fault", "reset"))
+    }
     return {
         "station": {"name": "bench", "recipe": str(recipe.absolute()), "automatic_lot": "bench"},
         "belt": {"speed_mm_s": speed_mm_s, "relay_ms": 200, "coast_mm": 0},
