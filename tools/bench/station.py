@@ -38,7 +38,7 @@ from tools.demo.broker import embedded_broker
 from tools.teach.capsule import teach_capsule
 from tools.teach.capsule.weights import load_filters
 
-TRIALS = ((50, 0), (50, 5), (100, 0))  # parts a second, and open consoles
+TRIALS = ((50, 0), (50, 5), (100, 0), (100, 5))  # parts a second, and open consoles
 DEADLINE_MS = 100
 ATTEND_EVERY_S = 1
 SETTLE_S = 3  # for the purge, and for the processes that watch to start
