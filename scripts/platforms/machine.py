@@ -13,7 +13,7 @@ STATION = """
 station = {{ name = "line-1", data = "/var/lib/pillsight", recipe = "{recipe}", automatic_lot = "L1" }}
 belt = {{ speed_mm_s = 10, relay_ms = 4000, coast_mm = 1 }}
 gate = {{ wiring = "accept", distance_mm = 150, good_bin_mm = 300 }}
-product = {{ part_mm = 10, pulse_mm = 20, window_ms = 1000 }}
+product = {{ part_mm = 10, pulse_mm = 24, window_ms = 1000 }}
 camera = {{ delivery_ms = 2000, frames_per_s = 5, {camera} }}
 console = {{ port = 8080 }}
 [pins]
