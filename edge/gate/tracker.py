@@ -26,6 +26,9 @@ class Part:
     """The belt's position when the part reached the sensor."""
 
     trail_mm: float = math.inf
+    doubt_mm: float = 0
+    """How much longer it may be than the encoder says."""
+
     seen_ns: int = 0
     at_camera_ns: int | None = None
     at_actuator_ns: int = 0
@@ -40,9 +43,13 @@ class Part:
         self.objection = self.objection or reason
 
     @property
+    def may_be_several(self) -> bool:
+        return self.trail_mm - self.lead_mm + self.doubt_mm > LONGEST * self.product.part_mm
+
+    @property
     def last_lead_mm(self) -> float:
         """Among parts that touch, the last may begin anywhere up to the trailing edge."""
-        return self.trail_mm if self.trail_mm - self.lead_mm > LONGEST * self.product.part_mm else self.lead_mm
+        return self.trail_mm if self.may_be_several else self.lead_mm
 
 
 def longest_pitch_mm(product: Product) -> float:
@@ -170,7 +177,7 @@ class Tracker:
             before.trail_mm = math.inf
             return
         part = self._latest = self._supervisor.number_part(position_mm)
-        part.seen_ns = time_ns
+        part.seen_ns, part.doubt_mm = time_ns, self._belt.resolution_mm
         self.in_flight[part.id] = part
         if self._halted or self._pulse_start_mm(part) < self._purged_mm:
             part.object(self._halted or "restart")
@@ -220,7 +227,7 @@ class Tracker:
 
     def _decide(self, part: Part) -> None:
         lengths = (part.trail_mm - part.lead_mm) / part.product.part_mm
-        if not SHORTEST <= lengths <= LONGEST:
+        if lengths < SHORTEST or part.may_be_several:
             part.object("too_short" if lengths < SHORTEST else "two_parts")
         if part.approved is None:
             part.object("late")

@@ -43,7 +43,10 @@ def test_the_release_tells_good_capsules_from_bad_ones_for_the_camera_to_show():
     inspector = Inspector(read_recipe(CHECK / "samples/capsules.recipe"))
     for kind, folder in ("good", "good"), ("bad", "foreign"):
         captures = map(read_image, find_images(CHECK / "samples/capsules/test" / folder))
-        chosen = [capture for capture in captures if inspector.inspect([capture]).passed == (kind == "good")]
+        judged = ((capture, inspector.inspect([capture])) for capture in captures)
+        chosen = [
+            capture for capture, verdict in judged if verdict.passed == (kind == "good") and not verdict.unverified
+        ]
         assert len(chosen) >= VIEWS
         for number in range(VIEWS):
             write_image(CHECK / f"{kind}-{number}", chosen[number])

@@ -81,6 +81,13 @@ def test_parts_that_touch_or_crowd_are_both_rejected(line, pitch_mm, reason):
     assert (line.bins, line.reasons) == (([1, 4], [2, 3]), reason)
 
 
+@pytest.mark.parametrize("offset_mm", [40, 40.5, 41, 41.5, 42])
+def test_overlapping_parts_are_rejected_wherever_the_encoders_pulses_fall(offset_mm):
+    line = VirtualStation(configured(REJECT, ENCODER))
+    line.send(part(1, pitch_mm=offset_mm), part(2, pitch_mm=12), part(3, length_mm=12))
+    assert line.bins == ([1], [2, 3])
+
+
 def test_parts_whose_frames_could_be_each_others_are_both_rejected():
     line = VirtualStation(configured({"product": {"window_ms": 35}}))
     line.send(part(1), part(2, pitch_mm=30), part(3), part(4))
