@@ -15,8 +15,9 @@ from rich.table import Table
 
 from edge.check import read_safe_config
 from edge.console.server import serve_console
+from edge.processes import TIME_SLICE_S
 from edge.records.stored_parts import StoredPart
-from edge.run import TIME_SLICE_S, open_station
+from edge.run import open_station
 from edge.services.setup import Setup
 from edge.services.station import STATION_USER, Station
 from edge.simulation import line_for

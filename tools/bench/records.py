@@ -26,11 +26,11 @@ from edge.mqtt.messages import RejectEvent, Status, topic_of
 from edge.mqtt.publisher import Publisher
 from edge.mqtt.settings import BrokerSettings
 from edge.outcome import Outcome
+from edge.processes import TIME_SLICE_S
 from edge.records import clock
 from edge.records.export import batch_csv
 from edge.records.report import batch_report
 from edge.records.store import Records
-from edge.run import TIME_SLICE_S
 from models.verdict import Finding, Verdict
 from tools.bench.mosquitto import PROGRAM, Mosquitto
 from tools.watch import Feed
