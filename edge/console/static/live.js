@@ -51,6 +51,7 @@ async function follow(region) {
 
 async function update(region) {
   const response = await fetch(region.dataset.live, { signal: AbortSignal.timeout(2 * SILENCE_MS) });
+  if (document.querySelector("form[aria-busy]") && !response.ok) return; // its own answer decides where to go
   if (response.status === 401) return location.reload();
   if (!response.ok) return;
   const fresh = document.createElement("div");
