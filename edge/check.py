@@ -95,7 +95,7 @@ def _wiring_problems(config: Config) -> Iterator[str]:
             yield f"{names[0]} has pin {pin}, but a Pi's header has 0 to 27. Use BCM numbers, not positions."
     if pins.trigger and not config.camera.triggered and config.camera.driver != "simulated":
         yield "pins.trigger has no effect on a free-running camera. Set camera.triggered = true, or remove it."
-    if gate.camera_mm and not pins.trigger and (config.camera.triggered or config.simulation):
+    if gate.camera_mm and config.only_parts_trigger:
         yield "A camera that the part sensor triggers looks at the sensor. Set gate.camera_mm = 0, or add pins.trigger."
     if (pins.driver == "gpiod") != (pins.chip is not None):
         yield 'pins.chip goes with driver = "gpiod", and only with it. `gpiodetect` lists the labels.'

@@ -1,5 +1,6 @@
 """How both programs run: a refusal is a message and exit status 2."""
 
+import getpass
 import io
 import sys
 
@@ -18,6 +19,11 @@ def new_app(summary: str) -> typer.Typer:
 def printable(text: str) -> str:
     """Text that cannot steer a terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def local_user() -> str:
+    """Who the audit trail names for what is done at the station's own terminal."""
+    return f"local user {getpass.getuser()}"
 
 
 def run(app: typer.Typer) -> None:

@@ -148,6 +148,11 @@ class Config(Settings):
         return self.products.get(name or "", self.product)
 
     @property
+    def only_parts_trigger(self) -> bool:
+        """The camera waits for a trigger, and the station has no pin to give it one."""
+        return self.pins.trigger is None and (self.camera.triggered or self.simulation is not None)
+
+    @property
     def inputs(self) -> dict[str, Input]:
         return {name: pin for name, pin in self.pins if isinstance(pin, Input)}
 

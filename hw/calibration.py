@@ -85,8 +85,8 @@ class Optics:
         self._raw_shape = raw_height, raw_width, bands = tuple(raw_shape)
         if calibration and calibration.dark.shape != self._raw_shape:
             raise HardwareError(
-                f"The calibration is for captures of {_size(calibration.dark.shape)}, but these are "
-                f"{_size(raw_shape)}. Run `pillsight-station calibrate`."
+                f"The calibration is for captures of {describe_shape(calibration.dark.shape)}, but these are "
+                f"{describe_shape(raw_shape)}. Run `pillsight-station calibrate`."
             )
         zoom = _zoom(calibration, mm_per_px)
         full_width, full_height = round(raw_width * zoom), round(raw_height * zoom)
@@ -111,8 +111,8 @@ class Optics:
         """(raw − dark) / (white − dark), in the type of `raw`."""
         if raw.shape != self._raw_shape or (self._flat and raw.dtype != self._flat[0].dtype):
             raise HardwareError(
-                f"A capture of {_size(raw.shape)} at {8 * raw.itemsize} bits is not what the station was set up for. "
-                "Check the camera's settings, and run `pillsight-station calibrate`."
+                f"A capture of {describe_shape(raw.shape)} at {8 * raw.itemsize} bits is not what the station "
+                "was set up for. Check the camera's settings, and run `pillsight-station calibrate`."
             )
         framed = raw if self.shape == raw.shape and not self._flat else self._framed(raw)
         if not self._flat:
@@ -171,5 +171,5 @@ def _flaw(dark: NDArray[np.float32], whites: Sequence[Pixels]) -> str | None:
     return None
 
 
-def _size(shape: Sequence[int]) -> str:
+def describe_shape(shape: Sequence[int]) -> str:
     return f"{shape[1]} × {shape[0]} pixels in {shape[2]} bands"

@@ -1,6 +1,5 @@
 """Commands that say who may use the console. They work beside the running station."""
 
-import getpass
 import os
 import sys
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.command_line import new_app
+from edge.command_line import local_user, new_app
 from edge.commands.line import ConfigFile
 from edge.console.roles import Role
 from models.refusal import Refusal
@@ -37,7 +36,7 @@ def add(
         users.require_new(name)
         if not role and users.all():
             raise Refusal("Say what this user is: --role operator, --role pharmacist or --role engineer.")
-        users.add(name, role or [Role.ENGINEER], ask_password(name, new=True), _local_user())
+        users.add(name, role or [Role.ENGINEER], ask_password(name, new=True), local_user())
         print(f"Added {name}: {users.get(name).standing}.")
 
 
@@ -45,7 +44,7 @@ def add(
 def reset(file: ConfigFile, name: Name) -> None:
     """Give a user a new password. This also enables one who was disabled."""
     with _users(file) as users:
-        users.set_password(name, ask_password(users.get(name).name, new=True), _local_user())
+        users.set_password(name, ask_password(users.get(name).name, new=True), local_user())
     print(f"{name} has a new password.")
 
 
@@ -53,7 +52,7 @@ def reset(file: ConfigFile, name: Name) -> None:
 def roles(file: ConfigFile, name: Name, roles: Annotated[list[Role], typer.Argument(metavar="ROLE...")]) -> None:
     """Replace a user's roles: operator, pharmacist, engineer."""
     with _users(file) as users:
-        users.set_roles(name, roles, _local_user())
+        users.set_roles(name, roles, local_user())
         print(f"{name}: {users.get(name).standing}.")
 
 
@@ -61,7 +60,7 @@ def roles(file: ConfigFile, name: Name, roles: Annotated[list[Role], typer.Argum
 def disable(file: ConfigFile, name: Name) -> None:
     """Log a user out, and keep them out."""
     with _users(file) as users:
-        users.disable(name, _local_user())
+        users.disable(name, local_user())
     print(f"{name} is disabled.")
 
 
@@ -123,7 +122,3 @@ def _users(file: ConfigFile) -> Iterator["Users"]:
 
     with closing(Records(read_config(file), beside=True)) as records:
         yield Users(records)
-
-
-def _local_user() -> str:
-    return f"local user {getpass.getuser()}"

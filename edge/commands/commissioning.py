@@ -1,12 +1,12 @@
 """`selftest` and `calibrate`."""
 
-import getpass
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
+from edge.command_line import local_user
 from edge.commands.line import ConfigFile
 
 app = typer.Typer()
@@ -55,5 +55,5 @@ def calibrate(
     if width_mm is not None and not 0 < width_mm < float("inf"):
         raise Refusal("--width-mm must be more than 0. Lay a rule across the view, and read it off.")
     with attended(able_to_shoot(config), by_person=True) as (config, attendant):
-        calibrate(config, attendant, product, width_mm, f"local user {getpass.getuser()}")
+        calibrate(config, attendant, product, width_mm, local_user())
     print(f"Saved {calibration_path(config, product)}. Teach again any recipe that was taught here uncalibrated.")

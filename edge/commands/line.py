@@ -1,11 +1,12 @@
 """`run`, `check` and `clear`."""
 
-import getpass
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from edge.command_line import local_user
 
 app = typer.Typer()
 
@@ -71,5 +72,5 @@ def clear(file: ConfigFile, why: Annotated[str, typer.Option(help="What was done
         alarms = AlarmBoard(records)
         faults = sorted(alarms.faults)
         for code in faults:
-            alarms.clear(code, f"local user {getpass.getuser()}", why)
+            alarms.clear(code, local_user(), why)
     print(f"Cleared: {', '.join(faults)}." if faults else "There is no fault.")

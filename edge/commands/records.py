@@ -1,12 +1,12 @@
 """Commands on a station's records. All but `restore` work beside the running station."""
 
-import getpass
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edge.command_line import local_user
 from edge.commands.line import ConfigFile
 from models.refusal import Refusal
 
@@ -34,7 +34,7 @@ def restore(station: ConfigFile, archive: Archive) -> None:
     from edge.config import read_config
     from edge.records import backup
 
-    replaced = backup.restore(read_config(station), archive, f"local user {getpass.getuser()}")
+    replaced = backup.restore(read_config(station), archive, local_user())
     print(
         f"Restored {archive}." + (f" What was there is in {replaced}: delete it when you are sure." if replaced else "")
     )

@@ -103,8 +103,7 @@ def _try_camera(config: Config, panel: Panel, attendant: Nobody, product_name: s
         yield Result("FAILED", f"camera{suffix}", str(error))
         return
     with closing(camera):
-        triggered_by_part = config.pins.trigger is None and (config.camera.triggered or config.simulation)
-        if triggered_by_part:
+        if config.only_parts_trigger:
             yield _result(f"camera{suffix}", partial(_await_frame, camera, attendant))
         else:
             yield _result(f"camera{suffix}", partial(_try_frames, panel, camera, product))

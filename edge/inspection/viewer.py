@@ -6,6 +6,7 @@ import numpy as np
 from edge.config import Config
 from edge.gate.messages import Job
 from edge.rig import open_camera, open_optics
+from hw.calibration import describe_shape
 from hw.errors import HardwareError
 from hw.movement import moved_between_bands
 from models.recipe import Manifest
@@ -29,9 +30,9 @@ class Viewer:
             self._optics = open_optics(config, product_name, self.camera.shape)
             if manifest and self._optics.shape != manifest.shape:
                 raise HardwareError(
-                    f"The recipe was taught on captures of {_size(manifest.shape)}, but this station takes "
-                    f"{_size(self._optics.shape)}. Teach it from this station's captures, or set the product's "
-                    "crop, mm_per_px and lamps to match."
+                    f"The recipe was taught on captures of {describe_shape(manifest.shape)}, but this station takes "
+                    f"{describe_shape(self._optics.shape)}. Teach it from this station's captures, or set the "
+                    "product's crop, mm_per_px and lamps to match."
                 )
         except HardwareError as error:
             if manifest:
@@ -58,7 +59,3 @@ class Viewer:
 
     def moved(self, capture: Capture) -> bool:
         return moved_between_bands(capture, len(self.product.lamps))
-
-
-def _size(shape: tuple[int, int, int]) -> str:
-    return f"{shape[1]} × {shape[0]} pixels in {shape[2]} bands"

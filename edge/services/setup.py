@@ -49,8 +49,9 @@ class Setup:
     def live_view(self) -> Glimpse | None:
         """A fresh capture while no parts come, and otherwise the latest part."""
         station, config = self._station, self._station.config
-        only_parts_trigger = config.pins.trigger is None and (config.camera.triggered or config.simulation)
-        if station.setup_product and not (only_parts_trigger or station.exchange.in_flight or station.alarms.faults):
+        if station.setup_product and not (
+            config.only_parts_trigger or station.exchange.in_flight or station.alarms.faults
+        ):
             with suppress(Refusal):
                 self._shoot(lit=True)
         return self._station.latest()

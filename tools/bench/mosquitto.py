@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from hw.sim.wire import spare_port
 from models.refusal import Refusal
 
 PROGRAM = shutil.which("mosquitto") or shutil.which("mosquitto", path=os.pathsep.join(["/usr/sbin", "/usr/local/sbin"]))
@@ -18,8 +19,7 @@ class Mosquitto:
     """It keeps its sessions and retained messages over a restart, as a plant's broker should."""
 
     def __init__(self, folder: Path, settings: str = "allow_anonymous true") -> None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port: int = free.getsockname()[1]
+        self.port = spare_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self.process: subprocess.Popen[bytes] | None = None
         self._file = folder / "mosquitto.conf"
