@@ -67,7 +67,10 @@ document.addEventListener("submit", async (event) => {
 });
 
 const onClick = {
-  "[data-open]": (button) => document.getElementById(button.dataset.open).showModal(),
+  "[data-open]": (button) => {
+    document.getElementById(button.dataset.open).showModal();
+    document.activeElement.select?.(); // so that typing replaces a suggested value
+  },
   "[data-close]": (button) => button.closest("dialog").close(),
   "[data-fill]": (button) => (button.form.elements[button.dataset.fill].value = button.value),
   "[data-zoom]": (picture) => picture.classList.toggle("zoomed"),
