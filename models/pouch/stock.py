@@ -13,6 +13,8 @@ from models.pouch.spectrum import body, clean_spectra, colour_of
 SHARES = (1.0, 0.5)
 SHAPE_LIMIT = 5.5  # standard deviations
 MARGIN = 6.0  # in cost: the best reading must be 20 times as likely as its rival
+DOUBTFUL_COLOURS = 1.8  # the last standard deviations within the colour limit, which hold more strangers than tablets
+RAREST_POSE, POSE_LIMIT = 7.0, 12.0  # in cost: an edge that no capture showed uses up over half of what may be odd
 CONTACT_SPREAD = np.array([0.13, 0.13, 0.4, 0.5], np.float32)  # what a neighbour may hide, along a diameter of contact
 CONTACT_POWER = np.array([1.5, 1.5, 1.5, 0.5], np.float32)  # the lens between two discs grows faster than its chord
 
@@ -64,7 +66,7 @@ class Stock:
         doubt = 2 ** (1 - (rival.cost - best.cost) / MARGIN)
         if (twin := self.twins[best.appearance]) >= 0:
             return max(doubt, 1), (str(self.items[twin]), best.share)
-        return max((doubt, (rival.item, rival.share)), (best.misfit, (best.item, best.share)))
+        return max((doubt, (rival.item, rival.share)), (best.strangeness, (best.item, best.share)))
 
     def colour_distances(self, colour: Floats) -> Floats:
         """From each appearance, in its standard deviations."""
@@ -89,10 +91,11 @@ class Reading:
     colour_misfit: float
     shape_misfit: float
     """Each is 1 at the limit."""
+    strangeness: float
+    """1 where it may as well be a tablet that was never taught. Many of those resemble a stocked one on edge."""
 
     @property
     def misfit(self) -> float:
-        """A piece that is rather odd in both is likelier a stranger than one that is very odd in one."""
         return math.hypot(self.colour_misfit, self.shape_misfit)
 
 
@@ -129,9 +132,12 @@ def readings(stock: Stock, colour: Floats, shape: Floats, touching: float) -> tu
         appearance = int(near[row])
         pose = row, share, pose_costs[row, share].argmin()
         shape_misfit = float(squares[pose] + max(errors[pose][NOTCH], 0) ** 2) ** 0.5 / SHAPE_LIMIT
-        colour_misfit = float(distances[appearance] / stock.colour_limit[appearance])
-        item = str(stock.items[appearance])
-        return Reading(appearance, item, SHARES[share], float(costs[row, share]), colour_misfit, shape_misfit), share
+        distance, limit = float(distances[appearance]), float(stock.colour_limit[appearance])
+        rarities = stock.rarity[appearance, share]
+        rarity = min(float(rarities[pose[2]] - rarities.min()), RAREST_POSE)
+        strangeness = math.hypot(distance / (limit - DOUBTFUL_COLOURS), shape_misfit, math.sqrt(rarity / POSE_LIMIT))
+        item, cost = str(stock.items[appearance]), float(costs[row, share])
+        return Reading(appearance, item, SHARES[share], cost, distance / limit, shape_misfit, strangeness), share
 
     first, share = best()
     same_item = stock.items[near] == first.item

@@ -64,6 +64,13 @@ def test_a_tablet_on_edge_is_not_taken_for_an_ordered_half():
     assert not any(inspect(pouch(Piece(drug, on_edge=True)), {drug: 0.5}).passed for drug in DRUGS)
 
 
+def test_an_edge_that_was_never_shown_passes_only_in_the_very_colour():
+    """A narrow tablet of nearly that colour looks the same."""
+    near = replace(OTHER, spectra=OTHER.spectra * np.linspace(0.96, 1.04, OTHER.spectra.shape[-1]))
+    assert inspect(pouch(near), {OTHER: 1}).passed
+    assert found(inspect(pouch(Piece(near, on_edge=True)), {OTHER: 1})) == [("cannot_confirm", OTHER.item)]
+
+
 def test_each_tablet_is_outlined_where_it_lies():
     capture = pouch(TABLET, OTHER)
     sightings = inspect(capture, {TABLET: 1, OTHER: 1}).sightings

@@ -77,12 +77,12 @@ def samples_of(lessons: Sequence[Lesson], variation: Variation) -> Samples:
 
 def held_out_score(groups: Sequence[Sequence[Lesson]], variation: Variation) -> float | None:
     """The median score of a pouch of three tablets, from tablets that their appearances were described without."""
-    misfits = [
-        readings(describe("", [*group[:held], *group[held + 1 :]], variation), lesson.colour, lesson.shape, 0)[0].misfit
+    held_out = [
+        readings(describe("", [*group[:held], *group[held + 1 :]], variation), lesson.colour, lesson.shape, 0)[0]
         for group in [group for group in groups if len(group) > 1][:HELD_OUT_APPEARANCES]
         for held, lesson in enumerate(group[:HELD_OUT_CAPTURES])
     ]
-    return float(np.quantile(misfits, 0.5 ** (1 / 3))) if misfits else None
+    return float(np.quantile([each.strangeness for each in held_out], 0.5 ** (1 / 3))) if held_out else None
 
 
 def _poses(lessons: Sequence[Lesson], variation: Variation) -> tuple[list[_Pose], list[_Pose]]:

@@ -20,6 +20,7 @@ PATCH = 40  # pixels
 BATCH, FRESH, POOL = 10, 4, 1000  # patches: in a step, new in a step, and kept to come back to
 PATCHES_PER_COLLAGE = 24
 ROUNDS = (200, 800, 2000)  # steps
+ONLY_ROUND = 400  # with fewer steps, some networks take a crease for a crumb
 CLEAR_ERROR = 0.005  # where tablets stand out this well, as on a dark ground, more rounds and looks gain nothing
 PALEST, PALEST_REPEATS = 0.2, 3  # the hardest tablets are shown more often
 
@@ -27,7 +28,7 @@ PALEST, PALEST_REPEATS = 0.2, 3  # the hardest tablets are shown more often
 def teach_foreground(backdrop: Backdrop, traced: Sequence[Traced], empties: Sequence[Scene], quick: bool) -> bytes:
     """Each round corrects the traced outlines, by what they have in common, for the next to learn from."""
     network = Network(len(planes(backdrop, empties[0])))
-    _fit(network, backdrop, credible(traced), empties, ROUNDS[0])
+    _fit(network, backdrop, credible(traced), empties, ONLY_ROUND if quick else ROUNDS[0])
     if quick:
         return network_graph(network)
     for steps in ROUNDS[1:]:
