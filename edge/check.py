@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from models.refusal import Refusal
 
 if TYPE_CHECKING:
     from models.inspector import Inspector
+    from models.recipe import Manifest
 
 TIMED_ROUNDS = 15
 LATENCY_MARGIN = 1.5  # on the ninth decile of an idle station, which will not be idle
@@ -69,6 +70,16 @@ def timing_problems(config: Config, name: str, latency_ms: float) -> Iterator[st
             f"gate.distance_mm = {gate.distance_mm:g} leaves {max(left_ms, 0):.0f} ms to inspect at {speed_mm_s:g} "
             f"mm/s, but {name} needs {latency_ms:.0f} ms. Move the actuator to {needed_mm} mm, or slow the belt."
         )
+
+
+def remarks(config: Config, manifests: Mapping[str, "Manifest"]) -> Iterator[str]:
+    """What is safe, but may not be what was meant."""
+    for name in config.products.keys() - manifests.keys():
+        yield f"[products.{name}] has no effect until a recipe has exactly that name."
+    for name, manifest in manifests.items():
+        product, unseen = config.product_named(name), manifest.unverified_share
+        if unseen and product.views == 1 and not product.waive_unseen_print:
+            yield f"With one view, about {unseen:.0%} of good {name} show no print and are rejected. Take 3 views."
 
 
 def _products(config: Config) -> dict[str, Product]:
@@ -188,6 +199,12 @@ def _distance_problems(config: Config, section: str, product: Product) -> Iterat
 def _simulation_problems(config: Config) -> Iterator[str]:
     if config.simulation is None or {config.pins.driver, config.camera.driver} != {"simulated"}:
         yield 'A [simulation] section and driver = "simulated" for both pins and camera go together. Give all, or none.'
+    feeds = {"": config.simulation.feed, **config.simulation.feeds} if config.simulation else {}
+    for name, feed in feeds.items():
+        if feed.photographs and not feed.photographs.is_dir():
+            yield f"The simulation's photographs, {feed.photographs}, are not a folder. Check the path."
+        if feed.parts_per_s >= (most := config.belt.speed_mm_s / config.product_named(name).part_mm):
+            yield f"Simulated parts would overlap at parts_per_s = {feed.parts_per_s:g}. Stay below {most:.1f}."
     for section, product in _products(config).items():
         if (product.views > 1 or product.lamps) and config.pins.trigger is None:
             yield f"The simulated camera takes {section}'s several frames only when triggered. Add pins.trigger."

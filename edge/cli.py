@@ -1,11 +1,16 @@
 """The `pillsight-station` program."""
 
-from edge.command_line import new_app, run
+from edge.command_line import Version, new_app, run
 from edge.commands import access, commissioning, line, records
 
 app = new_app("Run, commission and look after a Pillsight inspection station.")
 for commands in (line, commissioning, access, records):
     app.add_typer(commands.app)
+
+
+@app.callback()
+def options(_: Version = False) -> None:
+    pass
 
 
 def main() -> None:

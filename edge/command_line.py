@@ -3,6 +3,7 @@
 import getpass
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -14,6 +15,17 @@ def new_app(summary: str) -> typer.Typer:
     return typer.Typer(
         help=summary, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"Pillsight {version('pillsight')}")
+        raise typer.Exit
+
+
+Version = Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")]
 
 
 def printable(text: str) -> str:

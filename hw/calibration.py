@@ -1,6 +1,6 @@
 """A station's own dark level, lighting and scale, and the correction that takes them out of its captures."""
 
-import os
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hw.errors import HardwareError
-from hw.images import Pixels
+from hw.images import Pixels, describe_shape
 
 VERSION = 1
 WHITE_LEVEL = 0.8  # of full scale, for the white target: leaves room for what is whiter, and for gloss
@@ -49,14 +49,10 @@ class Calibration:
         floor, ceiling = (each.round().clip(0, np.iinfo(kind).max).astype(kind) for each in (floor, ceiling))
         return cls(floor, ceiling, field_width_mm and field_width_mm / floor.shape[1])
 
-    def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f"{path.name}.new")
-        with draft.open("wb") as file:
-            np.savez(file, version=VERSION, dark=self.dark, white=self.white, mm_per_px=self.mm_per_px or 0.0)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+    def to_bytes(self) -> bytes:
+        content = io.BytesIO()
+        np.savez(content, version=VERSION, dark=self.dark, white=self.white, mm_per_px=self.mm_per_px or 0.0)
+        return content.getvalue()
 
 
 def read_calibration(path: Path) -> Calibration:
@@ -169,7 +165,3 @@ def _flaw(dark: NDArray[np.float32], whites: Sequence[Pixels]) -> str | None:
     if np.ptp([white.mean() for white in whites]) > MOST_UNSTEADY * typical:
         return "changes from one capture to the next. Keep the target still, and let the lamp warm up."
     return None
-
-
-def describe_shape(shape: Sequence[int]) -> str:
-    return f"{shape[1]} × {shape[0]} pixels in {shape[2]} bands"

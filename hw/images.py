@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
@@ -35,6 +35,11 @@ class UnreadableImage(Exception):
     """The message gives the cause."""
 
 
+def describe_shape(shape: Sequence[int]) -> str:
+    height, width, bands = shape
+    return f"{width} × {height} pixels in {bands} band{'s' * (bands != 1)}"
+
+
 def find_images(folder: Path) -> list[Path]:
     """The images in a folder and all below it, without hidden files and those that systems leave behind."""
     return sorted(_images_in(folder, frozenset())) if folder.is_dir() else []
@@ -55,6 +60,7 @@ def _images_in(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 
 def read_image(path: Path) -> Pixels:
+    """The upright pixels of a PNG, JPEG, BMP or TIFF, without alpha. Each page of a TIFF adds its bands."""
     try:
         _require_within(size := path.stat().st_size)
         if not size:  # a pipe too, which would never open
@@ -65,15 +71,6 @@ def read_image(path: Path) -> Pixels:
         raise UnreadableImage(f"{path} cannot be read: {error.strerror}.") from error
     except UnreadableImage as error:
         raise UnreadableImage(f"{path} cannot be read: {error}.") from error
-
-
-def decode_image(content: bytes) -> Pixels:
-    """The upright pixels of a PNG, JPEG, BMP or TIFF, without alpha. Each page of a TIFF adds its bands."""
-    try:
-        _require_within(len(content))
-        return _decode(io.BytesIO(content))
-    except UnreadableImage as error:
-        raise UnreadableImage(f"The image cannot be read: {error}.") from error
 
 
 def write_image(stem: Path, pixels: Pixels) -> Path:

@@ -1,4 +1,4 @@
-"""Verdicts as people see them: in words, and drawn on the part's picture."""
+"""Verdicts drawn on the part's picture."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from models.verdict import Finding, Outline, Picture, Sighting, Verdict
+from models.verdict import Outline, Picture, Sighting, Verdict
+from models.wording import describe
 
 Colour: TypeAlias = tuple[int, int, int]
 Box: TypeAlias = tuple[int, int, int, int]
@@ -29,13 +30,6 @@ class _Mark(NamedTuple):
     text: str
     outline: Outline
     colour: Colour
-
-
-def describe(finding: Finding, item_names: Mapping[str, str]) -> str:
-    """For example "Missing: Paracetamol 500 mg (024503)"."""
-    items = [f"{item_names[item]} ({item})" if item_names.get(item, item) != item else item for item in finding.items]
-    reason = finding.reason.replace("_", " ").capitalize()
-    return f"{reason}: {', '.join(items)}" if items else reason
 
 
 def mark(picture: Picture, verdict: Verdict, item_names: Mapping[str, str], view: int = 0) -> Picture:

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, ValidationError
 
 from models.refusal import Refusal
+from models.whole_file import write_whole
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -90,15 +90,7 @@ class Recipe:
         return packed.getvalue()
 
     def save(self, path: Path) -> None:
-        """Replace `path` in one step, so that it always holds a whole recipe."""
-        content = self.to_bytes()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(f".{path.name}.unfinished")
-        with unfinished.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
+        write_whole(path, self.to_bytes())
 
 
 def array_bytes(array: NDArray[Any]) -> bytes:

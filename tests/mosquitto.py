@@ -9,9 +9,8 @@ from contextlib import contextmanager
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
+from tests.waiting import PATIENCE_S
 from tools.bench import mosquitto
-
-PATIENCE_S = 60
 
 
 class Broker(mosquitto.Mosquitto):

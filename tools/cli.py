@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from edge.command_line import new_app, run
+from edge.command_line import Version, new_app, run
 from models.refusal import Refusal
 from tools.commands import bench, capsules, demo, files, stations, tablets, watch
 
@@ -19,7 +19,7 @@ for commands in (demo, files, capsules, tablets, stations, watch, bench):
 
 
 @app.callback()
-def require_desktop() -> None:
+def require_desktop(_: Version = False) -> None:
     if not all(find_spec(module) for module in DESKTOP_MODULES):
         raise Refusal('The desktop extra is not installed. In the Pillsight folder, run: pip install ".[desktop]"')
 

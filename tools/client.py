@@ -15,6 +15,7 @@ from models.refusal import Refusal
 
 CONNECT_S = 10
 ANSWER_S = 300  # a small board proves a large recipe twice before it answers
+_ADDRESSES = "the address: usually https:// with port 8443, or http:// with 8080"
 
 
 class StationClient:
@@ -119,8 +120,8 @@ def _explain(url: httpx.URL, error: httpx.TransportError) -> str:
             "station, and give the fingerprint that it prints with --trust."
         )
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return f"{url} cannot be reached ({error}). Check the address, and that the station is running."
-    return f"{url} stopped answering ({error}). See in its console what was done, and try again."
+        return f"{url} cannot be reached ({error}). Check that the station is running, and {_ADDRESSES}."
+    return f"{url} stopped answering ({error}). See in its console what was done, and check {_ADDRESSES}."
 
 
 def _given(fields: dict[str, str | None]) -> dict[str, str]:

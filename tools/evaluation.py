@@ -26,6 +26,7 @@ class Trial:
     score: float | None
     passed: bool
     reasons: tuple[str, ...]
+    unverified: bool
 
     @property
     def rank(self) -> float:
@@ -45,6 +46,9 @@ class Figures:
     """Rejected for that reason alone."""
 
     uninspected: int
+    unverified: int
+    """Passed with no print in view. A station rejects these, unless another view shows it."""
+
     reasons: dict[str, int]
     auroc: float | None
     auroc_interval: Interval | None
@@ -92,7 +96,7 @@ def evaluate(recipe: Recipe, folder: Path, orders_file: Path | None, truth_file:
     defects = _defects_by_truth(files, truth_file) if truth_file else _defects_by_folder(files, folder)
     verdicts = (each.verdict for each in inspect_all(recipe, parts, show_progress=True))
     trials = [
-        Trial(part, defect, verdict.score, verdict.passed, verdict.reasons)
+        Trial(part, defect, verdict.score, verdict.passed, verdict.reasons, verdict.unverified)
         for verdict, part, defect in zip(verdicts, parts, defects, strict=True)
     ]
     return Evaluation([trial for trial in trials if not trial.defect], [trial for trial in trials if trial.defect])
@@ -134,6 +138,7 @@ def _figures(group: Sequence[Trial], good: Sequence[Trial]) -> Figures:
         rate_interval=rate_interval(rejected, len(group)),
         cannot_confirm=sum(trial.reasons == (CANNOT_CONFIRM,) for trial in group),
         uninspected=len(group) - len(scores[1]),
+        unverified=sum(trial.passed and trial.unverified for trial in group),
         reasons=dict(Counter(reason for trial in group for reason in trial.reasons).most_common()),
         auroc=auroc(*ranks) if good else None,
         auroc_interval=auroc_interval(*ranks) if good else None,
@@ -154,6 +159,8 @@ def summary(evaluation: Evaluation) -> str:
             lines.append(f'{"":<18}{figures.cannot_confirm} of them as "cannot confirm"')
         if figures and figures.uninspected:
             lines.append(f"{'':<18}{figures.uninspected} of them could not be inspected, and are left out of D")
+        if figures and figures.unverified:
+            lines.append(f"{'':<18}{figures.unverified} more showed no print: a station with one view rejects them")
     if caught:
         width = max(16, *(len(printable(defect)) for defect in evaluation.by_defect))
         lines += ["", f"{'Defect':<{width}}  AUROC       D  Caught"]

@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 
 from edge.command_line import printable
 from hw.images import UnreadableImage
-from models.marking import describe
+from models.pictures import shrunk
 from models.recipe import Recipe
 from models.verdict import Picture
+from models.wording import describe_all, shown_score
 from tools.evaluation import Evaluation, Figures, Trial
 from tools.inspecting import FileInspector
-from tools.listing import shown_score
 from tools.metrics import trade_off
-from tools.report import BAD_COLOUR, GOOD_COLOUR, new_figure, shrunk, write_report
+from tools.report import BAD_COLOUR, GOOD_COLOUR, new_figure, write_report
 
 MOST_EXAMPLES = 12
 FEWEST_EXAMPLES = 3  # with no errors to show, the closest calls tell how much room there is
@@ -74,7 +74,7 @@ def _example(trial: Trial, inspector: FileInspector, folder: Path) -> Example:
     with suppress(UnreadableImage):
         verdict, marked = inspector.marked(trial.part)
         picture = shrunk(marked)
-        findings = list(dict.fromkeys(describe(finding, names) for finding in verdict.findings))
+        findings = describe_all(verdict.findings, names)
     order = [f"{quantity:g} × {names.get(item, item)}" for item, quantity in (trial.part.order or {}).items()]
     name = trial.part.file.relative_to(folder).as_posix()
     return Example(trial, name, shown_score(trial.score), findings, order, picture)

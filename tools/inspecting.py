@@ -20,8 +20,9 @@ from pathlib import Path
 import cv2
 
 from edge.orders import read_orders
-from hw.images import UnreadableImage, find_images, read_image
+from hw.images import UnreadableImage, describe_shape, find_images, read_image
 from models.inspector import Inspector
+from models.pictures import as_jpeg
 from models.recipe import Recipe
 from models.refusal import Refusal
 from models.verdict import Order, Picture, Verdict
@@ -48,7 +49,7 @@ class Inspection:
     verdict: Verdict
     ms: float = 0
     error: str | None = None
-    """Why the file could not be read."""
+    """Why the file could not be read, or does not fit the recipe."""
 
 
 @dataclass
@@ -71,10 +72,14 @@ class FileInspector:
         verdict = inspector.inspect([capture], part.order)
         ms = (time.perf_counter() - start) * 1000
         if part.marked_file and not verdict.passed:
-            picture = cv2.cvtColor(self._mark(inspector.picture(capture), verdict), cv2.COLOR_RGB2BGR)
+            picture = self._mark(inspector.picture(capture), verdict)
             part.marked_file.parent.mkdir(parents=True, exist_ok=True)
-            part.marked_file.write_bytes(cv2.imencode(part.marked_file.suffix, picture)[1].tobytes())
-        return Inspection(part.file, verdict, ms)
+            part.marked_file.write_bytes(as_jpeg(picture, max(picture.shape)))
+        misfit = None
+        if {"wrong_size", "wrong_bands"} & set(verdict.reasons):
+            taught = describe_shape(self.recipe.manifest.shape)
+            misfit = f"It is {describe_shape(capture.shape)}, and the recipe is for {taught}. Use this rig's recipe."
+        return Inspection(part.file, verdict, ms, misfit)
 
     def marked(self, part: Part) -> tuple[Verdict, Picture]:
         capture = read_image(part.file)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from edge.command_line import printable
 from hw.images import MARKED_SUFFIX
-from models.marking import describe
 from models.recipe import read_recipe
+from models.wording import describe_all, shown_score
 from tools.inspecting import Inspection, Part, images_at, inspect_all, orders_for, pouch_of
 
 
@@ -67,11 +67,6 @@ def _text_line(inspection: Inspection, item_names: Mapping[str, str]) -> str:
     if verdict.passed:
         remark = "No print in view" if verdict.unverified else ""
     else:
-        remark = inspection.error or "; ".join(dict.fromkeys(describe(each, item_names) for each in verdict.findings))
+        remark = inspection.error or "; ".join(describe_all(verdict.findings, item_names))
     word = "pass" if verdict.passed else "REJECT"
     return printable(f"{word:<6} {shown_score(verdict.score):>6}  {inspection.file}  {remark}".rstrip())
-
-
-def shown_score(score: float | None) -> str:
-    """Never rounded up to the threshold."""
-    return "-" if score is None else f"{min(score, 0.99) if score < 1 else score:.2f}"

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from models.refusal import Refusal
+from models.whole_file import write_whole
 from tools.client import StationClient
 from tools.progress import progress
 
@@ -32,15 +33,15 @@ def pull(client: StationClient, listing: dict[str, Any], folder: Path) -> Pulled
         (folder / name).replace(folder / SET_ASIDE / name)
         if not any((folder / name).parent.iterdir()):
             (folder / name).parent.rmdir()
-    _write(folder / MEMORY, json.dumps({"subject": listing["subject"], "names": names}).encode())
+    write_whole(folder / MEMORY, json.dumps({"subject": listing["subject"], "names": names}).encode())
     wanted = [file for file in listing["files"] if _size(folder / file["name"]) != file["size"]]
     fetched = 0
     for file in progress(wanted, "Pulling"):
         if (content := client.download(f"/api/files/{quote(file['place'])}")) is not None:
-            _write(folder / file["name"], content)
+            write_whole(folder / file["name"], content)
             fetched += 1
     if listing["orders"]:
-        _write(folder / "orders.csv", listing["orders"].encode())
+        write_whole(folder / "orders.csv", listing["orders"].encode())
     return Pulled(names, fetched, len(gone))
 
 
@@ -55,7 +56,7 @@ def pull_item(client: StationClient, listing: dict[str, Any], item: str, folder:
     if (recipe := client.download(f"/api/recipes/{quote(product)}.recipe")) is None:
         raise Refusal(f"The station has no recipe of {product} to add to. Pull its captures, and teach a first one.")
     pull(client, listing | {"files": files}, folder)
-    _write(folder / "running.recipe", recipe)
+    write_whole(folder / "running.recipe", recipe)
     return folder / "running.recipe", folder / "library" / item
 
 
@@ -77,10 +78,3 @@ def _stays_inside(name: str) -> bool:
 
 def _size(path: Path) -> int | None:
     return path.stat().st_size if path.exists() else None
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.unfinished")
-    unfinished.write_bytes(content)
-    unfinished.replace(path)

@@ -36,8 +36,8 @@ def check(file: ConfigFile) -> None:
     from edge import check
     from edge.mqtt.connection import Access
     from edge.records.database import FILE
+    from edge.records.shelf import Shelf
     from edge.records.store import Records
-    from edge.services.shelf import Shelf
     from models.inspector import Inspector
     from models.recipe import read_recipe
 
@@ -50,12 +50,16 @@ def check(file: ConfigFile) -> None:
         with closing(Records(config, beside=True)) as records:
             shelf = Shelf(config.station.data)
             recipes |= {known.name: shelf.path(known.version) for known in reversed(records.recipes.all())}
-    late: list[str] = []
+    late, manifests = list[str](), {}
     for name, path in recipes.items():
-        product = config.product_named(name)
-        latency_ms = check.measure_latency_ms(Inspector(read_recipe(path)), product.views)
-        print(f"{name} needs {latency_ms:.1f} ms a part here, and has {check.time_left_ms(config, product):.1f} ms.")
+        product, recipe = config.product_named(name), read_recipe(path)
+        manifests[name], section = recipe.manifest, f"products.{name}" if name in config.products else "product"
+        latency_ms = check.measure_latency_ms(Inspector(recipe), product.views)
+        left_ms = check.time_left_ms(config, product)
+        print(f"{name} needs {latency_ms:.1f} ms a part here, and has {left_ms:.1f} ms under [{section}].")
         late += check.timing_problems(config, name, latency_ms)
+    for remark in check.remarks(config, manifests):
+        print(remark)
     if not recipes:
         print("There is no recipe yet, so the timing is unchecked. Check again once there is one.")
     check.refuse(file, late)
@@ -63,7 +67,7 @@ def check(file: ConfigFile) -> None:
 
 @app.command()
 def clear(file: ConfigFile, why: Annotated[str, typer.Option(help="What was done about it.")] = "") -> None:
-    """Clear the faults of a stopped station. First move every part beyond the actuator to the reject bin."""
+    """Clear a stopped station's faults. First move every part beyond the actuator to the reject bin."""
     from edge.config import read_config
     from edge.records.store import Records
     from edge.services.alarm_board import AlarmBoard

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from edge.config import Config
-from edge.console.secret_file import write_secret
 from models.refusal import Refusal
+from models.whole_file import write_whole
 
 OWN_FILE = "https.pem"
 # People trust it by its fingerprint. Dates would only fail on a board that starts without knowing the time.
@@ -42,7 +42,7 @@ def renew(config: Config, more_names: Iterable[str] = ()) -> None:
     )
     pem = serialization.Encoding.PEM
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    write_secret(config.station.data / OWN_FILE, certificate.public_bytes(pem) + secret)
+    write_whole(config.station.data / OWN_FILE, certificate.public_bytes(pem) + secret, private=True)
 
 
 def fingerprint(pem: bytes) -> str:

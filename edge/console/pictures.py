@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
-import cv2
-
-from edge.inspection.glimpse import as_jpeg, marked
+from edge.inspection.glimpse import marked
 from edge.records.stored_parts import StoredPart
 from edge.services.station import Station
 from hw.images import UnreadableImage, read_image
 from models.inspector import Inspector
+from models.pictures import as_jpeg
 from models.refusal import Refusal
 from models.verdict import Capture
 
@@ -32,9 +31,7 @@ class Pictures:
     def _found(self, part: str, view: int, marks: bool, small: bool) -> bytes:
         with self._opened(part, view) as (stored, capture, inspector):
             picture = marked(capture, stored.verdict if marks else None, inspector, view)
-            if small and (scale := THUMBNAIL_PX / max(picture.shape[:2])) < 1:
-                return as_jpeg(cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype("u1"))
-            return as_jpeg(picture)
+            return as_jpeg(picture, THUMBNAIL_PX) if small else as_jpeg(picture)
 
     def _expected(self, part: str, view: int, item: str) -> bytes:
         """The taught look of an item, or without one, of the whole part in its pose."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from pydantic import TypeAdapter, ValidationError
 
 from edge.console.roles import Role
-from edge.console.secret_file import write_secret
 from edge.records.store import Records
 from edge.services.station import require_name
 from models.refusal import Refusal
+from models.whole_file import write_whole
 
 FILE = "users.json"
 PASSWORD_LENGTHS = range(8, 201)
@@ -102,7 +102,7 @@ class Users:
             yield users
             new = users[name_key(name)]
             self._records.audit.append(by, f"{action} {new.name}", old and old.standing, new.standing)
-            write_secret(self._path, _FORMAT.dump_json(list(users.values()), indent=1))
+            write_whole(self._path, _FORMAT.dump_json(list(users.values()), indent=1), private=True)
 
 
 def name_key(name: str) -> str:

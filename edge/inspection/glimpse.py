@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from models.inspector import Inspector
 from models.marking import mark
+from models.pictures import as_jpeg
 from models.verdict import Capture, Picture, Verdict
 
-LONGEST_SIDE_PX = 1000
-JPEG_QUALITY = 85
 FULL_SCALES = (255, 1023, 4095, 16383, 65535)  # sensors of 10 to 14 bits deliver in 16
 
 
@@ -47,13 +45,6 @@ def marked(capture: Capture, verdict: Verdict | None, inspector: Inspector | Non
         return _plain(capture)
     picture = inspector.picture(capture)
     return mark(picture, verdict, inspector.recipe.manifest.item_names, view) if verdict else picture
-
-
-def as_jpeg(picture: Picture) -> bytes:
-    if (scale := LONGEST_SIDE_PX / max(picture.shape[:2])) < 1:
-        picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype(np.uint8)
-    quality = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
-    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), quality)[1].tobytes()
 
 
 def _plain(capture: Capture) -> Picture:

@@ -153,7 +153,7 @@ class Inspection:
         except Uninspectable:
             pass
         if not shot:
-            return Refusal("The camera gave no frame. Check its cable; if only parts trigger it, send a part.")
+            return Refusal("The camera gave no frame. Check its cable and its trigger.")
         self._latest = (job.part, shot[-1:], None)
         return shot
 

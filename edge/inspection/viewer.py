@@ -6,8 +6,8 @@ import numpy as np
 from edge.config import Config
 from edge.gate.messages import Job
 from edge.rig import open_camera, open_optics
-from hw.calibration import describe_shape
 from hw.errors import HardwareError
+from hw.images import describe_shape
 from hw.movement import moved_between_bands
 from models.recipe import Manifest
 from models.refusal import Refusal

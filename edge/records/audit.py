@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from edge.records import clock
 from edge.records.database import NEWEST, PAGE, Database, Row
+from models.refusal import Refusal
 
+_SEAL = "0:|[0-9]{1,18}:[0-9a-f]{64}"
 _COLUMNS = "id, at, synchronised, user, action, old, new, why"
 
 
@@ -61,6 +64,8 @@ class Audit:
 
     def verify(self, seal: str | None = None, first: int = 1, last: int | None = None) -> Verification:
         """Check the whole trail or a run of its entries, and that `seal`, taken earlier, is part of it."""
+        if seal and not re.fullmatch(_SEAL, seal.strip()):
+            raise Refusal("That is not a seal. Copy it whole: a number, a colon and 64 hex digits.")
         with self._database.snapshot() as reader:
             last = last or self._head()[0]
             previous, number = self._hash_of(first - 1), first - 1
@@ -80,7 +85,7 @@ class Audit:
             return "Entries were added, changed or removed at an end of the trail."
         if seal:
             sealed, _, digest = seal.strip().partition(":")
-            if not sealed.isdecimal() or len(sealed) > 18 or self._hash_of(int(sealed)) != digest:
+            if self._hash_of(int(sealed)) != digest:
                 return "The trail does not hold that seal: it was rewritten, or restored from an earlier backup."
         return None
 

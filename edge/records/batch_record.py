@@ -36,6 +36,7 @@ class Minute(Row):
 @dataclass(frozen=True)
 class BatchRecord:
     batch: Batch
+    others_of_lot: list[str]
     read_at: datetime
     totals: Totals
     rejects_stored: int
@@ -67,6 +68,7 @@ def read_batch_record(records: Records, identity: str) -> BatchRecord:
         batch = records.batches.get(identity)
         return BatchRecord(
             batch=batch,
+            others_of_lot=[each.id for each in records.batches.page(lot=batch.lot) if each.id != identity],
             read_at=clock.now(),
             totals=records.parts.totals(identity),
             rejects_stored=records.stored.count_rejects(identity),

@@ -26,7 +26,8 @@ def take(folder: Path) -> sqlite3.Connection:
     except sqlite3.Error as error:
         lock.close()
         raise Refusal(
-            f"{folder} is in use by a running station ({error}). Stop it, or give each station its own station.data."
+            f"{folder} is in use by a running station ({error}). "
+            "Use its console, stop it, or give each station its own station.data."
         ) from error
     return lock
 

@@ -16,6 +16,7 @@ from hw.errors import HardwareError
 from hw.images import find_images, write_image
 from models.refusal import Refusal
 from models.verdict import Capture
+from models.whole_file import write_whole
 
 Reference: TypeAlias = Literal["dark", "white"]
 
@@ -48,10 +49,8 @@ class Setup:
 
     def live_view(self) -> Glimpse | None:
         """A fresh capture while no parts come, and otherwise the latest part."""
-        station, config = self._station, self._station.config
-        if station.setup_product and not (
-            config.only_parts_trigger or station.exchange.in_flight or station.alarms.faults
-        ):
+        station = self._station
+        if station.setup_product and not station.alarms.faults:
             with suppress(Refusal):
                 self._shoot(lit=True)
         return self._station.latest()
@@ -99,7 +98,7 @@ class Setup:
         path = calibration_path(station.config, product)
         scale = f"{calibration.mm_per_px:.5f} mm a pixel" if calibration.mm_per_px else "no scale"
         station.records.audit.append(user, "calibrate", path.name if path.exists() else None, f"{product}, {scale}", "")
-        calibration.save(path)
+        write_whole(path, calibration.to_bytes())
         self._references.clear()
         station.load(product, None)
 
@@ -119,6 +118,10 @@ class Setup:
 
     def _shoot(self, lit: bool) -> list[Capture]:
         config = self._station.config
+        if config.only_parts_trigger:
+            raise Refusal("Only parts trigger this camera. Add pins.trigger, or let it run free for this.")
+        if self._station.exchange.in_flight:
+            raise Refusal("Parts are passing the camera. Stop the feed, and let the belt run empty.")
         duration_ns = sum(phase.duration_ns for phase in phases(config, config.product_named(self._product())))
         with self._shooting:  # the gate takes one shot at a time
             return self._station.exchange.shoot(lit, patience_s=2 + duration_ns / 1e9)

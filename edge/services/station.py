@@ -5,7 +5,7 @@ import re
 import secrets
 import threading
 from collections.abc import Container, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -15,11 +15,11 @@ from edge.inspection.glimpse import Glimpse
 from edge.inspection.messages import Load, Look
 from edge.order_folder import OrderFolder
 from edge.records.database import CannotRecord
+from edge.records.shelf import Shelf
 from edge.records.store import Records
 from edge.rig import line_port
 from edge.services.alarm_board import AlarmBoard
 from edge.services.exchange import Exchange
-from edge.services.shelf import Shelf
 from edge.services.watch import RecipeWatch
 from hw.errors import HardwareError
 from hw.sim.wire import Wire
@@ -90,9 +90,7 @@ class Station:
             self._require_production()
             with self._paused():
                 self.records.challenges.start(parts, user)
-            if self.config.simulation:  # nobody else can reach the simulated belt
-                with closing(Wire.to_line(line_port(self.config), "challenge", parts)):
-                    pass
+            self._lend_a_hand("challenge", parts)
 
     def end_challenge(self, user: str) -> bool:
         """Whether every part was seen and caught. If not, that is a fault."""
@@ -111,6 +109,7 @@ class Station:
         with self._lock:
             if "strip_stopped" in seen and "strip_stopped" in self.alarms.active:
                 self.alarms.clear("strip_stopped", user, why)
+                self._lend_a_hand("mark")
                 self.exchange.resume_strip()
             for code in self.alarms.faults:
                 if code in seen:
@@ -211,6 +210,11 @@ class Station:
                 self.alarms.store()
                 if self.exchange.all_recorded and self.exchange.failure is None:
                     self.records.runs.end()
+
+    def _lend_a_hand(self, *task: object) -> None:
+        """Do what the person would do at the belt, since nobody can reach a simulated one."""
+        if self.config.simulation:
+            Wire.to_line(line_port(self.config), *task).close()
 
     def _start_automatic_batch(self) -> None:
         pattern = self.config.station.automatic_lot

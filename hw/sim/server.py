@@ -155,6 +155,8 @@ class LineServer:
                     source.send(*((0, *self._level(name, self._line.inputs.get(name, False))) for name in self._inputs))
                 case ["camera", product]:
                     threading.Thread(target=self._change_product, args=(source, product), daemon=True).start()
+                case ["mark"]:
+                    self._line.mark_stopped_pouch()
                 case ["challenge", parts]:
                     threading.Thread(target=self._place_bad_parts, args=(parts,), daemon=True).start()
 

@@ -4,15 +4,18 @@ import sys
 import pytest
 import tomli_w
 
-from edge.check import read_safe_config, timing_problems
+from edge.check import read_safe_config, remarks, timing_problems
 from models.refusal import Refusal
 from tests.line.plant import settings
+from tests.models import dots
 
 ENCODER = {"belt": {"encoder_mm": 1}, "pins": {"at_speed": None, "encoder": {"pin": 5}}}
 
 
 @pytest.fixture
 def read(tmp_path):
+    (tmp_path / "photographs").mkdir()
+
     def read(change=lambda text: text.encode(), **changes):
         (tmp_path / "station.toml").write_bytes(change(tomli_w.dumps(settings(**changes))))
         return read_safe_config(tmp_path / "station.toml")
@@ -42,6 +45,8 @@ def read(tmp_path):
         ({"product": {"views": 6}, "pins": {"trigger": {"pin": 9}}}, "the camera could see its neighbour"),
         ({"camera": {"driver": "picamera2"}, "product": {"window_ms": 80}, "simulation": None}, "see its neighbour"),
         ({"simulation": None}, "go together"),
+        ({"simulation": {"feed": {"photographs": "fotos"}}}, "fotos, are not a folder"),
+        ({"simulation": {"feed": {"parts": "capsules", "parts_per_s": 40}}}, "Stay below 33.3"),
     ],
 )
 def test_a_setting_that_is_wrong_or_unsafe_is_named(read, changes, message):
@@ -87,6 +92,14 @@ def test_the_advice_for_a_slow_recipe_is_enough_and_no_more(read):
     assert "to 226 mm" in problem
     assert not list(timing_problems(read(gate={"distance_mm": 226}), "slow", 300))
     assert list(timing_problems(read(gate={"distance_mm": 225}), "slow", 300))
+
+
+def test_a_section_without_its_recipe_and_a_view_too_few_are_remarked(read):
+    rolling = dots.recipe().manifest.model_copy(update={"unverified_share": 0.25})
+    misspelt, one_view = remarks(read(products={"capsule": {"waive_unseen_print": True}}), {"capsules": rolling})
+    assert "[products.capsule] has no effect" in misspelt
+    assert "25% of good capsules" in one_view
+    assert not list(remarks(read(products={"capsules": {"waive_unseen_print": True}}), {"capsules": rolling}))
 
 
 def test_the_gate_process_loads_no_array_library():

@@ -16,7 +16,7 @@ from edge.rig import calibration_path
 from edge.simulation import serve_line, with_port
 from hw.calibration import read_calibration
 from models.refusal import Refusal
-from tests.hw.virtual import eventually
+from tests.waiting import wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENT = {  # so that a busy machine changes nothing
@@ -32,7 +32,8 @@ def simulated(folder, example, parts):
     text = (EXAMPLES / f"{example}.toml").read_text(encoding="utf-8").replace("/var/lib/pillsight", "data")
     for pattern, replacement in {r'driver = ".*"': 'driver = "simulated"', r"\nchip = .*": "", **PATIENT}.items():
         text = re.sub(pattern, replacement, text)
-    (path := folder / "station.toml").write_text(f'{text}\n[simulation.feed]\nparts = "{parts}"\n', encoding="utf-8")
+    feed = f'[simulation.feed]\nparts = "{parts}"\nparts_per_s = 2'
+    (path := folder / "station.toml").write_text(f"{text}\n{feed}\n", encoding="utf-8")
     return path
 
 
@@ -64,7 +65,7 @@ class Bench:
         results = {
             subject: (state, detail) for state, subject, detail in selftest(self.config, attendant or self.hands)
         }
-        eventually(lambda: not any(self.line.outputs.values()))
+        wait_until(lambda: not any(self.line.outputs.values()))
         self.failed = {subject: detail for subject, (state, detail) in results.items() if state == "FAILED"}
         return results
 
@@ -143,7 +144,7 @@ def test_a_dead_input_a_silent_camera_and_an_output_that_nobody_saw_all_fail(ben
 def test_calibrate_keeps_each_band_s_references_and_the_scale_although_the_cover_was_opened(bench, monkeypatch):
     def show(reference):
         bench.hands.operate("cover_closed")
-        eventually(lambda: bench.line.outputs["fault"])
+        wait_until(lambda: bench.line.outputs["fault"])
         SimulatedHands.show(bench.hands, reference)
 
     monkeypatch.setattr("edge.services.setup.REFERENCE_CAPTURES", 2)

@@ -90,8 +90,8 @@ def test_a_capture_of_another_depth_is_refused():
 
 @pytest.mark.parametrize("width_mm", [None, 40])
 def test_a_calibration_survives_its_file_and_damage_is_noticed(tmp_path, width_mm):
-    calibration, path = Rig(0, (60, 80, 2)).calibrate(width_mm), tmp_path / "new" / "calibration.npz"
-    calibration.save(path)
+    calibration, path = Rig(0, (60, 80, 2)).calibrate(width_mm), tmp_path / "calibration.npz"
+    path.write_bytes(calibration.to_bytes())
     read = read_calibration(path)
     assert np.array_equal([read.dark, read.white], [calibration.dark, calibration.white])
     assert read.mm_per_px == calibration.mm_per_px

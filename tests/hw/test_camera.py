@@ -9,7 +9,7 @@ import pytest
 from hw.cameras.camera import Camera
 from hw.cameras.seam import Frame
 from hw.errors import HardwareError
-from tests.hw.virtual import eventually
+from tests.waiting import wait_until
 
 MS = 1_000_000
 SHAPE = (96, 128, 1)
@@ -122,13 +122,13 @@ def test_the_buffer_holds_a_whole_sequence_and_forgets_the_oldest_beyond_its_siz
 def test_an_unplugged_camera_is_away_until_the_same_kind_is_back(sensor, camera):
     sensor.plugged_in = False
     sensor.then(fail)
-    eventually(lambda: camera.away)
+    wait_until(lambda: camera.away)
     assert camera.frame_exposed_between(*sensor.window(0, 600_000)) is None
     sensor.shape, sensor.plugged_in = (48, 64, 1), True
-    eventually(lambda: sensor.opened > 2)
+    wait_until(lambda: sensor.opened > 2)
     assert camera.away
     sensor.shape = SHAPE
-    eventually(lambda: not camera.away)
+    wait_until(lambda: not camera.away)
     assert sensor.deliver(5) is camera.frame_exposed_between(*sensor.window(0, 10))
     camera.close()
     assert sensor.closed == sensor.opened
@@ -144,7 +144,7 @@ def test_a_triggered_camera_is_reopened_after_three_silent_windows_but_not_two(s
     miss()
     assert not camera.away
     miss()
-    eventually(lambda: sensor.opened == 2 and not camera.away)
+    wait_until(lambda: sensor.opened == 2 and not camera.away)
 
 
 def test_a_frozen_free_running_camera_is_away_until_its_picture_changes(sensor, monkeypatch):
@@ -152,8 +152,8 @@ def test_a_frozen_free_running_camera_is_away_until_its_picture_changes(sensor, 
     sensor.free_running = True
     with closing(Camera(sensor.open, delivery_ms=1)) as camera:
         frozen, times_ms = sensor.deliver(0).pixels, iter(range(1, 50_000))
-        eventually(lambda: sensor.deliver(next(times_ms), frozen) and sensor.opened > 1)
-        eventually(lambda: sensor.deliver(next(times_ms)) and not camera.away)
+        wait_until(lambda: sensor.deliver(next(times_ms), frozen) and sensor.opened > 1)
+        wait_until(lambda: sensor.deliver(next(times_ms)) and not camera.away)
 
 
 def test_a_driver_that_hangs_is_away(sensor, monkeypatch):
@@ -161,7 +161,7 @@ def test_a_driver_that_hangs_is_away(sensor, monkeypatch):
     with closing(Camera(sensor.open, delivery_ms=1)) as camera:
         release = threading.Event()
         sensor.then(lambda: None if release.wait(30) else fail())
-        eventually(lambda: camera.away)
+        wait_until(lambda: camera.away)
         release.set()
 
 

@@ -19,7 +19,8 @@ from hw.cameras.settings import CameraSettings
 from hw.errors import HardwareError
 from tests.hw import lenses
 from tests.hw.lenses import EXPOSURE_US, GREY_10_BITS, HEIGHT, LENSES, WIDTH, FakePicamera2, FakeV4l2
-from tests.hw.virtual import eventually, on_those_present
+from tests.hw.virtual import on_those_present
+from tests.waiting import wait_until
 
 
 def on(*chosen):
@@ -39,7 +40,7 @@ def lens(request, monkeypatch, tmp_path):
 
 def take(lens, driver):
     lens.expose()
-    return eventually(lambda: driver.next_frame(0.1))
+    return wait_until(lambda: driver.next_frame(0.1))
 
 
 def test_frames_are_red_green_blue_in_the_shape_that_was_promised(lens):
@@ -219,7 +220,7 @@ def test_an_unplugged_camera_and_one_on_another_clock_are_errors(lens):
 def test_a_gstreamer_stream_that_ends_is_an_error(lens):
     driver = lens.open(pipeline="videotestsrc is-live=true num-buffers=3", size=None)
     with pytest.raises(HardwareError, match="has ended"):
-        eventually(lambda: driver.next_frame(0.1) and False)
+        wait_until(lambda: driver.next_frame(0.1) and False)
 
 
 @on(lenses.VideoSource)

@@ -1,6 +1,8 @@
 import io
 import struct
+import tempfile
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,11 +12,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from hw.images import UnreadableImage, decode_image, encode_image, find_images, read_image, write_image
+from hw.images import UnreadableImage, encode_image, find_images, read_image, write_image
 
 
 def scene(bands, depth=np.uint8, shape=(24, 40)):
     return np.random.default_rng(bands).integers(0, np.iinfo(depth).max, (*shape, bands), depth)
+
+
+def decode_image(content):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "capture.png")).write_bytes(content)
+        return read_image(path)
 
 
 def saved(image, kind, **options):

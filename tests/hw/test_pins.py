@@ -13,7 +13,8 @@ import pytest
 from hw.errors import HardwareError
 from hw.pins.seam import Input, Output
 from tests.hw.headers import HEADERS, SIM_LABEL, FakeGpiod, FakeLgpio, GpioSim, GpioSimUnderLgpio
-from tests.hw.virtual import PATIENCE_S, VIRTUAL_DEVICES, eventually, on_those_present
+from tests.hw.virtual import VIRTUAL_DEVICES, on_those_present
+from tests.waiting import PATIENCE_S, wait_until
 
 INPUTS = {"sensor": Input(pin=5), "encoder": Input(pin=6, active="low"), "exit_sensor": Input(pin=7, pull="active")}
 OUTPUTS = {"actuator": Output(pin=17), "lamp": Output(pin=27, active="low")}
@@ -44,17 +45,17 @@ def collect(pins, count):
 
 
 def test_outputs_start_inactive_and_never_pass_through_the_active_level(header, pins):
-    assert set(eventually(lambda: header.driven(17))) == {False}
-    assert set(eventually(lambda: header.driven(27))) == {True}
+    assert set(wait_until(lambda: header.driven(17))) == {False}
+    assert set(wait_until(lambda: header.driven(27))) == {True}
 
 
 def test_outputs_follow_their_polarity_read_back_and_end_inactive(header, pins):
     for name in OUTPUTS:
         pins.write(name, True)
         assert pins.read(name)
-    eventually(lambda: (header.level(17), header.level(27)) == (True, False))
+    wait_until(lambda: (header.level(17), header.level(27)) == (True, False))
     pins.close()
-    eventually(lambda: (header.level(17), header.level(27)) == (False, True))
+    wait_until(lambda: (header.level(17), header.level(27)) == (False, True))
 
 
 def test_a_loose_input_rests_where_its_pull_says(pins):

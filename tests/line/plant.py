@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 import psutil
@@ -16,8 +15,7 @@ from edge.run import open_station
 from edge.simulation import serve_line, with_port
 from hw.images import write_image
 from tests.models import dots
-
-PATIENCE_S = 60
+from tests.waiting import PATIENCE_S, wait_until
 
 
 def settings(**changes):
@@ -39,14 +37,6 @@ def settings(**changes):
         merged = sections.get(section, {}) | (keys or {})
         sections[section] = {key: value for key, value in merged.items() if value is not None}
     return {section: keys for section, keys in sections.items() if changes.get(section, True) is not None}
-
-
-def wait_until(condition, patience_s=PATIENCE_S):
-    give_up_s = time.monotonic() + patience_s
-    while not (result := condition()):
-        assert time.monotonic() < give_up_s, "waited in vain"
-        time.sleep(0.02)
-    return result
 
 
 class Plant:

@@ -11,8 +11,9 @@ import pytest
 from hw.sim.wire import spare_port
 from models.recipe import read_recipe
 from models.refusal import Refusal
-from tests.line.plant import Plant, wait_until
+from tests.line.plant import Plant
 from tests.models import dots
+from tests.waiting import wait_until
 from tools.client import logged_in
 
 

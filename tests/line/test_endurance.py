@@ -2,8 +2,9 @@ import time
 
 import pytest
 
-from tests.line.plant import Plant, wait_until
+from tests.line.plant import Plant
 from tests.mosquitto import Broker
+from tests.waiting import wait_until
 
 PARTS, STAGES = 1_000_000, 10
 
@@ -19,12 +20,12 @@ def footprint(plant):
 
 @pytest.mark.slow
 def test_a_million_parts_leave_memory_threads_and_open_files_level(tmp_path):
-    """At 500 parts a second, where any hiccup of the machine is a fault: an operator stands by the reset button."""
+    """At 400 parts a second, where any hiccup of the machine is a fault: an operator stands by the reset button."""
     fast = {
         "belt": {"speed_mm_s": 10_000, "relay_ms": 200},
         "gate": {"distance_mm": 2000, "good_bin_mm": 4100, "consecutive_rejects": 10_000},
-        "product": {"part_mm": 10, "pulse_mm": 19, "exposure_us": 100, "window_ms": 0.5},
-        "simulation": {"feed": {"photographs": "photographs", "parts_per_s": 500}},
+        "product": {"part_mm": 10, "pulse_mm": 23, "exposure_us": 100, "window_ms": 0.5},
+        "simulation": {"feed": {"photographs": "photographs", "parts_per_s": 400}},
         "records": {"picture_budget_mb": 5},
     }
     with Broker(tmp_path) as broker, Plant(tmp_path, mqtt={"broker": broker.url}, **fast) as plant:

@@ -8,9 +8,10 @@ import pytest
 import zxingcpp
 
 from hw.images import write_image
-from tests.line.plant import Plant, wait_until
+from tests.line.plant import Plant
 from tests.models import dots
 from tests.mosquitto import Broker, Subscriber
+from tests.waiting import wait_until
 from tools.bench.records import A_DAY_OF_REJECTS, queue_rejects
 
 PARTS_PER_S = 10

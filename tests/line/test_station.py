@@ -11,8 +11,9 @@ from edge.records.counts import read_totals
 from edge.services.setup import Setup
 from hw.images import find_images
 from models.refusal import Refusal
-from tests.line.plant import Plant, wait_until
+from tests.line.plant import Plant
 from tests.models import dots
+from tests.waiting import wait_until
 
 
 def counts(plant, mode="batch"):
@@ -108,6 +109,8 @@ def test_people_can_set_up_challenge_deploy_and_roll_back(tmp_path):
         plant.run(3)
         wait_until(lambda: setup.counts() == {"good": 3})
         assert setup.live_view().jpeg.startswith(b"\xff\xd8")
+        with pytest.raises(Refusal, match="Only parts trigger this camera"):
+            setup.take_reference("dark")
         with pytest.raises(Refusal, match="in set-up"):
             station.start_batch("L1", "operator")
         station.end_setup("engineer")

@@ -9,8 +9,9 @@ import httpx
 
 from hw.sim.wire import spare_port
 from tests.edge.console.floor import PASSWORD
-from tests.line.plant import Plant, wait_until
+from tests.line.plant import Plant
 from tests.mosquitto import Broker, Subscriber
+from tests.waiting import wait_until
 
 TEACHING_PARTS, BATCH_PARTS = 24, 12
 

@@ -30,6 +30,7 @@ def configured(*changes):
         "belt": {"speed_mm_s": 1000, "relay_ms": 100, "coast_mm": 30},
         "gate": {"distance_mm": 120, "good_bin_mm": 310},
         "product": {"part_mm": 15, "pulse_mm": 24},
+        "simulation": {"feed": {"parts": "capsules", "parts_per_s": 1}},
     }
     for change in changes:
         for section, keys in change.items():

@@ -3,8 +3,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.marking import RECOGNISED, WRONG, describe, mark
+from models.marking import RECOGNISED, WRONG, mark
 from models.verdict import Finding, Sighting, Verdict
+from models.wording import describe
 
 BLANK = np.zeros((90, 120, 3), np.uint8)
 

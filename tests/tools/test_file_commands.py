@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import joblib
@@ -65,6 +66,11 @@ def test_inspect_prints_a_json_line_for_each_capture_and_goes_on_past_bad_ones(p
         ("single.png", "pass", 0.99, []),
     ]
     assert list(lines(output)[0])[:5] == ["file", "verdict", "score", "reasons", "ms"]
+    assert "9 × 9 pixels in 3 bands, and the recipe is for 48 × 32" in lines(output)[4]["error"]
+
+
+def test_the_version_is_the_installed_one(pillsight):
+    assert pillsight("--version")[:2] == (0, f"Pillsight {version('pillsight')}\n")
 
 
 def test_inspect_ends_with_zero_when_all_pass_and_keeps_names_from_steering_the_terminal(pillsight):
@@ -150,6 +156,12 @@ def test_evaluate_gives_the_figures_by_defect(pillsight):
     assert status == 0
     assert "Caught            2 of 3, 66.7% (95% interval 9.4% to 99.2%)" in output
     assert "crack             0.833    1.55  1 of 2" in output
+
+
+def test_evaluate_counts_the_passes_that_a_station_would_reject_for_unseen_print(pillsight):
+    write({"t/good/0": 0.2, "t/good/1": 0.13})
+    assert "1 more showed no print" in pillsight("evaluate plain.recipe t --report r.html")[1]
+    assert "1 of the good parts passed with no print in view" in Path("r.html").read_text("utf-8")
 
 
 def test_evaluate_reports_on_pouches_in_one_file_in_which_names_stay_text(pillsight):

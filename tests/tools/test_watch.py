@@ -11,8 +11,8 @@ from edge.mqtt.messages import Status, topic_of
 from edge.mqtt.settings import BrokerSettings
 from models.refusal import Refusal
 from tests.edge.records.desk import BAD, GOOD, Desk
-from tests.line.plant import wait_until
 from tests.mosquitto import Broker
+from tests.waiting import wait_until
 from tools import watch
 from tools.commands.watch import app
 from tools.watch import Feed, Plant

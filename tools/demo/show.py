@@ -1,6 +1,7 @@
 """Teaches both products, runs the line, and holds the bins against the passes."""
 
 import logging
+import socket
 import tempfile
 from contextlib import ExitStack
 from importlib.resources import files
@@ -15,12 +16,18 @@ from edge.records.store import Records
 from edge.run import run_station
 from edge.services.station import STATION_USER, Station
 from edge.simulation import line_for
+from hw.sim.wire import LOOPBACK
+from models.refusal import Refusal
 from tools.demo.broker import embedded_broker
 from tools.demo.recipes import teach_both
 
 
 def show(first: str, port: int, seconds: float | None, broker: str | None) -> bool:
     """Whether every part in the good bin had a pass."""
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError as error:
+        raise Refusal(f"The console cannot have port {port}: {error.strerror}. Choose another with --port.") from error
     start_logging(logging.WARNING)
     passed: set[int] = set()
 

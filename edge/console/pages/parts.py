@@ -10,8 +10,8 @@ from starlette.responses import Response
 from edge.console.web import NotFound, Number, Routes, Visit
 from edge.inspection.glimpse import worst_view
 from edge.records.stored_parts import StoredPart
-from models.marking import describe
 from models.verdict import Finding, Order, Verdict
+from models.wording import describe_all
 
 routes = Routes()
 
@@ -46,8 +46,7 @@ def show(visit: Visit, part: StoredPart, order: Order | None, view: int | None) 
     names, verdict = visit.console.pictures.item_names(part.recipe), part.verdict or Verdict(None)
     view = worst_view(verdict) if view is None else view
     findings = [*verdict.findings, *(Finding(reason) for reason in part.reasons if reason not in verdict.reasons)]
-    problems = list(dict.fromkeys(describe(finding, names) for finding in findings))
-    return ShownPart(part, view, problems, _item_lines(verdict, order or {}, names, view))
+    return ShownPart(part, view, describe_all(findings, names), _item_lines(verdict, order or {}, names, view))
 
 
 def _item_lines(verdict: Verdict, order: Order, names: Mapping[str, str], view: int) -> list[ItemLine]:

@@ -14,8 +14,9 @@ from edge.console.users import Users
 from edge.services.setup import Setup
 from hw.sim.line import LinePart
 from hw.sim.wire import spare_port
-from tests.line.plant import Plant, wait_until
+from tests.line.plant import Plant
 from tests.models import dots
+from tests.waiting import wait_until
 
 PASSWORD = "blåbær 2 go"
 CAPSULES, POUCHES = dots.recipe(), dots.recipe(needs_order=True)

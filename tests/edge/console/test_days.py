@@ -14,8 +14,8 @@ from playwright.sync_api import expect, sync_playwright
 from edge.console.roles import Role
 from hw.images import find_images
 from tests.edge.console.floor import CAPSULES, PASSWORD
-from tests.line.plant import wait_until
 from tests.models import dots
+from tests.waiting import wait_until
 
 SIZES = {"touch": {"width": 800, "height": 480}, "desktop": {"width": 1440, "height": 900}}
 SMALLEST_TARGET_PX = 48

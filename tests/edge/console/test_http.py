@@ -17,8 +17,9 @@ from edge.records.recent import RecentPart
 from models.recipe import MAX_BYTES, Recipe
 from models.refusal import Refusal
 from tests.edge.console.floor import CAPSULES, PASSWORD
-from tests.line.plant import settings, wait_until
+from tests.line.plant import settings
 from tests.models import dots
+from tests.waiting import wait_until
 
 ENDPOINTS = [endpoint for page in PAGES for endpoint in page.routes]
 MARKUP = "<i>x</i>"

@@ -18,8 +18,8 @@ from edge.mqtt.schemas import schemas
 from edge.mqtt.settings import BrokerSettings
 from models.refusal import Refusal
 from tests.edge.records.desk import BAD, GOOD, Desk
-from tests.line.plant import wait_until
 from tests.mosquitto import Broker, Subscriber
+from tests.waiting import wait_until
 from tools.demo.broker import embedded_broker
 
 SECRET = "hunter2-æ"

@@ -42,6 +42,18 @@ def test_the_report_is_one_file_with_counts_reasons_trends_and_pictures(desk, tm
     assert "do not reconcile" not in page
 
 
+def test_the_report_names_the_other_batches_of_its_lot(desk):
+    earlier = desk.records.batches.end("engineer").id
+    assert "other batches" not in batch_report(desk.records, earlier)
+    desk.start_batch("L1")
+    assert f"each with its own report: {earlier}." in batch_report(desk.records, desk.batch)
+
+
+def test_a_mistyped_seal_is_not_taken_for_tampering(desk):
+    with pytest.raises(Refusal, match="not a seal"):
+        command(desk, "verify", "--seal", desk.records.audit.seal()[:-1])
+
+
 def test_the_report_opens_with_whatever_stands_against_release(pharmacy):
     pharmacy.order("1,dot,1", "2,dot,1")
     pharmacy.scan("1", BAD)

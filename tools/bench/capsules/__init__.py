@@ -13,7 +13,6 @@ import numpy as np
 from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
-from threadpoolctl import threadpool_limits
 
 from hw.images import UnreadableImage, read_image
 from models.capsule.border import stadium
@@ -33,8 +32,9 @@ from tools.metrics import auroc, auroc_interval, separation
 from tools.progress import progress
 from tools.samples import write_samples
 from tools.teach.capsule import teach_capsule
-from tools.teach.capsule.captures import spread_over
 from tools.teach.capsule.weights import WeightsUnavailable, download, load_filters
+from tools.teach.parallel import one_thread
+from tools.teach.sources import spread_over
 
 MOST_TAUGHT = 240  # PaDiM keeps 1.6 MB of each capture while it learns
 LANE_MARGIN = 0.1  # radii
@@ -155,16 +155,14 @@ def _taught(name: str, teach: Callable[[], Scorer]) -> Method:
 
 def _times(methods: Sequence[Method], paths: Sequence[Path]) -> dict[str, float]:
     """Median seconds from decoded frame to score, on one core. Methods take turns, so all meet the same machine."""
-    captures, threads = [_read(path) for path in paths], cv2.getNumThreads()
+    captures = [_read(path) for path in paths]
     times: dict[str, list[float]] = {method.name: [] for method in methods}
-    cv2.setNumThreads(1)
-    with threadpool_limits(1):
+    with one_thread():
         for method in progress([*methods] * TIMING_ROUNDS, "Timing"):
             for capture in captures:
                 start = time.perf_counter()
                 method.score(capture)
                 times[method.name].append(time.perf_counter() - start)
-    cv2.setNumThreads(threads)
     return {name: statistics.median(each) for name, each in times.items()}
 
 
@@ -193,4 +191,6 @@ def _peer_table(
         area, _ = _accuracy(scores[method.name][good], scores[method.name][~good])
         speeds = (f"{times[name] / times[method.name]:.1f}×" for name in others)
         table.add_row(method.name, area, f"{1000 * times[method.name]:.1f}", *speeds, f"{method.teaching_s:.0f}")
+    rejected = scores.get(FULL, scores[PRINT_ONLY]) >= 1
+    table.caption = f"As taught, Pillsight catches {rejected[~good].sum()} and falsely rejects {rejected[good].sum()}."
     return table

@@ -20,11 +20,12 @@ from models.verdict import Capture, Order
 from tools.bench.pouches.graph import compare_graphs
 from tools.bench.pouches.peers import Silhouettes, Thesis
 from tools.bench.pouches.scaling import run_scaling, write_pharmacy
+from tools.bench.pouches.strangers import pass_as_others
 from tools.metrics import rate_interval
 from tools.progress import progress
+from tools.teach.parallel import one_thread
 from tools.teach.tablets import teach_tablets
 from tools.teach.tablets.library import read_folder, read_library
-from tools.teach.tablets.parallel import one_thread
 from tools.truth import read_truth
 
 __all__ = ["run", "run_scaling"]
@@ -32,6 +33,8 @@ __all__ = ["run", "run_scaling"]
 ORDERS_ENDING = ".orders.csv"
 SIMULATED_TYPES, SIMULATED_POUCHES = 40, 400
 TIMED_POUCHES = 6
+
+Peer = Callable[[Capture, Order], bool]
 
 
 def run(folder: Path | None) -> None:
@@ -54,18 +57,16 @@ def _compare(folder: Path, label: str) -> None:
     with one_thread():
         for each in sets:
             title = f"{escape(each.name)}, {len(library)} types ({label})"
-            console.print(_accuracy(each, title, Inspector(recipe), peers))
+            console.print(_accuracy(each, title, Inspector(recipe), model, peers))
         console.print(compare_graphs(recipe, [read_image(path) for path in read_folder(sets[0])[:TIMED_POUCHES]]))
 
 
-def _accuracy(
-    folder: Path, title: str, product: Inspector, peers: Mapping[str, Callable[[Capture, Order], bool]]
-) -> Table:
+def _accuracy(folder: Path, title: str, product: Inspector, model: PouchModel, peers: Mapping[str, Peer]) -> Table:
     orders = read_orders(folder.with_name(folder.name + ORDERS_ENDING))
     truth = read_truth(folder.with_name(f"{folder.name}.truth.csv"))
     passed: dict[str, Counter[str | None]] = {name: Counter() for name in (*peers, "Pillsight")}
     seen: Counter[str | None] = Counter()
-    unconfirmed, ms = 0, []
+    unconfirmed, ms, strangers = 0, [], []
     for path in progress(read_folder(folder), "Inspecting"):
         if path.stem not in truth or path.stem not in orders:
             raise Refusal(f"{path} has no order or no truth. Add its rows, or remove it.")
@@ -76,9 +77,12 @@ def _accuracy(
         seen[error] += 1
         passed["Pillsight"][error] += verdict.passed
         unconfirmed += error is None and verdict.reasons == ("cannot_confirm",)
+        if error is None and verdict.passed:
+            strangers += pass_as_others(model, capture)
         for name, passes in peers.items():
             passed[name][error] += verdict.score is not None and passes(capture, order)
     caption = f'{unconfirmed} of the right pouches that Pillsight rejected were "cannot confirm". '
+    caption += f"Had they not been taught, {sum(strangers)} of {len(strangers):,} tablets would pass as another item. "
     caption += f"It took {statistics.median(ms):.1f} ms for the median pouch. Intervals are 95%."
     table = Table("Method", "Wrong ones passed", "Right ones rejected", "What passed", title=title, caption=caption)
     for name, counts in passed.items():

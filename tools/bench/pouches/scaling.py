@@ -19,8 +19,8 @@ from models.recipe import read_recipe
 from models.verdict import Capture, Order
 from tools.bench.commands import measure
 from tools.bench.inputs import SEED, SMALL_ITEMS
+from tools.teach.parallel import one_thread
 from tools.teach.tablets import teach_tablets
-from tools.teach.tablets.parallel import one_thread
 
 TYPES = (40, 400)
 CAPTURES, EMPTIES, POUCHES = 2, 8, 100

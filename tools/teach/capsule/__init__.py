@@ -16,10 +16,11 @@ from models.recipe import Manifest, Recipe, array_bytes
 from models.refusal import Refusal
 from tools.progress import progress
 from tools.teach.capsule import thresholds
-from tools.teach.capsule.captures import Captures, require_enough, spread_over
+from tools.teach.capsule.captures import Captures, require_enough
 from tools.teach.capsule.fitting import Fitter, Hearing, hear
 from tools.teach.capsule.rig import learn_rig
 from tools.teach.capsule.weights import Filters
+from tools.teach.sources import spread_over
 
 MOST_FITTED = 240  # further captures would add little to the witnesses, so they all go to sharpen the threshold
 SCREENINGS = 2
@@ -47,7 +48,7 @@ def teach_capsule(
         require_enough(len(sightings), captures.set_aside)
         rig = learn_rig(list(sightings.values()), captures.finder, captures.edge_level)
         views = {path: View.of(sightings.pop(path), rig) for path in list(sightings)}
-        shape, depth = captures.format
+        shape, depth = captures.form
         manifest = Manifest.model_validate({"kind": "capsule", "shape": shape, "depth": depth})
         fitter = Fitter(list(views.values()), captures.finder, filters, manifest)
         recipe, hearings = _fit_without_outliers(fitter, list(views), captures.set_aside)

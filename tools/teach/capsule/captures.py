@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias, TypeVar
 
 from joblib import Parallel, delayed
 
@@ -13,18 +12,11 @@ from models.refusal import Refusal
 from models.verdict import Capture
 from tools.progress import progress
 from tools.teach.capsule.sizing import measure_capsule
+from tools.teach.sources import describe_form, form_of, spread_over
 
 FEWEST = 20
 SIZING_CAPTURES = 9
 READERS = 2
-
-Item = TypeVar("Item")
-Format: TypeAlias = tuple[tuple[int, ...], str]
-
-
-def spread_over(items: Sequence[Item], count: int) -> list[Item]:
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
 
 
 def require_enough(count: int, set_aside: dict[Path, str]) -> None:
@@ -50,10 +42,10 @@ class Captures:
                 break
         if len(sample) < SIZING_CAPTURES:
             require_enough(len(sample), {path: cause for path in paths if isinstance(cause := _read(path), str)})
-        self.format = Counter(map(_format, sample)).most_common(1)[0][0]
-        if (bands := self.format[0][2]) not in (1, 3):
+        self.form = Counter(map(form_of, sample)).most_common(1)[0][0]
+        if (bands := self.form[0][2]) not in (1, 3):
             raise Refusal(f"These captures have {bands} bands. Teach capsules from grey or colour captures.")
-        size, self.edge_level = measure_capsule([each for each in sample if _format(each) == self.format])
+        size, self.edge_level = measure_capsule([each for each in sample if form_of(each) == self.form])
         self.finder = Finder(size, self.edge_level)
 
     def sight(self, paths: Sequence[Path], description: str) -> Iterator[tuple[Path, Sighted]]:
@@ -71,8 +63,8 @@ class Captures:
     def _sight(self, path: Path) -> Sighted | str:
         if isinstance(capture := _read(path), str):
             return capture
-        if _format(capture) != self.format:
-            return f"it is {_described(_format(capture))}, and the others are {_described(self.format)}"
+        if form_of(capture) != self.form:
+            return f"it is {describe_form(form_of(capture))}, and the others are {describe_form(self.form)}"
         sighted = self.finder.find(capture)
         return sighted.reason.replace("_", " ") + " in view" if isinstance(sighted, Unsighted) else sighted
 
@@ -82,12 +74,3 @@ def _read(path: Path) -> Capture | str:
         return read_image(path)
     except UnreadableImage as error:
         return "it" + str(error).removeprefix(str(path)).rstrip(".")
-
-
-def _format(capture: Capture) -> Format:
-    return capture.shape, capture.dtype.name
-
-
-def _described(format_: Format) -> str:
-    (height, width, bands), depth = format_
-    return f"{width} × {height} × {bands} at {depth.removeprefix('uint')} bits"

@@ -13,7 +13,7 @@ from models.capsule.settings import Half
 from models.capsule.strip import HEIGHT, Finder
 from models.capsule.unwrap import DARK_LEVELS, TURN_ROWS, Q, Unwrapper
 from models.capsule.view import View
-from tools.teach.capsule.captures import spread_over
+from tools.teach.sources import spread_over
 
 INTO_DOME = 0.6  # radii: how far round each end the print witness looks
 PAST_SEAM_PX, CLEAR_OF_SEAM_PX = 6, 4

@@ -13,7 +13,7 @@ from models.capsule.settings import Rig, Witness
 from models.capsule.strip import Finder, Sighted
 from models.capsule.view import View
 from models.recipe import array_bytes
-from tools.teach.capsule.captures import spread_over
+from tools.teach.sources import spread_over
 
 SECTORS = 6
 BRIGHTEST_SHARE = 0.85  # of full scale, where a strip shows the usual capture's brightest part

@@ -7,8 +7,8 @@ import numpy as np
 
 from models.pouch.arrays import Floats, Indices
 from models.pouch.ensemble import Layout, Svms, Votes, histogram
+from tools.teach.parallel import spread
 from tools.teach.tablets.graphs import svm_graph
-from tools.teach.tablets.parallel import spread
 from tools.teach.tablets.svm import FAR_MARGIN, Svm, tune
 
 PIXELS = 96  # of an appearance, and as many again against it

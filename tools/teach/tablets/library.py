@@ -20,6 +20,7 @@ from models.pouch.spectrum import body, clean_spectra, colour_of, sample
 from models.pouch.view import View
 from models.refusal import Refusal
 from models.verdict import Capture, Picture
+from tools.teach.sources import Form, describe_form, form_of
 from tools.teach.tablets.ensemble import PIXELS
 from tools.teach.tablets.tracing import SMALLEST_TABLET
 
@@ -27,8 +28,6 @@ Source: TypeAlias = Path | Capture
 Library: TypeAlias = Mapping[str, Sequence[Source]]
 """Captures of one tablet each, by item."""
 
-Form: TypeAlias = tuple[tuple[int, ...], str]
-"""The shape and depth of a rig's captures."""
 
 MOST_ITEMS = 2000
 NAMES_FILE = "items.csv"
@@ -54,6 +53,8 @@ def read_library(folder: Path) -> dict[str, list[Path]]:
     items = [each for each in sorted(folder.iterdir()) if each.is_dir() and not each.name.startswith((".", "__MACOSX"))]
     if not items:
         raise Refusal(f"{folder} has no folders. Put each item's captures in a folder named by its item number.")
+    if (inner := folder / "library").is_dir():
+        raise Refusal(f"{folder} holds a library, and is not one. Give {inner}.")
     return read_items(items)
 
 
@@ -86,17 +87,13 @@ def load(source: Source, form: Form | None = None) -> Capture:
     try:
         capture = read_image(source) if isinstance(source, Path) else source
     except UnreadableImage as error:
-        raise Refusal(f"{source}: {error}. Replace or remove it.") from error
-    if form and (capture.shape, capture.dtype.name) != form:
+        raise Refusal(f"{error} Teaching needs every capture, so replace or remove this one.") from error
+    if form and form_of(capture) != form:
         raise Refusal(
-            f"{source if isinstance(source, Path) else 'A capture'} is {_in_words(capture.shape, capture.dtype.name)}, "
-            f"but the empty captures are {_in_words(*form)}. Take all captures on one rig, with the same settings."
+            f"{source if isinstance(source, Path) else 'A capture'} is {describe_form(form_of(capture))}, "
+            f"but the empty captures are {describe_form(form)}. Take all captures on one rig, with the same settings."
         )
     return capture
-
-
-def _in_words(shape: tuple[int, ...], depth: str) -> str:
-    return f"{shape[1]} × {shape[0]} pixels in {shape[2]} band(s) of {depth.removeprefix('uint')} bits"
 
 
 def study(

@@ -16,10 +16,10 @@ from models.pouch.view import View
 from models.recipe import Manifest, Recipe
 from models.refusal import Refusal
 from models.verdict import Capture, Order
+from tools.teach.parallel import one_thread, spread
 from tools.teach.tablets.appearance import describe, held_out_score, samples_of
 from tools.teach.tablets.ensemble import Ensemble, Packed, PixelSpace, Samples, export, extended
 from tools.teach.tablets.library import MOST_ITEMS, Lesson, Library, load, study
-from tools.teach.tablets.parallel import one_thread, spread
 from tools.teach.tablets.rig import Rig, pixel_space, teach_rig
 from tools.teach.tablets.tables import joined, rows_of
 from tools.teach.tablets.twins import with_twins

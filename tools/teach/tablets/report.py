@@ -13,6 +13,7 @@ from models.pouch.stock import Stock
 from models.pouch.view import RGB_BANDS, View
 from models.recipe import Recipe
 from models.verdict import Picture
+from models.wording import item_label
 from tools.report import new_figure, write_report
 from tools.teach.tablets.ensemble import EVERYTHING, Packed
 from tools.teach.tablets.twins import twin_pairs
@@ -48,7 +49,7 @@ def write_teaching_report(recipe: Recipe, path: Path) -> None:
     in_colour = recipe.manifest.shape[2] == RGB_BANDS
     rows = [
         _Row(
-            _label(recipe, item),
+            item_label(item, recipe.manifest.item_names),
             int(stock.captures[index]),
             picture,
             view.false_colour(picture / (255 * view.balance)) if in_colour else None,
@@ -81,7 +82,7 @@ def write_teaching_report(recipe: Recipe, path: Path) -> None:
 
 
 def _warnings(recipe: Recipe, stock: Stock) -> dict[str, list[str]]:
-    labels = [_label(recipe, item) for item in stock.items.tolist()]
+    labels = [item_label(item, recipe.manifest.item_names) for item in stock.items.tolist()]
     left_out = recipe.manifest.settings.get("left_out")
     warnings = {
         'This rig cannot tell these apart, so their pouches go to review as "cannot confirm"': [
@@ -96,11 +97,6 @@ def _warnings(recipe: Recipe, stock: Stock) -> dict[str, list[str]]:
         "Left out": [str(each) for each in left_out] if isinstance(left_out, list) else [],
     }
     return {title: list(dict.fromkeys(entries)) for title, entries in warnings.items() if entries}
-
-
-def _label(recipe: Recipe, item: str) -> str:
-    names = recipe.manifest.item_names
-    return f"{names[item]} ({item})" if item in names else item
 
 
 def _heat_map(values: Floats, rows: list[str], columns: list[str], across: str, meaning: str) -> Figure:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,9 +12,10 @@ from models.pouch.runtime import Graph
 from models.pouch.spectrum import FLOOR
 from models.pouch.view import View
 from models.refusal import Refusal
+from tools.teach.sources import Form, form_of, spread_over
 from tools.teach.tablets.ensemble import PixelSpace
 from tools.teach.tablets.foreground import teach_foreground
-from tools.teach.tablets.library import Form, Lesson, Library, Source, load
+from tools.teach.tablets.library import Lesson, Library, Source, load
 from tools.teach.tablets.marks import teach_marks
 from tools.teach.tablets.tracing import Traced, measure_backdrop, trace
 
@@ -24,8 +24,6 @@ MOST_CAPTURE_BYTES = 200 * 2**20
 SHORTEST_SIDE = 48  # pixels
 MOST_EMPTIES, FEWEST_CAPTURES, BACKDROP_CAPTURES = 20, 24, 40
 TABLET_BRIGHTNESS, TABLET_HUE = 0.05, 0.015  # standard deviations between tablets, which one's pixels cannot show
-
-Each = TypeVar("Each")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Rig:
 
 def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
     first = load(empties[0])
-    form = first.shape, first.dtype.name
+    form = form_of(first)
     if first.nbytes > MOST_CAPTURE_BYTES:
         raise Refusal(
             f"A capture holds {first.nbytes // 2**20} MiB, and a recipe has room for a reference frame of "
@@ -47,11 +45,11 @@ def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
         )
     if min(shrink(first).shape[:2]) < SHORTEST_SIDE:
         raise Refusal(f"The captures are too small to show a tablet. Give at least {SHORTEST_SIDE} pixels each way.")
-    bare = [shrink(load(source, form)) for source in _spaced(empties, MOST_EMPTIES)]
+    bare = [shrink(load(source, form)) for source in spread_over(empties, MOST_EMPTIES)]
     sources = [(item, source) for item, captures in library.items() for source in captures]
-    sources = _spaced(sources, max(FEWEST_CAPTURES, MOST_VALUES // bare[0].size))
+    sources = spread_over(sources, max(FEWEST_CAPTURES, MOST_VALUES // bare[0].size))
     captures = [(item, shrink(load(source, form))) for item, source in sources]
-    backdrop = measure_backdrop(bare, [capture for _, capture in _spaced(captures, BACKDROP_CAPTURES)])
+    backdrop = measure_backdrop(bare, [capture for _, capture in spread_over(captures, BACKDROP_CAPTURES)])
     scenes = [(item, backdrop.level(capture)[0]) for item, capture in captures]
     traced = [Traced(item, scene, outline) for item, scene in scenes if (outline := trace(backdrop, scene)) is not None]
     if not traced:
@@ -63,10 +61,6 @@ def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
     network = teach_foreground(backdrop, traced, grounds, quick)
     marks = teach_marks(backdrop, Graph(network), [scene for _, scene in scenes] + grounds)
     return Rig(form, backdrop, network, _view(backdrop, traced), marks)
-
-
-def _spaced(sources: Sequence[Each], most: int) -> list[Each]:
-    return [sources[index] for index in np.linspace(0, len(sources) - 1, min(most, len(sources))).round().astype(int)]
 
 
 def _view(backdrop: Backdrop, traced: Sequence[Traced]) -> View:

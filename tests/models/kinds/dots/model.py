@@ -7,7 +7,7 @@ import numpy as np
 from models.verdict import Finding, Sighting, Verdict
 
 OUTLINE = ((8, 8), (24, 8), (24, 24), (8, 24))
-NO_PART, RAISES, KILLS, NOT_A_NUMBER = 252, 253, 254, 255
+NO_PRINT, NO_PART, RAISES, KILLS, NOT_A_NUMBER = 13, 252, 253, 254, 255
 
 
 class Dots:
@@ -23,7 +23,9 @@ class Dots:
             return Verdict(2.0, (Finding("cannot_confirm" if dots == 9 else "missing", tuple(order)),))
         score = float("nan") if level == NOT_A_NUMBER else level / 100
         findings = (Finding("spot", outline=OUTLINE),) if score >= 1 else ()
-        return Verdict(score, findings, (Sighting("dot", dots, OUTLINE),) if order else ())
+        return Verdict(
+            score, findings, (Sighting("dot", dots, OUTLINE),) if order else (), unverified=level == NO_PRINT
+        )
 
     def picture(self, capture):
         return np.repeat(capture[..., :1], 3, axis=2).astype(np.uint8)
