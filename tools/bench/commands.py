@@ -1,77 +1,76 @@
-"""Every command from start to exit, on small and large simulated inputs."""
+"""Every command that needs no running station, from start to exit, on small and large simulated inputs."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
+import tomli_w
 from rich.console import Console
 from rich.table import Table
 
-from models.refusal import Refusal
+from hw.sim.wire import spare_port
 from tools.bench.inputs import write_capsules, write_more_orders, write_pouches
+from tools.bench.measure import measure
+from tools.bench.station import station_settings
 
-VGA, TWELVE_MEGAPIXELS = (640, 480), (4000, 3000)
-WATCH_EVERY_S = 0.1
+FRAMES = {"VGA": (640, 480), "12 MP": (4000, 3000)}
+PX_PER_MM = {"VGA": 8, "12 MP": 50}
+CAPSULES = (("VGA", 20, 200), ("VGA", 200, 2000), ("VGA", 2000, 0), ("12 MP", 20, 20))  # taught, and tested
+POUCHES = (  # bands, captures of each of 12 items, tablets in a pouch, and pouches
+    ("VGA", 3, 2, 1, 100),
+    ("VGA", 3, 167, 15, 100),
+    ("VGA", 26, 2, 15, 100),
+    ("12 MP", 3, 2, 15, 10),
+)
 
 Command = tuple[str, list[str | Path]]
 
 
 def run() -> None:
-    table = Table("Command", "Seconds", "Largest process, MB", title="From start to exit, on all cores (simulated)")
+    table = Table("Command", "Seconds", "Cores busy", "Largest process, MB", title="From start to exit (simulated)")
     with tempfile.TemporaryDirectory() as scratch, Console(stderr=True).status("Preparing") as status:
-        for name, arguments in _commands(Path(scratch)):
-            status.update(name)
-            seconds, megabytes = measure(arguments)
-            table.add_row(name, f"{seconds:.2f}", f"{megabytes:.0f}")
+        for commands in (_without_input, _on_capsules, _on_pouches):
+            for name, arguments in commands(Path(scratch)):
+                status.update(name)
+                cost = measure(*arguments)
+                table.add_row(name, f"{cost.seconds:.2f}", f"{cost.cores:.1f}", f"{cost.megabytes:.0f}")
     Console().print(table)
 
 
-def _commands(scratch: Path) -> Iterator[Command]:
+def _without_input(scratch: Path) -> Iterator[Command]:
     yield "pillsight --help", ["tools", "--help"]
     yield "pillsight-station --help", ["edge", "--help"]
-    for frames, frame_px, taught, tested in [
-        ("VGA", VGA, 20, 200),
-        ("VGA", VGA, 200, 2000),
-        ("VGA", VGA, 2000, 0),
-        ("12 MP", TWELVE_MEGAPIXELS, 20, 20),
-    ]:
-        folder = write_capsules(scratch / f"{frames}-{taught}", frame_px, taught, tested)
-        recipe, test = folder / "capsules.recipe", folder / "test"
-        yield f"teach capsule, {taught} × {frames}", ["tools", "teach", "capsule", folder / "teach", "--out", recipe]
-        if tested:
-            yield f"inspect, 1 × {frames}", ["tools", "inspect", recipe, next(test.rglob("*.jpg"))]
-            yield f"inspect, {tested} × {frames}", ["tools", "inspect", recipe, test]
-            yield (
-                f"evaluate --report, {tested} × {frames}",
-                ["tools", "evaluate", recipe, test, "--report", folder / "r.html"],
-            )
-    for bands, px_per_mm, tablets, pouches in [(3, 8, 1, 100), (3, 8, 15, 100), (26, 8, 15, 100), (3, 50, 15, 5)]:
-        folder = write_pouches(scratch / f"{bands}-{px_per_mm}-{tablets}", bands, px_per_mm, tablets, pouches)
-        recipe, orders = folder / "pouches.recipe", folder / "orders.csv"
-        frames = f"{bands} bands, {'VGA' if px_per_mm == 8 else '12 MP'}"
+    yield "samples", ["tools", "samples", scratch / "samples"]
+    yield "demo --seconds 0", ["tools", "demo", "--seconds", "0", "--port", str(spare_port())]
+
+
+def _on_capsules(scratch: Path) -> Iterator[Command]:
+    for frame, taught, tested in CAPSULES:
+        folder = write_capsules(scratch / f"{frame}-{taught}", FRAMES[frame], taught, tested)
+        recipe, test, station = folder / "capsules.recipe", folder / "test", folder / "station.toml"
+        yield f"teach capsule, {taught} × {frame}", ["tools", "teach", "capsule", folder / "teach", "--out", recipe]
+        if not tested:
+            continue
+        report = ["--report", str(folder / "report.html")]
+        yield f"inspect, {tested} × {frame}", ["tools", "inspect", recipe, test]
+        yield f"evaluate --report, {tested} × {frame}", ["tools", "evaluate", recipe, test, *report]
+        if taught == CAPSULES[0][1]:
+            one = next(test.rglob("*.jpg"))
+            station.write_text(tomli_w.dumps(station_settings(recipe, one.parent, 50, deadline_ms=1000)), "utf-8")
+            yield f"inspect, 1 × {frame}", ["tools", "inspect", recipe, one]
+            yield f"tune, {frame}", ["tools", "tune", recipe, "--false-reject-rate", "0.01", "--out", recipe]
+            yield f"check, {frame}", ["edge", "check", station]
+            yield f"run --seconds 0, {frame}", ["edge", "run", station, "--seconds", "0"]
+
+
+def _on_pouches(scratch: Path) -> Iterator[Command]:
+    for frame, bands, captures, tablets, pouches in POUCHES:
+        folder = scratch / f"{frame}-{bands}-{captures}"
+        write_pouches(folder, bands, PX_PER_MM[frame], captures, tablets, pouches)
+        recipe, orders, form = folder / "pouches.recipe", folder / "orders.csv", f"{frame} in {bands} bands"
         teach: list[str | Path] = ["teach", "tablets", folder / "library", "--empty", folder / "empty", "--out", recipe]
         inspect: list[str | Path] = ["tools", "inspect", recipe, folder / "test", "--orders"]
-        yield f"teach tablets, 12 items, {frames}", ["tools", *teach]
-        yield f"inspect, {pouches} pouches of {tablets}, {frames}", [*inspect, orders]
+        yield f"teach tablets, {12 * captures} × {form}", ["tools", *teach]
+        yield f"inspect, {pouches} pouches of {tablets}, {form}", [*inspect, orders]
         if tablets == 1:
             yield "the same among 100,000 orders", [*inspect, write_more_orders(orders, 100_000)]
-
-
-def measure(arguments: list[str | Path]) -> tuple[float, float]:
-    largest, start_s = 0, time.perf_counter()
-    with tempfile.TemporaryFile() as errors:
-        command = psutil.Popen([sys.executable, "-m", *arguments], stdout=subprocess.DEVNULL, stderr=errors)
-        while command.poll() is None:
-            with suppress(psutil.Error):
-                largest = max(largest, *(each.memory_info().rss for each in [command, *command.children()]))
-            with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
-                command.wait(WATCH_EVERY_S)
-        if command.returncode > 1:
-            errors.seek(0)
-            raise Refusal(errors.read().decode(errors="replace"))
-    return time.perf_counter() - start_s, largest / 1e6

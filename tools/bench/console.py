@@ -1,4 +1,4 @@
-"""Every page of the console and both uploads, on the demo's station: when it is new, and after a long history."""
+"""Every page of the console, and the commands on a running station: when it is new, and after a long history."""
 
 import statistics
 import sys
@@ -23,6 +23,7 @@ from edge.services.station import STATION_USER, Station
 from edge.simulation import line_for
 from hw.sim.wire import LOOPBACK, spare_port
 from models.recipe import Recipe
+from tools.bench.measure import measure
 from tools.bench.records import ORDERS, PARTS_A_BATCH, History
 from tools.demo.recipes import teach_both
 
@@ -62,11 +63,13 @@ def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) 
         past.records.runs.end()
     settings = files("tools.demo").joinpath("station.toml").read_text("utf-8")
     (folder / "station.toml").write_text(f"{settings}[console]\nport = {(port := spare_port())}\ndemo = true", "utf-8")
+    file, url = folder / "station.toml", f"http://{LOOPBACK}:{port}"
+    yield _command("Start and stop the station", "edge", "run", file, "--seconds", "0")
     with ExitStack() as stack:
-        line = stack.enter_context(line_for(read_safe_config(folder / "station.toml")))
+        line = stack.enter_context(line_for(read_safe_config(file)))
         station = stack.enter_context(open_station(line.config))
         stack.enter_context(serve_console(station, Setup(station)))
-        browser = stack.enter_context(httpx.Client(base_url=f"http://{LOOPBACK}:{port}", trust_env=False, timeout=600))
+        browser = stack.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=600))
 
         def timed(path: str, upload: bytes | None = None) -> list[float]:
             times_ms = []
@@ -77,7 +80,8 @@ def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) 
             return times_ms
 
         for name, recipe in recipes.items():
-            yield f"Deploy {name}", timed(f"/api/recipes?name={name}", recipe.to_bytes())
+            recipe.save(saved := folder / f"{name}.recipe")
+            yield _command(f"deploy {name}", "tools", "deploy", saved, "--to", url, "--user", "demo")
             reject = _run_until_a_reject(station)
             item = next(iter(reject.order or {}), "")
             yield f"Marked picture, {name}", timed(f"/api/parts/{reject.part}/found.jpg")
@@ -87,6 +91,18 @@ def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) 
         yield "Upload orders", timed("/api/orders?file=orders.csv", f"pouch,item,quantity\n{rows}".encode())
         yield "/strips/N", timed(f"/strips/{station.records.strips.page(limit=1)[0].id}")
         yield from ((page, timed(page)) for page in PAGES)
+        batch, pulled = str(reject.batch), folder / "pulled"
+        yield _command("pull --batch", "tools", "pull", pulled, "--batch", batch, "--from", url, "--user", "demo")
+        yield _command("rollback", "tools", "rollback", "--on", url, "--user", "demo")
+        yield _command("report", "edge", "report", file, "--out", folder / "report.html")
+        yield _command("captures", "edge", "captures", file, "--batch", batch, "--out", folder / "captures")
+        yield _command("verify", "edge", "verify", file)
+        yield _command("backup", "edge", "backup", file, folder / "backup.zip")
+    yield _command("restore", "edge", "restore", file, folder / "backup.zip")
+
+
+def _command(name: str, *arguments: str | Path) -> Timing:
+    return name, [1000 * measure(*arguments).seconds]
 
 
 def _run_until_a_reject(station: Station) -> StoredPart:

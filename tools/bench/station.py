@@ -15,6 +15,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 import httpx
 import numpy as np
@@ -114,7 +115,8 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
     with ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "station.toml"
         line_port, console_port = spare_port(), spare_port()
-        settings = _settings(recipe, photographs, rate, line_port)
+        settings = station_settings(recipe, photographs, rate, DEADLINE_MS)
+        settings["simulation"]["port"] = line_port
         settings |= {"mqtt": {"broker": stack.enter_context(embedded_broker())}}
         file.write_text(tomli_w.dumps(settings | {"console": {"port": console_port, "demo": True}}), "utf-8")
         config = read_safe_config(file)
@@ -174,9 +176,9 @@ def _attend(line: LineServer, station: "subprocess.Popen[bytes]") -> int:
     return faults
 
 
-def _settings(recipe: Path, photographs: Path, rate: int, port: int) -> dict[str, object]:
+def station_settings(recipe: Path, photographs: Path, rate: int, deadline_ms: int) -> dict[str, Any]:
     speed_mm_s = PITCH_MM * rate
-    distance_mm = speed_mm_s * DEADLINE_MS / 1000 + PULSE_MM / 2
+    distance_mm = speed_mm_s * deadline_ms / 1000 + PULSE_MM / 2
     pins = {
         name: {"pin": pin}
         for pin, name in enumerate(("sensor", "at_speed", "actuator", "heartbeat", "ready", "fault", "reset"))
@@ -193,7 +195,7 @@ def _settings(recipe: Path, photographs: Path, rate: int, port: int) -> dict[str
         "pins": {"driver": "simulated", **pins},
         "camera": {"driver": "simulated"},
         "product": {"part_mm": 18, "pulse_mm": PULSE_MM, "window_ms": 2, "waive_unseen_print": True},
-        "simulation": {"port": port, "feed": {"photographs": str(photographs.absolute()), "parts_per_s": rate}},
+        "simulation": {"feed": {"photographs": str(photographs.absolute()), "parts_per_s": rate}},
     }
 
 

@@ -17,13 +17,13 @@ from hw.sim.pouches import ERRORS, Pharmacy, Piece
 from models.inspector import Inspector
 from models.recipe import read_recipe
 from models.verdict import Capture, Order
-from tools.bench.commands import measure
-from tools.bench.inputs import SEED, SMALL_ITEMS
+from tools.bench.inputs import EMPTIES, SEED, SMALL_ITEMS
+from tools.bench.measure import measure
 from tools.teach.parallel import one_thread
 from tools.teach.tablets import teach_tablets
 
 TYPES = (40, 400)
-CAPTURES, EMPTIES, POUCHES = 2, 8, 100
+CAPTURES, POUCHES = 2, 100
 PX_PER_MM = 3.2
 ROUNDS = 3
 FRAMES = (("VGA", 4, 2, 3), ("VGA", 4, 2, 26), ("12 megapixels", 5, 10, 3), ("12 megapixels", 5, 10, 6))
@@ -63,16 +63,12 @@ def _by_stock(scratch: Path) -> Table:
     columns, trials = [], []
     for types in TYPES:
         folder = write_pharmacy(scratch / str(types), types, POUCHES)
-        recipe, orders_csv = folder / "tablets.recipe", folder / "pouches.orders.csv"
-        teaching_s, _ = measure(
-            ["tools", "teach", "tablets", folder / "library", "--empty", folder / "empty", "--out", recipe]
-        )
-        adding_s, _ = measure(
-            ["tools", "teach", "add", recipe, *(folder / "new").iterdir(), "--out", folder / "more.recipe"]
-        )
+        library, recipe, orders_csv = folder / "library", folder / "tablets.recipe", folder / "pouches.orders.csv"
+        teaching = measure("tools", "teach", "tablets", library, "--empty", folder / "empty", "--out", recipe)
+        adding = measure("tools", "teach", "add", recipe, *(folder / "new").iterdir(), "--out", folder / "more.recipe")
         paths, orders = find_images(folder / "pouches"), read_orders(orders_csv)
-        _, memory_mb = measure(["tools", "inspect", recipe, paths[0], "--orders", orders_csv])
-        columns.append([teaching_s, adding_s, memory_mb, recipe.stat().st_size / 1e6])
+        inspecting = measure("tools", "inspect", recipe, paths[0], "--orders", orders_csv)
+        columns.append([teaching.seconds, adding.seconds, inspecting.megabytes, recipe.stat().st_size / 1e6])
         trials.append((Inspector(read_recipe(recipe)), [(read_image(path), orders[path.stem]) for path in paths]))
     table = Table("", *(f"{types} types" for types in TYPES), "Ratio", title="By the size of the stock (simulated)")
     names = ("Teaching, s", "Adding one item, s", "Inspecting process, MB", "Recipe, MB", "Median pouch, ms")

@@ -1,0 +1,43 @@
+"""What one command costs, from start to exit."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from models.refusal import Refusal
+
+WATCH_EVERY_S = 0.05
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cores: float
+    """How many it kept busy, on average."""
+
+    megabytes: float
+    """Of its largest process."""
+
+
+def measure(*arguments: str | Path) -> Cost:
+    """The first argument is the package to run: "tools" or "edge"."""
+    largest, busy_s, start_s = 0, dict[int, float](), time.perf_counter()
+    with tempfile.TemporaryFile() as errors:
+        command = psutil.Popen([sys.executable, "-m", *arguments], stdout=subprocess.DEVNULL, stderr=errors)
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                for process in [command, *command.children(recursive=True)]:
+                    largest = max(largest, process.memory_info().rss)
+                    busy_s[process.pid] = sum(process.cpu_times()[:2])
+            with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
+                command.wait(WATCH_EVERY_S)
+        seconds = time.perf_counter() - start_s
+        if command.returncode > 1 or (command.returncode and arguments[1] != "inspect"):
+            errors.seek(0)
+            raise Refusal(errors.read().decode(errors="replace"))
+    return Cost(seconds, sum(busy_s.values()) / seconds, largest / 1e6)
