@@ -69,6 +69,10 @@ def test_where_teaching_always_showed_print_a_capsule_without_it_is_rejected():
     assert inspector.recipe.manifest.unverified_share == 0
 
 
+def test_the_fewest_captures_still_teach_when_one_is_set_aside():
+    assert len(taught([*captures(19), *captures(1, "foreign")]).set_aside) >= 1
+
+
 def test_too_few_captures_or_none_with_a_capsule_are_refused():
     with pytest.raises(Refusal, match="at least 20"):
         taught(captures(19))

@@ -75,7 +75,6 @@ def _fit_without_outliers(
         hearings = {paths[index]: hearing for index, hearing in fitter.cross_validate(chosen).items()}
         outliers = _screen(hearings, set_aside)
         chosen = np.flatnonzero([path in hearings for path in paths])
-        require_enough(len(chosen), set_aside)
         if len(chosen) < (1 - MOST_OUTLIERS) * len(paths):
             raise Refusal(
                 f"{len(paths) - len(chosen)} of {len(paths)} captures are unlike the rest. "

@@ -7,7 +7,7 @@ import numpy as np
 
 from models.pouch.arrays import Floats, Indices
 from models.pouch.ensemble import Layout, Svms, Votes, histogram
-from tools.teach.parallel import spread
+from tools.teach.parallel import in_processes
 from tools.teach.tablets.graphs import svm_graph
 from tools.teach.tablets.svm import FAR_MARGIN, Svm, tune
 
@@ -71,7 +71,7 @@ def extended(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Ind
     pixels = space.standard(samples.spectra)
     centres = np.median(pixels, axis=1)
     lessons = [_against_everything(own, pixels, samples.folds, items, centres, space) for own in range(old, count)]
-    fitted = spread(_tune_alone, lessons, "Teaching the SVMs")
+    fitted = in_processes(_tune_alone, lessons, "Teaching the SVMs")
     svms = ensemble.svms | {(own, EVERYTHING): svm for own, svm in enumerate(fitted, old)}
 
     exported = Svms(*svm_graph([svms[own, EVERYTHING] for own in range(count)], space.centre, space.whitening))
@@ -87,7 +87,7 @@ def extended(ensemble: Ensemble, space: PixelSpace, samples: Samples, items: Ind
     lacking = [pair for pair in pairs if pair not in svms]
     positive = np.arange(2 * PIXELS) < PIXELS
     duels = [(np.concatenate(pixels[list(pair)]), positive, samples.folds[list(pair)].ravel(), 1.0) for pair in lacking]
-    svms = svms | dict(zip(lacking, spread(tune, duels, "Teaching the pairs"), strict=True))
+    svms = svms | dict(zip(lacking, in_processes(tune, duels, "Teaching the pairs"), strict=True))
     return Ensemble({pair: svms[pair] for pair in [(own, EVERYTHING) for own in range(count)] + pairs}, responses)
 
 

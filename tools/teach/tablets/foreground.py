@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from models.pouch.backdrop import Backdrop
 from models.pouch.foreground import planes, tablet_chance
 from models.pouch.runtime import Graph
 from tools.progress import progress
+from tools.teach.parallel import in_threads
 from tools.teach.tablets.collage import Cutout, collage
 from tools.teach.tablets.graphs import network_graph
 from tools.teach.tablets.network import Network
@@ -33,7 +35,7 @@ def teach_foreground(backdrop: Backdrop, traced: Sequence[Traced], empties: Sequ
         return network_graph(network)
     for steps in ROUNDS[1:]:
         graph = Graph(network_graph(network))
-        corrected = credible([_corrected(backdrop, graph, each) for each in traced])
+        corrected = credible(in_threads(partial(_corrected, backdrop, graph), traced, "Correcting the tracings"))
         if _fit(network, backdrop, corrected, empties, steps) < CLEAR_ERROR:
             return network_graph(network)
     return network_graph(network, second_look=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from edge.table import TableRefusal, parse_table, table_bytes
 from hw.images import UnreadableImage, find_images, read_image
-from models.pouch.arrays import Floats, Polygon, Scene
+from models.pouch.arrays import Floats, Polygon
 from models.pouch.backdrop import Backdrop
 from models.pouch.foreground import BORDER, tablet_chance
 from models.pouch.runtime import Graph
@@ -96,18 +96,9 @@ def load(source: Source, form: Form | None = None) -> Capture:
     return capture
 
 
-def study(
-    backdrop: Backdrop, graph: bytes, view: View, form: Form, item: str, sources: Sequence[Source]
-) -> list[Lesson | str]:
-    """Each capture's lesson, as the station's own code sees it, or why it has none."""
-    network, lessons = Graph(graph), []
-    for number, source in enumerate(sources, 1):
-        name = f"{item}/{source.name if isinstance(source, Path) else number}"
-        lessons.append(_lesson(backdrop, network, view, name, backdrop.level(load(source, form))[0]))
-    return lessons
-
-
-def _lesson(backdrop: Backdrop, network: Graph, view: View, name: str, scene: Scene) -> Lesson | str:
+def study(backdrop: Backdrop, network: Graph, view: View, name: str, capture: Capture) -> Lesson | str:
+    """A capture's lesson, as the station's own code sees it, or why it has none."""
+    scene, _ = backdrop.level(capture)
     outlines = [clump.outline for clump in find_clumps(tablet_chance(network, backdrop, scene), SMALLEST_TABLET)]
     if not outlines:
         return f"{name} shows no tablet"

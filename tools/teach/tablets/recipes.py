@@ -1,6 +1,7 @@
 """Making a pouch recipe, and changing its items. Both go one way: keep some appearances, and add others."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,13 @@ from models.pouch import foreground
 from models.pouch.arrays import members, stored
 from models.pouch.backdrop import Backdrop
 from models.pouch.marks import Marks
+from models.pouch.runtime import Graph
 from models.pouch.stock import Stock
 from models.pouch.view import View
 from models.recipe import Manifest, Recipe
 from models.refusal import Refusal
 from models.verdict import Capture, Order
-from tools.teach.parallel import one_thread, spread
+from tools.teach.parallel import in_threads, one_thread
 from tools.teach.tablets.appearance import describe, held_out_score, samples_of
 from tools.teach.tablets.ensemble import Ensemble, Packed, PixelSpace, Samples, export, extended
 from tools.teach.tablets.library import MOST_ITEMS, Lesson, Library, load, study
@@ -98,9 +100,18 @@ def _require_room(items: int) -> None:
 
 def _lessons(rig: Rig, library: Library) -> tuple[dict[str, list[Lesson]], list[str]]:
     """By item, and the captures that were left out, with why."""
-    jobs = [(rig.backdrop, rig.network, rig.view, rig.form, item, sources) for item, sources in library.items()]
+    network = Graph(rig.network)
+
+    def studied(place: tuple[str, int]) -> Lesson | str:
+        item, index = place
+        name = source.name if isinstance(source := library[item][index], Path) else index + 1
+        return study(rig.backdrop, network, rig.view, f"{item}/{name}", load(source, rig.form))
+
+    places = [(item, index) for item, sources in library.items() for index in range(len(sources))]
+    every = iter(in_threads(studied, places, "Reading the library"))
     lessons, left_out = {}, []
-    for item, results in zip(library, spread(study, jobs, "Reading the library"), strict=True):
+    for item, sources in library.items():
+        results = list(islice(every, len(sources)))
         lessons[item] = [each for each in results if isinstance(each, Lesson)]
         reasons = [each for each in results if isinstance(each, str)]
         if not lessons[item]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from models.pouch.runtime import Graph
 from models.pouch.spectrum import FLOOR
 from models.pouch.view import View
 from models.refusal import Refusal
+from models.verdict import Capture
+from tools.teach.parallel import in_threads
 from tools.teach.sources import Form, form_of, spread_over
 from tools.teach.tablets.ensemble import PixelSpace
 from tools.teach.tablets.foreground import teach_foreground
@@ -45,13 +48,22 @@ def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
         )
     if min(shrink(first).shape[:2]) < SHORTEST_SIDE:
         raise Refusal(f"The captures are too small to show a tablet. Give at least {SHORTEST_SIDE} pixels each way.")
-    bare = [shrink(load(source, form)) for source in spread_over(empties, MOST_EMPTIES)]
-    sources = [(item, source) for item, captures in library.items() for source in captures]
-    sources = spread_over(sources, max(FEWEST_CAPTURES, MOST_VALUES // bare[0].size))
-    captures = [(item, shrink(load(source, form))) for item, source in sources]
-    backdrop = measure_backdrop(bare, [capture for _, capture in spread_over(captures, BACKDROP_CAPTURES)])
-    scenes = [(item, backdrop.level(capture)[0]) for item, capture in captures]
-    traced = [Traced(item, scene, outline) for item, scene in scenes if (outline := trace(backdrop, scene)) is not None]
+
+    def read(source: Source) -> Capture:
+        return shrink(load(source, form))
+
+    bare = in_threads(read, spread_over(empties, MOST_EMPTIES), "Reading the empty captures")
+    stocked = [(item, source) for item, captures in library.items() for source in captures]
+    items, sources = zip(*spread_over(stocked, max(FEWEST_CAPTURES, MOST_VALUES // bare[0].size)), strict=True)
+    captures = in_threads(read, sources, "Sampling the library")
+    backdrop = measure_backdrop(bare, spread_over(captures, BACKDROP_CAPTURES))
+    scenes = [backdrop.level(capture)[0] for capture in captures]
+    outlines = in_threads(partial(trace, backdrop), scenes, "Tracing tablets")
+    traced = [
+        Traced(item, scene, outline)
+        for item, scene, outline in zip(items, scenes, outlines, strict=True)
+        if outline is not None
+    ]
     if not traced:
         raise Refusal(
             "No capture in the library differs from the empty ones. Check that the empty captures show no tablet, "
@@ -59,7 +71,7 @@ def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> Rig:
         )
     grounds = [backdrop.level(capture)[0] for capture in bare]
     network = teach_foreground(backdrop, traced, grounds, quick)
-    marks = teach_marks(backdrop, Graph(network), [scene for _, scene in scenes] + grounds)
+    marks = teach_marks(backdrop, Graph(network), scenes + grounds)
     return Rig(form, backdrop, network, _view(backdrop, traced), marks)
 
 
