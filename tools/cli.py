@@ -5,10 +5,12 @@ from importlib.util import find_spec
 from edge.command_line import Version, new_app, run
 from models.refusal import Refusal
 from tools.commands import bench, capsules, demo, files, stations, tablets, watch
+from tools.commands.tuning import tune_process
 
 DESKTOP_MODULES = ("amqtt", "joblib", "matplotlib", "onnx", "sklearn")
 
 teach = new_app("Make a recipe from captures of good parts.")
+teach.callback()(tune_process)
 teach.add_typer(capsules.teach)
 teach.add_typer(tablets.teach)
 

@@ -1,9 +1,6 @@
 """The commands that work on image files."""
 
-import atexit
-import gc
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +8,7 @@ import typer
 
 from edge.command_line import printable
 from models.refusal import Refusal
+from tools.commands.tuning import tune_process
 
 app = typer.Typer()
 
@@ -43,7 +41,7 @@ def inspect(
     ] = None,
 ) -> None:
     """Pass or reject each capture. The exit status is 1 if any is rejected."""
-    _tune_process()
+    tune_process()
     from tools.listing import list_verdicts
 
     if list_verdicts(recipe, paths, orders, as_json, save_rejects):
@@ -66,7 +64,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure a recipe on captures whose truth is known."""
-    _tune_process()
+    tune_process()
     from models.recipe import read_recipe
     from tools.evaluation import evaluate, summary
 
@@ -80,9 +78,3 @@ def evaluate(
 
         write_evaluation_report(report, evaluation, taught, recipe.name, folder)
         typer.echo(f"Wrote {report}", err=True)
-
-
-def _tune_process() -> None:
-    """Call this before numpy is imported, which is when its threads start."""
-    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # each core gets a process instead
-    atexit.register(gc.freeze)  # spares the collector a last walk through every module
