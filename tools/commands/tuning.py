@@ -4,11 +4,8 @@ import atexit
 import gc
 import os
 
-OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at the default, importing the libraries walks their objects again and again
-
 
 def tune_process() -> None:
     """Call this before numpy is imported, which is when its threads start."""
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # each core gets whole captures instead
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # spares the collector a last walk through every module
