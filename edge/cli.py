@@ -1,7 +1,7 @@
 """The `pillsight-station` program."""
 
-from edge.command_line import Version, new_app, run
 from edge.commands import access, commissioning, line, records
+from edge.commands.program import Version, new_app, run
 
 app = new_app("Run, commission and look after a Pillsight inspection station.")
 for commands in (line, commissioning, access, records):

@@ -1,4 +1,4 @@
-"""A station's life, from start to stop."""
+"""Starts a station's parts in order, keeps them running, and stops them."""
 
 import gc
 import logging
@@ -11,27 +11,28 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
-from edge.config import Config
+from edge.config.sections import Config
 from edge.mqtt.figures import Live
 from edge.mqtt.publisher import Publisher
-from edge.notify import notify
-from edge.processes import TIME_SLICE_S
+from edge.process.children import TIME_SLICE_S
+from edge.process.systemd import notify
 from edge.records.database import CannotRecord
-from edge.records.store import Records
 from edge.services.setup import Setup
 from edge.services.station import Station
+from edge.simulation.operator import SimulatedOperator
+from edge.storage.store import Records
 from models.refusal import Refusal
 
 log = logging.getLogger(__name__)
 
-CHORES_EVERY_S = 0.25
+HOUSEKEEPING_EVERY_S = 0.25
 BROKER_PATIENCE_S = 5
 
 
 @contextmanager
 def open_station(config: Config) -> Iterator[Station]:
     """A station with its gate, inspection and records, idle, and without MQTT or a console."""
-    with closing(Records(config)) as records, closing(Station(config, records)) as station:
+    with closing(Records(config)) as records, closing(_new_station(config, records)) as station:
         yield station
 
 
@@ -43,14 +44,14 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
         signal.signal(request, lambda *_: stop.set())
     with ExitStack() as stack:
         records = stack.enter_context(closing(Records(config)))
-        last_words = stack.enter_context(ExitStack())  # MQTT outlasts the line, so as to tell of its last parts
-        station = stack.enter_context(closing(Station(config, records)))
+        publishing = stack.enter_context(ExitStack())  # closed after the station, to publish its last parts
+        station = stack.enter_context(closing(_new_station(config, records)))
         setup, publisher = Setup(station), None
         if config.mqtt:
             publisher = Publisher(config, records, partial(_live, station))
             publisher.start()
-            last_words.callback(publisher.stop)
-        station.take_up_work()
+            publishing.callback(publisher.stop)
+        station.resume_work()
         if config.console:
             from edge.console.server import serve_console
 
@@ -64,38 +65,42 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
         stack.callback(notify, "STOPPING=1")
         stack.callback(stop.set)
         threading.Thread(target=_feed_watchdog, args=(station, stop), name="watchdog", daemon=True).start()
-        _keep_house(station, setup, publisher, stop, seconds)
-    if station.exchange.failure:
-        raise Refusal(station.exchange.failure)
+        _do_housekeeping(station, setup, publisher, stop, seconds)
+    if station.control.failure:
+        raise Refusal(station.control.failure)
 
 
-def _keep_house(
+def _new_station(config: Config, records: Records) -> Station:
+    return Station(config, records, SimulatedOperator(config) if config.simulation else None)
+
+
+def _do_housekeeping(
     station: Station, setup: Setup, publisher: Publisher | None, stop: threading.Event, seconds: float | None
 ) -> None:
     now_s = broker_seen_s = time.monotonic()
     end_s = now_s + (math.inf if seconds is None else seconds)
-    while station.exchange.failure is None and now_s < end_s and not stop.is_set():
+    while station.control.failure is None and now_s < end_s and not stop.is_set():
         try:
-            station.keep_house()
+            station.do_housekeeping()
             setup.stop_when_full()
         except CannotRecord:
             station.alarms.begin("cannot_record")
-        except Refusal as refusal:  # an unattended chore that met a person's action; the next round tries again
+        except Refusal as refusal:  # housekeeping clashed with a person's action; the next round tries again
             log.warning("%s", refusal)
         if publisher is None or publisher.connected:
             broker_seen_s = now_s
         station.alarms.warn({"broker_away": now_s - broker_seen_s > BROKER_PATIENCE_S})
-        time.sleep(CHORES_EVERY_S)
+        time.sleep(HOUSEKEEPING_EVERY_S)
         now_s = time.monotonic()
 
 
 def _feed_watchdog(station: Station, stop: threading.Event) -> None:
-    """Apart from the chores, since loading a recipe may take longer than systemd waits."""
-    while not stop.wait(CHORES_EVERY_S):
-        if station.exchange.answering:
+    """In its own thread, since loading a recipe may take longer than systemd waits."""
+    while not stop.wait(HOUSEKEEPING_EVERY_S):
+        if station.control.answering:
             notify("WATCHDOG=1")
 
 
 def _live(station: Station) -> Live:
-    watch = station.exchange.watch
-    return Live(station.mode, watch.drift.score_drift, watch.drift.light) if watch else Live(station.mode)
+    monitor = station.control.recorder.monitor
+    return Live(station.mode, monitor.drift.score_drift, monitor.drift.light) if monitor else Live(station.mode)

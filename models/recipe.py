@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, ValidationError
 
 from models.refusal import Refusal
-from models.whole_file import write_whole
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -47,6 +46,8 @@ class Manifest(_Versioned):
     shape: tuple[PositiveInt, PositiveInt, PositiveInt]
     depth: Literal["uint8", "uint16"]
     needs_order: bool = False
+    """Each part is made to order: its barcode names the order, and it is checked against that."""
+
     item_names: dict[str, str] = {}
 
     good_score: float | None = None
@@ -58,6 +59,11 @@ class Manifest(_Versioned):
     settings: dict[str, JsonValue] = {}
     references: tuple[Reference, ...] = ()
     sha256: dict[str, str] = {}
+
+    @property
+    def needs_review(self) -> bool:
+        """A part that was made to order cannot just be thrown away, so a person decides on each reject."""
+        return self.needs_order
 
 
 @dataclass(frozen=True)
@@ -88,9 +94,6 @@ class Recipe:
                 archive.writestr(zipfile.ZipInfo(name), content)  # stored: inflating would treble the time to load
         _require_within(packed.tell(), MAX_BYTES)
         return packed.getvalue()
-
-    def save(self, path: Path) -> None:
-        write_whole(path, self.to_bytes())
 
 
 def array_bytes(array: NDArray[Any]) -> bytes:

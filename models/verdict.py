@@ -58,7 +58,7 @@ class Verdict:
     """The brightness of the scene, where teaching had 1."""
 
     rig_at_fault: bool = False
-    """The findings blame the lamp or the lens, not the part."""
+    """The findings are about the lamp or the lens, not the part."""
 
     @classmethod
     def uninspected(cls, reason: str, *items: str, rig_at_fault: bool = False) -> "Verdict":

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from edge.command_line import Version, new_app, run
+from edge.commands.program import Version, new_app, run
 from models.refusal import Refusal
 from tools.commands import bench, capsules, demo, files, stations, tablets, watch
 from tools.commands.tuning import tune_process

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.command_line import local_user, new_app
+from edge.access.roles import Role
 from edge.commands.line import ConfigFile
-from edge.console.roles import Role
+from edge.commands.program import local_user, new_app
 from models.refusal import Refusal
 
 if TYPE_CHECKING:
-    from edge.console.users import Users
+    from edge.access.users import Users
 
 PASSWORD_VARIABLE = "PILLSIGHT_PASSWORD"
 
@@ -81,7 +81,7 @@ def https(
     """Make the console's certificate if it has none, and say how other computers connect."""
     import socket
 
-    from edge.config import read_config
+    from edge.config.sections import read_config
     from edge.console.certificate import certificate_file, fingerprint, renew
 
     config = read_config(file)
@@ -116,9 +116,9 @@ def ask_password(name: str, new: bool = False) -> str:
 
 @contextmanager
 def _users(file: ConfigFile) -> Iterator["Users"]:
-    from edge.config import read_config
-    from edge.console.users import Users
-    from edge.records.store import Records
+    from edge.access.users import Users
+    from edge.config.sections import read_config
+    from edge.storage.store import Records
 
     with closing(Records(read_config(file), beside=True)) as records:
         yield Users(records)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from edge.command_line import local_user
 from edge.commands.line import ConfigFile
+from edge.commands.program import local_user
 
 app = typer.Typer()
 
@@ -20,8 +20,8 @@ def selftest(
     ] = False,
 ) -> None:
     """Exercise each pin, lamp and camera. Stop the station first. Exits with 1 if anything fails."""
-    from edge.check import read_safe_config
     from edge.commissioning.attendant import attended
+    from edge.commissioning.check import read_safe_config
     from edge.commissioning.selftest import selftest
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the pins are closed
@@ -41,10 +41,10 @@ def calibrate(
     width_mm: Annotated[float | None, typer.Option(help="The width of the whole view, where parts lie.")] = None,
 ) -> None:
     """Take dark and white references for each band, and the scale. Stop the station first."""
-    from edge.check import read_safe_config
     from edge.commissioning.attendant import attended
     from edge.commissioning.calibrate import able_to_shoot, calibrate
-    from edge.rig import calibration_path
+    from edge.commissioning.check import read_safe_config
+    from edge.config.devices import calibration_path
     from models.refusal import Refusal
 
     config = read_safe_config(file)

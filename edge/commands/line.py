@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edge.command_line import local_user
+from edge.commands.program import local_user
 
 app = typer.Typer()
 
@@ -18,10 +18,10 @@ def run(
     file: ConfigFile, seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None
 ) -> None:
     """Inspect parts until stopped."""
-    from edge.check import read_safe_config
-    from edge.processes import start_logging
+    from edge.commissioning.check import read_safe_config
+    from edge.process.children import start_logging
     from edge.run import run_station
-    from edge.simulation import line_for
+    from edge.simulation.line import line_for
 
     start_logging()
     with line_for(read_safe_config(file)) as line:
@@ -33,11 +33,11 @@ def run(
 @app.command()
 def check(file: ConfigFile) -> None:
     """Check the configuration, the pins, the distances, and the time that each recipe needs here."""
-    from edge import check
+    from edge.commissioning import check
     from edge.mqtt.connection import Access
     from edge.records.database import FILE
-    from edge.records.shelf import Shelf
-    from edge.records.store import Records
+    from edge.storage.recipe_files import RecipeFiles
+    from edge.storage.store import Records
     from models.inspector import Inspector
     from models.recipe import read_recipe
 
@@ -48,8 +48,8 @@ def check(file: ConfigFile) -> None:
     recipes = {path.stem: path for path in [config.station.recipe] if path}
     if (config.station.data / FILE).exists():
         with closing(Records(config, beside=True)) as records:
-            shelf = Shelf(config.station.data)
-            recipes |= {known.name: shelf.path(known.version) for known in reversed(records.recipes.all())}
+            recipe_files = RecipeFiles(config.station.data)
+            recipes |= {known.name: recipe_files.path(known.version) for known in reversed(records.recipes.all())}
     late, manifests = list[str](), {}
     for name, path in recipes.items():
         product, recipe = config.product_named(name), read_recipe(path)
@@ -68,12 +68,12 @@ def check(file: ConfigFile) -> None:
 @app.command()
 def clear(file: ConfigFile, why: Annotated[str, typer.Option(help="What was done about it.")] = "") -> None:
     """Clear a stopped station's faults. First move every part beyond the actuator to the reject bin."""
-    from edge.config import read_config
-    from edge.records.store import Records
-    from edge.services.alarm_board import AlarmBoard
+    from edge.config.sections import read_config
+    from edge.services.active_alarms import ActiveAlarms
+    from edge.storage.store import Records
 
     with closing(Records(read_config(file))) as records:
-        alarms = AlarmBoard(records)
+        alarms = ActiveAlarms(records)
         faults = sorted(alarms.faults)
         for code in faults:
             alarms.clear(code, local_user(), why)

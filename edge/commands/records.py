@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.command_line import local_user
 from edge.commands.line import ConfigFile
+from edge.commands.program import local_user
 from models.refusal import Refusal
 
 if TYPE_CHECKING:
-    from edge.records.store import Records
+    from edge.storage.store import Records
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ Batch = Annotated[str | None, typer.Option(help="A batch's identity or lot numbe
 @app.command()
 def backup(station: ConfigFile, archive: Archive) -> None:
     """Copy the whole data folder into one file."""
-    from edge.records.backup import back_up
+    from edge.storage.backup import back_up
 
     with closing(_open(station)) as records:
         print(f"Backed up {back_up(records, archive):,} files to {archive}.")
@@ -31,8 +31,8 @@ def backup(station: ConfigFile, archive: Archive) -> None:
 @app.command()
 def restore(station: ConfigFile, archive: Archive) -> None:
     """Put a backup in place of the data folder's content, which is set aside. Stop the station first."""
-    from edge.config import read_config
-    from edge.records import backup
+    from edge.config.sections import read_config
+    from edge.storage import backup
 
     replaced = backup.restore(read_config(station), archive, local_user())
     print(
@@ -52,11 +52,11 @@ def report(
     with closing(_open(station)) as records:
         identity = records.batches.named(batch).id
         if out.suffix.lower() == ".csv":
-            from edge.records.export import batch_csv
+            from edge.reports.export import batch_csv
 
             text = batch_csv(records, identity)
         else:
-            from edge.records.report import batch_report
+            from edge.reports.batch_report import batch_report
 
             text = iter([batch_report(records, identity)])
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +70,7 @@ def captures(
     station: ConfigFile, out: Annotated[Path, typer.Option(help="A new folder.")], batch: Batch = None
 ) -> None:
     """Copy a batch's kept captures out, laid out for `pillsight evaluate` and `teach`."""
-    from edge.records.export import export_captures
+    from edge.reports.export import export_captures
 
     if out.exists() and any(out.iterdir()):
         raise Refusal(f"{out} is not empty. Choose a new folder.")
@@ -95,9 +95,9 @@ def verify(
 
 
 def _open(station: Path) -> "Records":
-    from edge.config import read_config
+    from edge.config.sections import read_config
     from edge.records.database import FILE
-    from edge.records.store import Records
+    from edge.storage.store import Records
 
     config = read_config(station)
     if not (config.station.data / FILE).exists():

@@ -1,1 +1,1 @@
-"""Trying a station's wiring, and calibrating it."""
+"""Proving an installation: checking its configuration, testing its wiring, and calibrating it."""

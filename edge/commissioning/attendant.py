@@ -1,4 +1,4 @@
-"""Whoever stands at the line during commissioning: a person, nobody, or the simulated line's own hands."""
+"""Whoever stands at the line during commissioning: a person, a simulated one, or nobody."""
 
 import tempfile
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import typer
 
-from edge.config import Config
-from edge.simulation import serve_line, with_port
+from edge.config.sections import Config
+from edge.simulation.line import serve_line, with_port
 from hw.calibration import WHITE_LEVEL
 from hw.sim.server import LineServer
 
@@ -30,7 +30,9 @@ SHOW = {
 }
 
 
-class Nobody:
+class Attendant:
+    """By default the line is unattended: nothing is done, and nothing is seen."""
+
     def secure_line(self) -> None:
         """Return once the belt is empty and cannot run."""
 
@@ -45,7 +47,7 @@ class Nobody:
         """Return once the camera sees the dark or the white reference."""
 
 
-class Person(Nobody):
+class Person(Attendant):
     def secure_line(self) -> None:
         print("The relay will close, the actuator may move, and the lamps will flash.")
         typer.confirm("Is the belt empty, its drive switched off, and everyone clear?", abort=True)
@@ -61,7 +63,7 @@ class Person(Nobody):
         typer.confirm(f"{SHOW[reference]} Ready?", default=True, abort=True)
 
 
-class SimulatedHands(Nobody):
+class SimulatedAttendant(Attendant):
     def __init__(self, server: LineServer, folder: Path) -> None:
         self._server, self._card = server, folder / "card.npy"
 
@@ -90,10 +92,10 @@ class SimulatedHands(Nobody):
 
 
 @contextmanager
-def attended(config: Config, by_person: bool) -> Iterator[tuple[Config, Nobody]]:
+def attended(config: Config, by_person: bool) -> Iterator[tuple[Config, Attendant]]:
     """A simulated station gets a line of its own, so that one which is running is not disturbed."""
     if config.simulation is None:
-        yield config, Person() if by_person else Nobody()
+        yield config, Person() if by_person else Attendant()
         return
     with serve_line(with_port(config, 0)) as server, tempfile.TemporaryDirectory() as folder:
-        yield with_port(config, server.port), SimulatedHands(server, Path(folder))
+        yield with_port(config, server.port), SimulatedAttendant(server, Path(folder))

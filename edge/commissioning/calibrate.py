@@ -2,9 +2,9 @@
 
 import time
 
-from edge.alarms import ALARMS
-from edge.commissioning.attendant import Nobody
-from edge.config import Config
+from edge.commissioning.attendant import Attendant
+from edge.config.sections import Config
+from edge.contracts.alarms import ALARMS
 from edge.run import open_station
 from edge.services.setup import Setup
 from edge.services.station import Station
@@ -25,7 +25,7 @@ def able_to_shoot(config: Config) -> Config:
     return config
 
 
-def calibrate(config: Config, attendant: Nobody, product: str | None, width_mm: float | None, user: str) -> None:
+def calibrate(config: Config, attendant: Attendant, product: str | None, width_mm: float | None, user: str) -> None:
     attendant.secure_line()
     with open_station(config) as station:
         setup = Setup(station)

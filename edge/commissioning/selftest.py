@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from edge.commissioning.attendant import Nobody
-from edge.commissioning.panel import Panel, Unsafe
-from edge.config import Config, Product, lamp_pin
-from edge.rig import open_camera, open_optics, open_pins
+from edge.commissioning.attendant import Attendant
+from edge.commissioning.pin_tester import PinTester, Unsafe
+from edge.config.devices import open_camera, open_optics, open_pins
+from edge.config.sections import Config, Product, lamp_pin
 from hw.cameras.camera import Camera
 from hw.cameras.seam import Frame
 from hw.errors import HardwareError
@@ -38,18 +38,18 @@ class Result(NamedTuple):
     detail: str
 
 
-def selftest(config: Config, attendant: Nobody) -> Iterator[Result]:
+def selftest(config: Config, attendant: Attendant) -> Iterator[Result]:
     """A result comes only when every output is inactive again."""
     try:
         with closing(open_pins(config)) as pins:
             attendant.secure_line()
-            panel = Panel(config, pins)
+            tester = PinTester(config, pins)
             for name in config.inputs:
-                yield _result(name, partial(_try_input, panel, attendant, name))
+                yield _result(name, partial(_try_input, tester, attendant, name))
             for name in filter(config.outputs.__contains__, OUTPUT_QUESTIONS):
-                yield _result(name, partial(_try_output, panel, attendant, name))
+                yield _result(name, partial(_try_output, tester, attendant, name))
             for product_name in (None, *config.products):
-                yield from _try_camera(config, panel, attendant, product_name)
+                yield from _try_camera(config, tester, attendant, product_name)
     except HardwareError as error:
         yield Result("FAILED", "stopped" if isinstance(error, Unsafe) else "pins", str(error))
         return
@@ -68,34 +68,34 @@ def _result(subject: str, trial: Callable[[], str]) -> Result:
         return Result("FAILED", subject, str(error))
 
 
-def _try_input(panel: Panel, attendant: Nobody, name: str) -> str:
-    resting = panel.pins.read(name) if name == "encoder" else name == "cover_closed"
-    if panel.pins.read(name) != resting:
+def _try_input(tester: PinTester, attendant: Attendant, name: str) -> str:
+    resting = tester.pins.read(name) if name == "encoder" else name == "cover_closed"
+    if tester.pins.read(name) != resting:
         raise HardwareError(f"It is {'in' * resting}active at rest. Check its wire, and pins.{name}.active.")
-    panel.pins.edges()
+    tester.pins.edges()
     if not attendant.operate(name):
         raise Untested("It rests at the right level, but nobody worked it.")
     end_s = time.monotonic() + PATIENCE_S
     while (left_s := end_s - time.monotonic()) > 0:
-        if any(edge.name == name and edge.active == resting for edge in panel.edges_within(left_s)):
+        if any(edge.name == name and edge.active == resting for edge in tester.edges_within(left_s)):
             return "It changed, and changed back."
     raise HardwareError(f"It did not change and change back within {PATIENCE_S} s. Check its wire and its pin number.")
 
 
-def _try_output(panel: Panel, attendant: Nobody, name: str) -> str:
+def _try_output(tester: PinTester, attendant: Attendant, name: str) -> str:
     if name in ("heartbeat", "actuator"):
-        with panel.relay_closed():
+        with tester.relay_closed():
             if name == "actuator":
-                panel.pulse(name, PULSE_S)
+                tester.pulse(name, PULSE_S)
     else:
-        panel.pulse(name, PULSE_S)
+        tester.pulse(name, PULSE_S)
     seen = attendant.saw(OUTPUT_QUESTIONS[name])
     if seen is False:
         raise HardwareError(f"It was not seen to switch. Check its wire, and the number and level of pins.{name}.")
     return "It was seen to switch." if seen else "The pin switched and read back. Nobody watched what it drives."
 
 
-def _try_camera(config: Config, panel: Panel, attendant: Nobody, product_name: str | None) -> Iterator[Result]:
+def _try_camera(config: Config, tester: PinTester, attendant: Attendant, product_name: str | None) -> Iterator[Result]:
     product, suffix = config.product_named(product_name), f" for {product_name}" if product_name else ""
     try:
         camera = open_camera(config, product_name)
@@ -106,29 +106,29 @@ def _try_camera(config: Config, panel: Panel, attendant: Nobody, product_name: s
         if config.only_parts_trigger:
             yield _result(f"camera{suffix}", partial(_await_frame, camera, attendant))
         else:
-            yield _result(f"camera{suffix}", partial(_try_frames, panel, camera, product))
+            yield _result(f"camera{suffix}", partial(_try_frames, tester, camera, product))
         for lamp in product.lamps:
-            yield _result(lamp_pin(lamp) + suffix, partial(_try_lamp, panel, camera, product, lamp))
+            yield _result(lamp_pin(lamp) + suffix, partial(_try_lamp, tester, camera, product, lamp))
         yield _result(f"optics{suffix}", partial(_try_optics, config, camera, product_name))
 
 
-def _await_frame(camera: Camera, attendant: Nobody) -> str:
+def _await_frame(camera: Camera, attendant: Attendant) -> str:
     start_ns = time.monotonic_ns() - 10**9
     if not attendant.operate("trigger"):
         raise Untested("It opens, but nobody triggered it.")
     return _describe(_require(camera.frame_exposed_between(start_ns, time.monotonic_ns() + PATIENCE_S * 10**9)))
 
 
-def _try_frames(panel: Panel, camera: Camera, product: Product) -> str:
+def _try_frames(tester: PinTester, camera: Camera, product: Product) -> str:
     for _ in range(FIRST_FRAME_TRIES):
-        if camera.frame_exposed_between(*panel.expose(product, None)):
+        if camera.frame_exposed_between(*tester.expose(product, None)):
             break
-    return _describe(_require(camera.frame_exposed_between(*panel.expose(product, None))))
+    return _describe(_require(camera.frame_exposed_between(*tester.expose(product, None))))
 
 
-def _try_lamp(panel: Panel, camera: Camera, product: Product, lamp: str) -> str:
-    with panel.relay_closed():
-        windows = [panel.expose(product, each) for each in (None, None, lamp, None)]
+def _try_lamp(tester: PinTester, camera: Camera, product: Product, lamp: str) -> str:
+    with tester.relay_closed():
+        windows = [tester.expose(product, each) for each in (None, None, lamp, None)]
     before, again, lit, after = (
         _require(camera.frame_exposed_between(*each)).pixels * np.float32(1) for each in windows
     )

@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from edge.config import Config
+from edge.config.sections import Config
+from hw.whole_file import write_whole
 from models.refusal import Refusal
-from models.whole_file import write_whole
 
 OWN_FILE = "https.pem"
 # People trust it by its fingerprint. Dates would only fail on a board that starts without knowing the time.

@@ -2,11 +2,11 @@
 
 import threading
 
-from edge.console.feeds import Feeds
-from edge.console.logins import Logins
+from edge.access.logins import Logins
+from edge.access.users import Users
+from edge.config.console import ConsoleSettings
+from edge.console.fragments import Fragments
 from edge.console.pictures import Pictures
-from edge.console.settings import ConsoleSettings
-from edge.console.users import Users
 from edge.services.setup import Setup
 from edge.services.station import Station
 
@@ -16,7 +16,7 @@ class Console:
         self.station, self.setup, self.settings = station, setup, settings
         self.users = Users(station.records)
         self.logins = Logins(self.users, station.records.audit, settings.idle_minutes * 60)
-        self.feeds = Feeds(station, setup)
+        self.fragments = Fragments(station, setup)
         self.pictures = Pictures(station)
         self.uploading = threading.Lock()
         """One upload at a time is held in memory."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
-from edge.inspection.glimpse import marked
+from edge.inspection.preview import marked
 from edge.records.stored_parts import StoredPart
 from edge.services.station import Station
 from hw.images import UnreadableImage, read_image
@@ -60,5 +60,5 @@ class Pictures:
 
     def _inspector(self, version: str | None) -> Inspector | None:
         with suppress(Refusal):
-            return self._station.shelf.inspector(version) if version else None
+            return self._station.recipe_files.inspector(version) if version else None
         return None

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from edge.alarms import ALARMS
-from edge.console import roles
+from edge.access import roles
+from edge.contracts.alarms import ALARMS
 from edge.records.database import PAGE
-from edge.templating import templates_in
+from edge.reports.templating import templates_in
 
 STATIC = Path(__file__).parent / "static"
 _STATIC_HASH = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(STATIC.iterdir())))

@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
-from edge.config import Config
+from edge.config.sections import Config
 from edge.console.console import Console
 from edge.console.pages import access, line, parts, recipes, records, review, setup, strips, transfers
 from edge.console.rendering import STATIC, STATIC_URL

@@ -17,15 +17,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from edge.access.logins import NotLoggedIn, Throttled
+from edge.access.roles import EVERYONE, Role
+from edge.access.users import User
+from edge.config.console import is_loopback
 from edge.console.console import Console
-from edge.console.logins import NotLoggedIn, Throttled
 from edge.console.rendering import render
-from edge.console.roles import EVERYONE, Role
-from edge.console.settings import is_loopback
-from edge.console.users import User
 from edge.records.database import NEWEST
-from edge.records.store import Records
 from edge.services.station import Station
+from edge.storage.store import Records
 from models.refusal import Refusal
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ MAX_FORM_BYTES = 16 * 2**10
 MAX_TEXT_LENGTH = 500
 UPLOAD_PATIENCE_S = 30  # between two pieces
 DEMO_USER = User("demo", tuple(Role))
-NOBODY = User("", ())
+ANONYMOUS = User("", ())
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 HEADERS = {
     "Content-Security-Policy": POLICY,
@@ -68,7 +68,7 @@ STATUS = {NotLoggedIn: 401, Forbidden: 403, NotFound: 404, TooLarge: 413, Thrott
 class Visit:
     console: Console
     request: Request
-    user: User = NOBODY
+    user: User = ANONYMOUS
     upload: bytes = b""
 
     @property
@@ -93,7 +93,7 @@ class Visit:
         return self.request.client.host if self.request.client else ""
 
     def page(self, template: str, status: int = 200, /, **context: object) -> Response:
-        shared = {"user": self.user, "path": self.request.url.path, "feed": self.console.feeds.html}
+        shared = {"user": self.user, "path": self.request.url.path, "fragment": self.console.fragments.html}
         return HTMLResponse(render(template, station=self.station, **shared, **context), status)
 
 
@@ -148,12 +148,12 @@ class Endpoint:
     def _user(self, visit: Visit) -> User:
         if visit.console.settings.demo:
             return DEMO_USER
-        return visit.console.logins.user_of(visit.token, self.by_person) or NOBODY
+        return visit.console.logins.user_of(visit.token, self.by_person) or ANONYMOUS
 
     def _require_role(self, user: User) -> None:
         if self.roles is None or user.may(self.roles):
             return
-        if user is NOBODY:
+        if user is ANONYMOUS:
             raise NotLoggedIn("Log in first.")
         wanted = " or ".join(f"{role.value}s" for role in Role if role in self.roles)
         raise Forbidden(f"This is for {wanted}, and {user.name} is not one. Log in as one.")
@@ -182,7 +182,7 @@ class Endpoint:
             return self.handler(visit, **dict(arguments))
         finally:
             if self.method == "POST":
-                visit.console.feeds.expire()
+                visit.console.fragments.expire()
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
@@ -194,7 +194,7 @@ class Endpoint:
         return create_model("Arguments", __config__=limits, **fields)
 
     def _refuse(self, visit: Visit, refusal: Refusal, status: int) -> Response:
-        if self.path.startswith(("/api/", "/live/")) or (isinstance(refusal, Forbidden) and visit.user is NOBODY):
+        if self.path.startswith(("/api/", "/live/")) or (isinstance(refusal, Forbidden) and visit.user is ANONYMOUS):
             return JSONResponse({"error": str(refusal)}, status)
         if isinstance(refusal, NotLoggedIn):
             return RedirectResponse(f"/login?{urlencode({'next': visit.request.url.path})}", 303)

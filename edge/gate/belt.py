@@ -1,6 +1,6 @@
 """How far the belt has travelled."""
 
-from edge.config import BeltSettings
+from edge.config.sections import BeltSettings
 
 
 class Belt:
@@ -27,7 +27,7 @@ class Belt:
         return (time_ns - self._start_ns) * self._mm_per_ns
 
     def due_ns(self, position_mm: float) -> int | None:
-        """When the belt will have got there. With an encoder, nobody knows."""
+        """When the belt will have got there. None with an encoder, since the belt may change speed."""
         return None if self._encoder_mm else self.reached_ns(position_mm)
 
     def reached_ns(self, position_mm: float) -> int:

@@ -3,11 +3,11 @@
 from collections import deque
 from dataclasses import dataclass
 
-from edge.config import Config, Product
+from edge.config.sections import Config, Product
 from edge.gate.messages import Window
 
 EARLY_NS = 1_000_000
-"""How far before its cause a camera may date an exposure, where the gate switches nothing."""
+"""A camera that the part sensor triggers may stamp its frame this much before the gate's time for that edge."""
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterable, Mapping
 
-from edge.alarms import ALARMS
-from edge.config import Config, lamp_pin
-from edge.duty import Fate, Seen
+from edge.config.sections import Config, lamp_pin
+from edge.contracts.activity import Fate, Seen
+from edge.contracts.alarms import ALARMS
 from edge.gate.belt import Belt
 from edge.gate.exposures import EARLY_NS, Exposure
 from edge.gate.messages import (
@@ -26,11 +26,11 @@ from edge.gate.tracker import Part, Tracker
 from hw.pins.seam import Edge
 
 PERMIT_NS = 700_000_000  # with the time to record, a gap in the records stays under a second
-ABANDONED_NS = 10_000_000_000
-BEATS_PER_RELAY_DELAY = 4
+ABANDONED_NS = 10_000_000_000  # with no permit for this long, services is taken to be dead
+BEATS_PER_RELAY_DELAY = 4  # so that the relay holds although a beat or two come late
 STILL_PARTS = 3  # parts that may cross the sensor with no encoder pulse: one that rocks on its edge looks like two
-BOUNCE_NS = 5_000_000
-BUTTON_BOUNCE_NS = 100_000_000
+BOUNCE_NS = 5_000_000  # sensor edges closer than this belong to one part
+BUTTON_BOUNCE_NS = 100_000_000  # a push button's contacts bounce for tens of milliseconds
 HALT_REASONS = ("restart", "fault", "belt_stopped", "stopped")
 
 
@@ -82,7 +82,7 @@ class Gate:
         self._tracker.advance(now_ns)
         self._advance_capture(now_ns)
         for command in commands:
-            self._obey(command)
+            self._apply(command)
         self._supervise()
         return self._levels()
 
@@ -100,30 +100,30 @@ class Gate:
             self._halt_or_resume()
 
     def number_part(self, position_mm: float) -> Part:
-        part = Part(f"{self._run}-{next(self._numbers)}", self._permit.duty, self._product, position_mm)
-        self._reports.append(Seen(part.id, part.duty))
+        part = Part(f"{self._run}-{next(self._numbers)}", self._permit.activity, self._product, position_mm)
+        self._reports.append(Seen(part.id, part.activity))
         if self._exit_ns is not None:
-            self._doubt_coasting_parts()
+            self._trip_if_parts_coast()
         return part
 
     def expose(self, part: Part, time_ns: int) -> None:
         self._advance_capture(time_ns - EARLY_NS)
         if self._capture and isinstance(earlier := self._capture[0], Part):
-            earlier.object("too_close")  # one frame could match either
-            part.object("too_close")
+            earlier.reject("too_close")  # one frame could match either
+            part.reject("too_close")
         self._capture = (part, Exposure(self._config, part.product, time_ns, self._now_ns))
 
-    def objection_to(self, part: Part) -> str | None:
-        if part.duty.mode != "batch":
-            return "no_batch" if part.duty.mode == "idle" else part.duty.mode
-        if part.duty.batch != self._permit.duty.batch:
+    def reason_to_reject(self, part: Part) -> str | None:
+        if part.activity.mode != "batch":
+            return "no_batch" if part.activity.mode == "idle" else part.activity.mode
+        if part.activity.batch != self._permit.activity.batch:
             return "no_batch"
         return None if self._permitted else "not_recording"
 
     def report_landing(self, part: Part, fate: Fate) -> None:
-        reason = None if fate == "passed" else part.objection
-        self._reports.append(Landed(part.id, part.duty, fate, reason, part.inspected, part.latency_ns))
-        if part.duty.mode == "batch" and reason not in HALT_REASONS:
+        reason = None if fate == "passed" else part.reject_reason
+        self._reports.append(Landed(part.id, part.activity, fate, reason, part.inspected, part.latency_ns))
+        if part.activity.mode == "batch" and reason not in HALT_REASONS:
             self._rejects_in_a_row = 0 if fate == "passed" else self._rejects_in_a_row + 1
 
     @property
@@ -163,7 +163,7 @@ class Gate:
                 self._reports.append(ResetPressed())
             self._reset_ns = time_ns
 
-    def _obey(self, command: Command) -> None:
+    def _apply(self, command: Command) -> None:
         match command:
             case Decision(part_id, passed):
                 part = self._tracker.in_flight.get(part_id)
@@ -175,17 +175,17 @@ class Gate:
                 self._unacknowledged -= command.faults
                 self._reports.append(GateAlive(command, self._tracker.travel_mm))
             case Shoot(shot, lit):
-                if self._capture is None and self._halted != "fault" and self._permit.duty.mode != "batch":
+                if self._capture is None and self._halted != "fault" and self._permit.activity.mode != "batch":
                     self._capture = (shot, Exposure(self._config, self._product, self._now_ns, self._now_ns, lit))
             case Resume():
                 self._tracker.strip_stopped = False
             case Stop() if self._exit_ns is None:
                 if self._halted != "fault" and (self._tracker.in_flight or self._tracker.purging):
-                    self._doubt_coasting_parts()
+                    self._trip_if_parts_coast()
                 belt = self._config.belt
-                self._exit_ns = self._now_ns + self._relay_ns + round(2e9 * belt.coast_mm / belt.speed_mm_s)
+                self._exit_ns = self._now_ns + self._relay_ns + round(1e9 * belt.coast_s)
 
-    def _doubt_coasting_parts(self) -> None:
+    def _trip_if_parts_coast(self) -> None:
         """With reject wiring, an actuator that has lost its power lets everything through."""
         if self._config.gate.wiring == "reject":
             self.trip("unchecked_stop")
@@ -203,11 +203,11 @@ class Gate:
             return
         margin_mm = subject.product.pulse_mm / 2
         if exposure.overrun_ns / 1e9 * self._config.belt.speed_mm_s > margin_mm:
-            subject.object("late")  # the camera may have seen the next part
+            subject.reject("late")  # the camera may have seen the next part
         if subject.id in self._tracker.in_flight:
             subject.inspected = True
             deadline_ns = self._belt.due_ns(subject.lead_mm + self._config.gate.distance_mm - margin_mm)
-            self._reports.append(Job(subject.id, subject.duty, exposure.views, deadline_ns))
+            self._reports.append(Job(subject.id, subject.activity, exposure.views, deadline_ns))
 
     def _supervise(self) -> None:
         lamp, lit_ns = self._lit
@@ -242,7 +242,7 @@ class Gate:
         if halted == before:
             return
         if before == "fault":
-            self._tracker.write_off_adrift()  # whoever cleared the fault has emptied that stretch of belt
+            self._tracker.write_off_untracked()  # whoever cleared the fault has emptied that stretch of belt
         if before not in (None, "belt_stopped"):
             self._beat_ns = self._now_ns - self._beat_period_ns
         if halted:
@@ -269,6 +269,6 @@ class Gate:
             "trigger": bool(phase and phase.trigger),
             "hold": bool(exposure and exposure.holding),
             "heartbeat": self._heartbeat,
-            "ready": self._halted is None and self._permitted and self._permit.duty.mode in ("batch", "setup"),
+            "ready": self._halted is None and self._permitted and self._permit.activity.mode in ("batch", "setup"),
             "fault": self._faulted,
         }

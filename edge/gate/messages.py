@@ -1,9 +1,9 @@
-"""What the gate hears and says."""
+"""The gate's commands and reports."""
 
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from edge.duty import Duty, Fate, Seen
+from edge.contracts.activity import Activity, Fate, Seen
 
 Window: TypeAlias = tuple[int, int]
 """The times between which one frame must have been exposed."""
@@ -13,7 +13,7 @@ Window: TypeAlias = tuple[int, int]
 class Permit:
     """Services renews this only while it can record. Without a fresh one, nothing passes."""
 
-    duty: Duty = field(default_factory=Duty)
+    activity: Activity = field(default_factory=Activity)
     product: str | None = None
     faults: frozenset[str] = frozenset()
 
@@ -28,7 +28,7 @@ class Decision:
 class Shoot:
     """Take a capture with no part, for the live view or a calibration."""
 
-    shot: str
+    request: str
     lit: bool
 
 
@@ -47,7 +47,7 @@ class Job:
     """Tells inspection when a part's frames were exposed: a window for each band of each view."""
 
     part: str
-    duty: Duty | None
+    activity: Activity | None
     """None for a shot with no part."""
 
     views: tuple[tuple[Window, ...], ...]
@@ -57,7 +57,7 @@ class Job:
 @dataclass(frozen=True)
 class Landed:
     part: str
-    duty: Duty
+    activity: Activity
     fate: Fate
     reason: str | None
     """The gate's own reason. None if it only followed the verdict."""

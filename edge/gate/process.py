@@ -5,12 +5,12 @@ import socket
 import time
 from contextlib import closing
 
-from edge.config import Config
+from edge.config.devices import open_pins
+from edge.config.sections import Config
 from edge.gate.machine import Gate
 from edge.gate.messages import Job, Stop, Tripped
-from edge.link import Link, wait
-from edge.processes import Failed, become_child
-from edge.rig import open_pins
+from edge.process.children import Failed, become_child
+from edge.process.link import Link, wait
 from hw.errors import HardwareError
 from hw.pins.seam import Pins
 from hw.priority import run_in_real_time, stay_in_memory

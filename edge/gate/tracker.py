@@ -8,25 +8,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from edge.config import GateSettings, Product
-from edge.duty import Duty, Fate
+from edge.config.sections import GateSettings, Product
+from edge.contracts.activity import Activity, Fate
 from edge.gate.belt import Belt
 
 SHORTEST, LONGEST = 0.5, 1.5  # of a part's length: anything else is a fragment, or parts that touch
-BLOCKED_LENGTHS = 20
-SWITCHES_REMEMBERED = 256
+BLOCKED_LENGTHS = 20  # of a part: a sensor that is covered for longer is jammed, not seeing parts that touch
+SWITCHES_REMEMBERED = 256  # of the actuator: far more than happen while one part passes it
 
 
 @dataclass(eq=False, slots=True)
 class Part:
     id: str
-    duty: Duty
+    activity: Activity
     product: Product
     lead_mm: float
     """The belt's position when the part reached the sensor."""
 
     trail_mm: float = math.inf
-    doubt_mm: float = 0
+    uncertainty_mm: float = 0
     """How much longer it may be than the encoder says."""
 
     seen_ns: int = 0
@@ -35,16 +35,17 @@ class Part:
     inspected: bool = False
     latency_ns: int | None = None
     approved: bool | None = None
-    objection: str | None = None
+    reject_reason: str | None = None
     passing: bool | None = None
     """None until its pulse is due."""
 
-    def object(self, reason: str) -> None:
-        self.objection = self.objection or reason
+    def reject(self, reason: str) -> None:
+        """Whatever its verdict. The first reason is the one that is recorded."""
+        self.reject_reason = self.reject_reason or reason
 
     @property
     def may_be_several(self) -> bool:
-        return self.trail_mm - self.lead_mm + self.doubt_mm > LONGEST * self.product.part_mm
+        return self.trail_mm - self.lead_mm + self.uncertainty_mm > LONGEST * self.product.part_mm
 
     @property
     def last_lead_mm(self) -> float:
@@ -60,7 +61,7 @@ def longest_pitch_mm(product: Product) -> float:
 class Supervisor(Protocol):
     def number_part(self, position_mm: float) -> Part: ...
     def expose(self, part: Part, time_ns: int) -> None: ...
-    def objection_to(self, part: Part) -> str | None: ...
+    def reason_to_reject(self, part: Part) -> str | None: ...
     def report_landing(self, part: Part, fate: Fate) -> None: ...
     def trip(self, alarm: str) -> None: ...
 
@@ -71,14 +72,14 @@ class Tracker:
     def __init__(self, settings: GateSettings, belt: Belt, supervisor: Supervisor) -> None:
         self._settings, self._belt, self._supervisor = settings, belt, supervisor
         self._debounce_mm = max(settings.debounce_mm, belt.resolution_mm)
-        self._agenda: list[tuple[float, int, Callable[[Part], None], Part]] = []
+        self._events: list[tuple[float, int, Callable[[Part], None], Part]] = []
         self._order = itertools.count()
         self._position_mm = self._halted_mm = self._resumed_mm = self._accounted_mm = 0.0
         self._latest: Part | None = None
         self._pulsing: set[Part] = set()
         self._awaiting_bin: deque[Part] = deque()
         self._awaiting_exit: deque[Part] = deque()
-        self._adrift: deque[Part] = deque()  # passed, and due at the exit at a position that is no longer known
+        self._untracked: deque[Part] = deque()  # passed, and due at the exit at a position that is no longer known
         self._cleared_mm = {"exit_sensor": -math.inf, "reject_sensor": -math.inf}
         self._switches = deque([(0, settings.wiring == "reject")], maxlen=SWITCHES_REMEMBERED)
         self._halted: str | None = "restart"
@@ -102,7 +103,7 @@ class Tracker:
     @property
     def due_ns(self) -> int | None:
         position_mm = min(
-            self._agenda[0][0] if self._agenda else math.inf, self._purged_mm if self.purging else math.inf
+            self._events[0][0] if self._events else math.inf, self._purged_mm if self.purging else math.inf
         )
         return None if position_mm == math.inf else self._belt.due_ns(position_mm)
 
@@ -132,20 +133,20 @@ class Tracker:
 
     def advance(self, time_ns: int) -> None:
         self._position_mm = max(self._position_mm, self._belt.position_mm(time_ns))
-        while self._agenda and self._agenda[0][0] <= self._position_mm:
-            _, _, action, part = heapq.heappop(self._agenda)
+        while self._events and self._events[0][0] <= self._position_mm:
+            _, _, action, part = heapq.heappop(self._events)
             action(part)
 
     def halt(self, reason: str) -> None:
         """Positions can no longer be trusted: reject all that has not yet passed the actuator."""
         self._halted, self._halted_mm, self._purged_mm = reason, self._position_mm, math.inf
-        self._adrift.extend(self._awaiting_exit)
-        for tracked in (self._agenda, self._pulsing, self._awaiting_bin, self._awaiting_exit):
+        self._untracked.extend(self._awaiting_exit)
+        for tracked in (self._events, self._pulsing, self._awaiting_bin, self._awaiting_exit):
             tracked.clear()
         for part in list(self.in_flight.values()):
-            if part not in self._adrift:
+            if part not in self._untracked:
                 if part.passing is not False:
-                    part.object(reason)
+                    part.reject(reason)
                 self._land(part, "rejected")
 
     def resume(self, pulse_mm: float) -> None:
@@ -160,12 +161,12 @@ class Tracker:
         if part and part.trail_mm + self._debounce_mm >= self._position_mm:
             part.lead_mm, part.passing = -math.inf, False  # it covers the sensor, and may hide others behind it
             self._pulse(part)
-        for part in self._adrift:
-            self._at(self._position_mm + (self._settings.exit_mm or 0), lambda _: self.write_off_adrift(), part)
+        for part in self._untracked:
+            self._at(self._position_mm + (self._settings.exit_mm or 0), lambda _: self.write_off_untracked(), part)
 
-    def write_off_adrift(self) -> None:
-        while self._adrift:
-            self._land(self._adrift.popleft(), "unknown")
+    def write_off_untracked(self) -> None:
+        while self._untracked:
+            self._land(self._untracked.popleft(), "unknown")
 
     def sense_part(self, active: bool, time_ns: int) -> None:
         position_mm, before = self._belt.position_mm(time_ns), self._latest
@@ -177,17 +178,17 @@ class Tracker:
             before.trail_mm = math.inf
             return
         part = self._latest = self._supervisor.number_part(position_mm)
-        part.seen_ns, part.doubt_mm = time_ns, self._belt.resolution_mm
+        part.seen_ns, part.uncertainty_mm = time_ns, self._belt.resolution_mm
         self.in_flight[part.id] = part
         if self._halted or self._pulse_start_mm(part) < self._purged_mm:
-            part.object(self._halted or "restart")
+            part.reject(self._halted or "restart")
             self._land(part, "rejected")
             if not self._halted:
                 self._at(self._pulse_start_mm(part), self._pulse, part)
             return
         if before and position_mm - before.last_lead_mm < part.product.pulse_mm:
-            before.object("too_close")
-            part.object("too_close")
+            before.reject("too_close")
+            part.reject("too_close")
         self._at(position_mm + self._settings.camera_mm, self._reach_camera, part)
         self._at(self._pulse_start_mm(part), self._decide, part)
         self._at(self._actuator_mm(part, -1), self._reach_actuator, part)
@@ -201,15 +202,15 @@ class Tracker:
         elif sensor == "reject_sensor":
             if self._awaiting_bin:
                 self._land(self._awaiting_bin.popleft(), "rejected")
-        elif self._adrift:
-            self._land(self._adrift.popleft(), "passed")
+        elif self._untracked:
+            self._land(self._untracked.popleft(), "passed")
         elif self._awaiting_exit and position_mm >= self._exit_mm(self._awaiting_exit[0], -1):
             self._land(self._awaiting_exit.popleft(), "passed")
         else:
             self._supervisor.trip("unpassed_at_exit")
 
     def _at(self, position_mm: float, action: Callable[[Part], None], part: Part) -> None:
-        heapq.heappush(self._agenda, (position_mm, next(self._order), action, part))
+        heapq.heappush(self._events, (position_mm, next(self._order), action, part))
 
     def _pulse_start_mm(self, part: Part) -> float:
         return part.lead_mm + self._settings.distance_mm - part.product.pulse_mm / 2
@@ -228,12 +229,12 @@ class Tracker:
     def _decide(self, part: Part) -> None:
         lengths = (part.trail_mm - part.lead_mm) / part.product.part_mm
         if lengths < SHORTEST or part.may_be_several:
-            part.object("too_short" if lengths < SHORTEST else "two_parts")
+            part.reject("too_short" if lengths < SHORTEST else "two_parts")
         if part.approved is None:
-            part.object("late")
-        if objection := self._supervisor.objection_to(part):
-            part.object(objection)
-        part.passing = bool(part.approved and not part.objection)
+            part.reject("late")
+        if reject_reason := self._supervisor.reason_to_reject(part):
+            part.reject(reject_reason)
+        part.passing = bool(part.approved and not part.reject_reason)
         # A speck or a spike on the sensor is pulsed away, but may be too small for the reject sensor.
         if not part.passing and self._settings.confirm_mm and lengths >= SHORTEST:
             self._awaiting_bin.append(part)
@@ -260,13 +261,13 @@ class Tracker:
         self._at(self._actuator_mm(part, +1), self._leave_actuator, part)
 
     def _leave_actuator(self, part: Part) -> None:
-        """Hold the decision against what the pin really did, since the gate may have been held up."""
+        """Compare the decision with what the pin really did, since the gate may have been delayed."""
         let_through = self._levels_between(part.at_actuator_ns, self._belt.reached_ns(self._actuator_mm(part, +1)))
         if self._settings.action == "stop":
             let_through = {bool(part.passing)}
         if True not in let_through:
             if part.passing:
-                part.object("late")
+                part.reject("late")
             if part not in self._awaiting_bin:
                 self._land(part, "rejected")
         elif not part.passing:
@@ -275,7 +276,7 @@ class Tracker:
             self._awaiting_exit.append(part)
             self._at(self._exit_mm(part, +1), self._miss_exit, part)
         elif False in let_through:
-            part.object("late")
+            part.reject("late")
             self._land(part, "unknown")
         else:
             self._land(part, "passed")
@@ -299,7 +300,7 @@ class Tracker:
             self._lose(part, "unconfirmed_pass")
 
     def _lose(self, part: Part, alarm: str) -> None:
-        part.object(alarm)
+        part.reject(alarm)
         self._land(part, "unknown")
         self._supervisor.trip(alarm)
 

@@ -1,48 +1,79 @@
-"""What inspection and services say to each other."""
+"""The messages between inspection and services."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
-from models.verdict import Verdict
+from edge.contracts.outcome import NoOrder
+from edge.inspection.preview import Preview
+from models.verdict import Capture, Order, Verdict
 
 
 @dataclass(frozen=True)
-class Load:
-    """Set the camera up for a product, and judge by this recipe. Set-up needs none."""
+class LoadRecipe:
+    """Set the camera up for a product, and judge by this recipe. Set-up needs none. Answered with `Loaded`."""
 
+    request: str
     product: str | None
     recipe: Path | None
 
 
 @dataclass(frozen=True)
-class Look:
-    """Answered with a glimpse of the latest capture, or None."""
+class GetPreview:
+    """Answered with `LatestPreview`."""
+
+    request: str
 
 
-@dataclass(frozen=True)
-class Ask:
-    ticket: str
-    request: Load | Look
+Request: TypeAlias = LoadRecipe | GetPreview
 
 
 @dataclass(frozen=True)
 class Answer:
-    """For the request, shot or claim with this ticket. An exception means that it was refused."""
-
-    ticket: str
-    result: object
+    request: str
+    """The identity of the request that this answers."""
 
 
 @dataclass(frozen=True)
-class Claim:
-    """Answered with the pouch's order, or the reason why it has none."""
+class Loaded(Answer):
+    pass
+
+
+@dataclass(frozen=True)
+class LatestPreview(Answer):
+    preview: Preview | None
+
+
+@dataclass(frozen=True)
+class Shot(Answer):
+    """The capture that a `Shoot` asked the gate for."""
+
+    raw: Capture
+    corrected: Capture | None
+    """None if the calibration does not fit."""
+
+
+@dataclass(frozen=True)
+class Refused(Answer):
+    error: Exception
+
+
+@dataclass(frozen=True)
+class ClaimOrder:
+    """Inspection has read this number on a part. Services answers with `OrderClaimed`."""
 
     part: str
     pouch: str
 
 
 @dataclass(frozen=True)
-class Judged:
+class OrderClaimed:
+    part: str
+    order: Order | NoOrder
+
+
+@dataclass(frozen=True)
+class Inspected:
     part: str
     verdict: Verdict | None
     """None if there was no time left to try."""

@@ -11,12 +11,12 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersi
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edge.mqtt.settings import BrokerSettings
+from edge.config.mqtt import BrokerSettings
 from models.refusal import Refusal
 
-MOST_UNACKNOWLEDGED = 100
+MOST_UNACKNOWLEDGED = 100  # messages in flight, unless the broker allows fewer
 ANSWER_S = 5
-FIRST_ANSWER_S = 1.5  # some older brokers meet MQTT 5 with silence
+FIRST_ANSWER_S = 1.5  # some older brokers never answer an MQTT 5 connection
 
 
 class BrokerAway(Refusal):
@@ -110,10 +110,10 @@ class Connection:
             raise self._away(f"refused the connection ({self._answer})", "Check the user and the password")
 
     def publish(self, topic: str, payload: str, retain: bool = False) -> int:
-        """Returns a ticket, which is in `unacknowledged` until the broker has taken the message."""
-        ticket = self._client.publish(topic, payload, qos=1, retain=retain).mid
-        self.unacknowledged.add(ticket)
-        return ticket
+        """Returns the message's id, which is in `unacknowledged` until the broker has taken the message."""
+        message_id = self._client.publish(topic, payload, qos=1, retain=retain).mid
+        self.unacknowledged.add(message_id)
+        return message_id
 
     def subscribe(self, topics: list[str], receive: Callable[[str, bytes], None]) -> None:
         def received(_: Client, __: object, message: MQTTMessage) -> None:
@@ -122,7 +122,7 @@ class Connection:
         self._client.on_message = received
         self._client.subscribe([(topic, 0) for topic in topics])
 
-    def exchange(self, wait_s: float) -> None:
+    def poll(self, wait_s: float) -> None:
         """Send and receive what is ready, waiting so long for it."""
         alive = self._loop(wait_s)
         if self._refused is not None:
@@ -137,7 +137,7 @@ class Connection:
             return False
 
     def close(self) -> None:
-        """Take leave, so that the broker discards the will."""
+        """Disconnect cleanly, so that the broker discards the last will."""
         self._client.disconnect()
         self.drop()
 
@@ -155,11 +155,11 @@ class Connection:
         self._answer = answer
         self.window = min(self.window, getattr(offer, "ReceiveMaximum", self.window))
 
-    def _published(self, _: Client, __: object, ticket: int, answer: ReasonCode, ___: object) -> None:
+    def _published(self, _: Client, __: object, message_id: int, answer: ReasonCode, ___: object) -> None:
         if answer.is_failure:
             self._refused = answer
         else:
-            self.unacknowledged.discard(ticket)
+            self.unacknowledged.discard(message_id)
 
     def _subscribed(self, _: Client, __: object, ___: int, answers: list[ReasonCode], ____: object) -> None:
         self._refused = next((answer for answer in answers if answer.is_failure), None)

@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.alarms import ALARMS
-from edge.duty import Mode
-from edge.mqtt.messages import State, Statistics
+from edge.contracts.activity import Mode
+from edge.contracts.alarms import ALARMS
+from edge.contracts.counts import Totals
+from edge.contracts.payloads import State, Statistics
 from edge.records import disk
-from edge.records.counts import Totals
-from edge.records.store import Records
+from edge.storage.store import Records
 
 PROCESSOR_TEMPERATURE = Path("/sys/class/thermal/thermal_zone0/temp")  # thousandths of a degree
 

@@ -1,4 +1,4 @@
-"""Tells the plant. Its threads wait on the broker, so that nothing else has to."""
+"""Publishes the state, the statistics and the outbox, in threads of its own, so that a slow broker delays nothing."""
 
 import logging
 import threading
@@ -7,15 +7,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from edge.config import Config
+from edge.config.sections import Config
+from edge.contracts.payloads import STATE_REPEATS_S, Status, topic_of
 from edge.mqtt.connection import Access, BrokerAway, Connection, connect
 from edge.mqtt.figures import Live, post_statistics, read_state
-from edge.mqtt.messages import STATE_REPEATS_S, Status, topic_of
 from edge.records.database import CannotRecord
 from edge.records.outbox import Waiting
-from edge.records.store import Records
-
-__all__ = ["Live", "Publisher"]
+from edge.storage.store import Records
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +22,8 @@ LONGEST_RETRY_S = 5
 LOOK_EVERY_S = 0.05
 STATE_EVERY_S = 0.5
 FORGET_EVERY_S = 1  # each deletion is a write to the SD card; a kill repeats at most this much
-FLUSH_S = 2
-READ_AHEAD = 500
+FLUSH_S = 2  # how long a stopping station waits for the broker
+READ_AHEAD = 500  # messages read from the outbox in one query
 
 
 class Publisher:
@@ -115,7 +113,7 @@ class Publisher:
                 message = unsent.popleft()
                 sent.append((connection.publish(self._topic(message.topic), message.payload), message.sequence))
                 next_send += 1 / self._settings.messages_per_s
-            connection.exchange(LOOK_EVERY_S / 5 if unsent else LOOK_EVERY_S)
+            connection.poll(LOOK_EVERY_S / 5 if unsent else LOOK_EVERY_S)
             while sent and sent[0][0] not in connection.unacknowledged:
                 self._delivered = sent.popleft()[1]
             if not self.connected and (self._delivered > self._forgotten or not (unsent or connection.unacknowledged)):
@@ -133,12 +131,12 @@ class Publisher:
         return content
 
     def _send_status(self, connection: Connection, online: bool) -> None:
-        ticket = connection.publish(self._topic(Status.topic), self._status(online), retain=True)
+        message_id = connection.publish(self._topic(Status.topic), self._status(online), retain=True)
         give_up = time.monotonic() + (self._settings.keepalive_s if online else FLUSH_S / 4)
-        while ticket in connection.unacknowledged:
+        while message_id in connection.unacknowledged:
             if time.monotonic() > give_up:
                 raise BrokerAway(f"The broker {self._settings.broker} does not answer.")
-            connection.exchange(LOOK_EVERY_S)
+            connection.poll(LOOK_EVERY_S)
 
     def _forget_delivered(self) -> None:
         if self._delivered > self._forgotten:

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from edge.mqtt.messages import PAYLOADS
+from edge.contracts.payloads import PAYLOADS
 
 
 def schemas() -> dict[str, object]:

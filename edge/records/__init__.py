@@ -1,1 +1,1 @@
-"""What the station keeps."""
+"""The database, and its tables of parts, batches, alarms, recipes and the audit trail."""

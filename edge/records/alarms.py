@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from edge.alarms import ALARMS
-from edge.mqtt.messages import AlarmEvent
+from edge.contracts.alarms import ALARMS
+from edge.contracts.payloads import AlarmEvent
 from edge.records import clock, disk
 from edge.records.audit import Audit
 from edge.records.batches import open_batch

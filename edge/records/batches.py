@@ -3,7 +3,7 @@
 import secrets
 from datetime import datetime
 
-from edge.mqtt.messages import BatchEvent
+from edge.contracts.payloads import BatchEvent
 from edge.records import clock
 from edge.records.audit import Audit
 from edge.records.counts import read_totals

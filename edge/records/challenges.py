@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from edge.mqtt.messages import ChallengeEvent
-from edge.outcome import Outcome
+from edge.contracts.outcome import Outcome
+from edge.contracts.payloads import ChallengeEvent
 from edge.records import clock
 from edge.records.audit import Audit
 from edge.records.batches import new_identity, open_batch
@@ -28,7 +28,7 @@ class Challenge(Row):
 
 
 def caught(outcome: Outcome) -> bool:
-    """A challenge rejects every part, so only a verdict that came in time and blames the part proves anything."""
+    """A challenge rejects every part, so only a timely verdict that finds a defect in the part proves anything."""
     verdict = outcome.verdict
     if verdict is None or verdict.score is None or verdict.passed or verdict.rig_at_fault:
         return False

@@ -16,11 +16,11 @@ from models.refusal import Refusal
 FILE = "records.sqlite"
 SCHEMA_VERSION = 1
 BUSY_S = 5  # for a local command's write; the station's own threads queue on a lock
-IDLE_READERS = 4
+IDLE_READERS = 4  # connections kept open between queries
 GIVE_WAY_S = 0.001
-PAGE = 50
-STREAMED = 500
-NEWEST = 2**63 - 1
+PAGE = 50  # rows in one page of a list
+STREAMED = 500  # rows that `stream` reads in one query
+NEWEST = 2**63 - 1  # above every row id
 
 
 class CannotRecord(Refusal):
@@ -34,7 +34,7 @@ class Row(BaseModel):
 R = TypeVar("R", bound=Row)
 
 
-class _Using(threading.local):
+class _ThreadConnection(threading.local):
     connection: sqlite3.Connection | None = None
 
 
@@ -43,8 +43,8 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._turn = threading.Lock()
-        self._using = _Using()
+        self._write_lock = threading.Lock()
+        self._using = _ThreadConnection()
         self._readers: list[sqlite3.Connection] = []
         self._closed = False
         try:
@@ -81,7 +81,7 @@ class Database:
             self._writer.executescript(f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT")
 
     def close(self) -> None:
-        with self._turn:
+        with self._write_lock:
             self._closed = True
             while self._readers:
                 self._readers.pop().close()
@@ -93,7 +93,7 @@ class Database:
         if outer is self._writer:
             yield
             return
-        with self._turn:
+        with self._write_lock:
             self._using.connection = self._writer
             try:
                 with self._writer:
@@ -158,7 +158,7 @@ class Database:
             return self._writer.execute(sql, tuple(columns.values())).lastrowid or 0
 
     def insert_many(self, table: str, rows: Sequence[Sequence[object]]) -> None:
-        """As one statement, because each must win the interpreter back from the other threads."""
+        """As one statement, because each statement releases the GIL and must wait to get it back."""
         if rows:
             places = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
             self.execute(f"INSERT INTO {table} VALUES {places}", *chain.from_iterable(rows))

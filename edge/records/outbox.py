@@ -3,8 +3,8 @@
 import secrets
 from typing import NamedTuple
 
-from edge.config import Config
-from edge.mqtt.messages import Queued
+from edge.config.sections import Config
+from edge.contracts.payloads import Queued
 from edge.records import clock
 from edge.records.database import Database
 

@@ -5,23 +5,34 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import Protocol
 
-from edge.duty import Duty, Seen
-from edge.mqtt.messages import RejectEvent
-from edge.outcome import Kept, Outcome
+from edge.contracts.activity import Activity, Seen
+from edge.contracts.counts import Totals
+from edge.contracts.outcome import CapturesSaved, Outcome
+from edge.contracts.payloads import RejectEvent
 from edge.records import clock
 from edge.records.captures import Captures
 from edge.records.challenges import Challenges, caught
-from edge.records.counts import Tally, Totals, read_totals
+from edge.records.counts import Tally, read_totals
 from edge.records.database import Database
-from edge.records.orders import Orders
 from edge.records.outbox import Outbox
 from edge.records.recent import Recent, score_of
 from edge.records.recipes import Recipes
-from edge.records.stored_parts import StoredParts, duty_columns
+from edge.records.stored_parts import StoredParts, activity_columns
 
 IDLE_CHECKPOINT_S = 10  # spares the SD card; with no parts about, an older checkpoint only widens a gap's times
 AWAITING_CAPTURES = 2000  # outcomes without a row, remembered in case their captures follow
+
+
+class OrderClaims(Protocol):
+    """What recording a part needs of the order book, which is a layer above the records."""
+
+    def claiming_parts(self) -> set[str]: ...
+
+    def finish(self, part: str, passed: bool) -> bool: ...
+
+    def review_unclaimed(self, part: str, pouch: str | None) -> None: ...
 
 
 @dataclass
@@ -31,13 +42,13 @@ class Parts:
     _stored: StoredParts
     _captures: Captures
     _challenges: Challenges
-    _orders: Orders
+    _orders: OrderClaims
     _recipes: Recipes
     _recent: Recent
     _only_counted: OrderedDict[str, Outcome] = field(default_factory=OrderedDict)
     _next_checkpoint_s: float = 0
 
-    def record(self, events: Sequence[Seen | Outcome | Kept]) -> None:
+    def record(self, events: Sequence[Seen | Outcome | CapturesSaved]) -> None:
         """A part's `Seen` comes before its `Outcome`, and each comes once. After `CannotRecord`, offer them again."""
         if not events and time.monotonic() < self._next_checkpoint_s:
             return
@@ -46,7 +57,7 @@ class Parts:
             tally = Tally()
             outcomes = self._move(seen, [event for event in events if isinstance(event, Outcome)], tally)
             self._finish(outcomes, tally)
-            self._keep([event for event in events if isinstance(event, Kept)])
+            self._keep([event for event in events if isinstance(event, CapturesSaved)])
             tally.write(self._database)
             self._database.execute(
                 "UPDATE runs SET checkpoint = ?, last_part = coalesce(?, last_part) "
@@ -65,57 +76,61 @@ class Parts:
         """Nothing more will be heard of the parts in flight, so their fate is unknown. Returns how many."""
         with self._database.transaction():
             in_flight = self._in_flight()
-            self.record([Outcome(part, duty, clock.now(), "unknown", (reason,)) for part, duty in in_flight.items()])
+            self.record(
+                [Outcome(part, activity, clock.now(), "unknown", (reason,)) for part, activity in in_flight.items()]
+            )
             recipe = self._recipes.active()
-            for part in self._orders.claiming_parts():  # its claim was durable before its `Seen`: it is in the gap
-                duty = Duty("batch", recipe.version if recipe else None)
-                self._stored.add(Outcome(part, duty, clock.now(), "unknown", (reason,)))
+            for part in self._orders.claiming_parts():  # its claim was stored, but its `Seen` was not
+                activity = Activity("batch", recipe.version if recipe else None)
+                self._stored.add(Outcome(part, activity, clock.now(), "unknown", (reason,)))
                 self._orders.finish(part, passed=False)
         return len(in_flight)
 
-    def _in_flight(self) -> dict[str, Duty]:
+    def _in_flight(self) -> dict[str, Activity]:
         rows = self._database.query("SELECT * FROM in_flight ORDER BY length(part), part")
-        return {part: Duty(*duty) for part, *duty in rows}
+        return {part: Activity(*activity) for part, *activity in rows}
 
     def _move(self, seen: list[Seen], outcomes: list[Outcome], tally: Tally) -> list[Outcome]:
-        """Take parts into flight and out of it. A part counts under the duty in which it was seen."""
+        """Take parts into flight and out of it. A part counts under the activity in which it was seen."""
         before = self._in_flight()
-        duties = before | {each.part: each.duty for each in seen}
-        outcomes = [each for each in outcomes if each.part in duties or not self._stored.has(each.part)]
-        unannounced = [Seen(each.part, each.duty) for each in outcomes if each.part not in duties]
+        activities = before | {each.part: each.activity for each in seen}
+        outcomes = [each for each in outcomes if each.part in activities or not self._stored.has(each.part)]
+        unannounced = [Seen(each.part, each.activity) for each in outcomes if each.part not in activities]
         self._count_seen(seen + unannounced, tally)
         finished = {each.part for each in outcomes}
         self._database.execute_many(
             "INSERT INTO in_flight VALUES (?, ?, ?, ?, ?)",
-            [(each.part, *duty_columns(each.duty).values()) for each in seen if each.part not in finished],
+            [(each.part, *activity_columns(each.activity).values()) for each in seen if each.part not in finished],
         )
         self._database.execute_many(
             "DELETE FROM in_flight WHERE part = ?", [(part,) for part in finished & set(before)]
         )
         return [
-            each if duties.get(each.part, each.duty) == each.duty else replace(each, duty=duties[each.part])
+            each
+            if activities.get(each.part, each.activity) == each.activity
+            else replace(each, activity=activities[each.part])
             for each in outcomes
         ]
 
     def _count_seen(self, seen: list[Seen], tally: Tally) -> None:
-        for duty, group in groupby(seen, lambda each: each.duty):
+        for activity, group in groupby(seen, lambda each: each.activity):
             parts = [each.part for each in group]
-            tally.add(duty, "seen", len(parts))
-            if duty.mode == "challenge" and duty.challenge:
-                self._challenges.count(duty.challenge, seen=len(parts))
-            if duty.mode == "batch" and duty.batch:
-                self._extend_stretch(duty, parts)
+            tally.add(activity, "seen", len(parts))
+            if activity.mode == "challenge" and activity.challenge:
+                self._challenges.count(activity.challenge, seen=len(parts))
+            if activity.mode == "batch" and activity.batch:
+                self._extend_stretch(activity, parts)
 
-    def _extend_stretch(self, duty: Duty, parts: list[str]) -> None:
+    def _extend_stretch(self, activity: Activity, parts: list[str]) -> None:
         """Which version judged which parts, also of those that are only counted."""
         run = parts[0].rpartition("-")[0]
         if not self._database.execute(
             "UPDATE stretches SET last_part = ?, parts = parts + ? "
             "WHERE id = (SELECT max(id) FROM stretches) AND batch = ? AND run = ? AND recipe IS ?",
-            *(parts[-1], len(parts), duty.batch, run, duty.recipe),
+            *(parts[-1], len(parts), activity.batch, run, activity.recipe),
         ):
             sql = "INSERT INTO stretches VALUES (NULL, ?, ?, ?, ?, ?, ?)"
-            self._database.execute(sql, duty.batch, run, duty.recipe, parts[0], parts[-1], len(parts))
+            self._database.execute(sql, activity.batch, run, activity.recipe, parts[0], parts[-1], len(parts))
 
     def _finish(self, outcomes: list[Outcome], tally: Tally) -> None:
         if not outcomes:
@@ -123,27 +138,27 @@ class Parts:
         claiming = self._orders.claiming_parts()
         pictured = self._captures.among([each.part for each in outcomes])
         for outcome in outcomes:
-            duty, passed = outcome.duty, outcome.fate == "passed"
-            tally.add(duty, outcome.fate)
+            activity, passed = outcome.activity, outcome.fate == "passed"
+            tally.add(activity, outcome.fate)
             for reason in set(outcome.reasons):
-                tally.add(duty, reason, is_reason=True)
+                tally.add(activity, reason, is_reason=True)
             if outcome.waived:
-                tally.add(duty, "waived")
-            rejected = duty.mode == "batch" and not passed
+                tally.add(activity, "waived")
+            rejected = activity.mode == "batch" and not passed
             claims = outcome.part in claiming
-            if rejected or claims or duty.mode == "challenge" or outcome.pouch or outcome.part in pictured:
+            if rejected or claims or activity.mode == "challenge" or outcome.pouch or outcome.part in pictured:
                 self._stored.add(outcome)
             else:
                 self._remember(outcome)
             if claims:
                 if self._orders.finish(outcome.part, passed):
-                    tally.add(duty, "rescans")
-            elif rejected and (outcome.pouch or self._recipes.needs_order(duty.recipe)):
+                    tally.add(activity, "rescans")
+            elif rejected and (outcome.pouch or self._recipes.needs_review(activity.recipe)):
                 self._orders.review_unclaimed(outcome.part, outcome.pouch)
             if rejected:
                 self._announce(outcome)
-            if duty.mode == "challenge" and duty.challenge and caught(outcome):
-                self._challenges.count(duty.challenge, caught=1)
+            if activity.mode == "challenge" and activity.challenge and caught(outcome):
+                self._challenges.count(activity.challenge, caught=1)
         self._add_to_trend(outcomes)
 
     def _announce(self, outcome: Outcome) -> None:
@@ -151,8 +166,8 @@ class Parts:
             RejectEvent,
             at=outcome.at,
             part=outcome.part,
-            batch=outcome.duty.batch,
-            recipe_version=outcome.duty.recipe,
+            batch=outcome.activity.batch,
+            recipe_version=outcome.activity.recipe,
             fate=outcome.fate,
             reasons=outcome.reasons,
             score=score_of(outcome),
@@ -161,8 +176,8 @@ class Parts:
     def _add_to_trend(self, outcomes: list[Outcome]) -> None:
         minutes: dict[tuple[str, int], list[Outcome]] = defaultdict(list)
         for outcome in outcomes:
-            if outcome.duty.mode == "batch" and outcome.duty.batch:
-                minutes[outcome.duty.batch, int(outcome.at.timestamp() // 60)].append(outcome)
+            if outcome.activity.mode == "batch" and outcome.activity.batch:
+                minutes[outcome.activity.batch, int(outcome.at.timestamp() // 60)].append(outcome)
         for (batch, minute), parts in minutes.items():
             passed = [score_of(each) for each in parts if each.fate == "passed"]
             scores = [score for score in passed if score is not None]
@@ -178,7 +193,7 @@ class Parts:
         if len(self._only_counted) > AWAITING_CAPTURES:
             self._only_counted.popitem(last=False)
 
-    def _keep(self, kept: list[Kept]) -> None:
+    def _keep(self, kept: list[CapturesSaved]) -> None:
         for each in kept:
             for file in each.files:
                 self._captures.add(each.part, file)

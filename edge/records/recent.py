@@ -9,21 +9,13 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from edge.duty import Fate, Mode
-from edge.outcome import Outcome
-from edge.records.database import Row
+from edge.contracts.activity import Fate, Mode
+from edge.contracts.counts import Latency
+from edge.contracts.outcome import Outcome
 
 PARTS_REMEMBERED = 10_000
 RATE_WINDOW_S = 10.0
 SHORTEST_WINDOW_S = 0.1  # parts are recorded about this often
-
-
-class Latency(Row):
-    """From a part's arrival at the camera until the gate had its verdict."""
-
-    median_ms: float
-    p99_ms: float
-    max_ms: float
 
 
 class RecentPart(NamedTuple):
@@ -45,7 +37,7 @@ class Recent:
         now = time.monotonic()
         with self._lock:
             self._parts.extend(
-                RecentPart(now, each.part, each.duty.mode, each.fate, score_of(each), each.latency_ms)
+                RecentPart(now, each.part, each.activity.mode, each.fate, score_of(each), each.latency_ms)
                 for each in outcomes
             )
 

@@ -1,8 +1,8 @@
-"""Which recipe has been in use, since when and on whose word."""
+"""Which recipe has been in use, since when, and who chose it."""
 
 from datetime import datetime
 
-from edge.mqtt.messages import RecipeEvent
+from edge.contracts.payloads import RecipeEvent
 from edge.records import clock
 from edge.records.audit import Audit
 from edge.records.database import NEWEST, PAGE, Database, Row
@@ -61,5 +61,6 @@ class Recipes:
         sql = "SELECT * FROM activations WHERE id < ? ORDER BY id DESC LIMIT ?"
         return self._database.rows(StoredRecipe, sql, before or NEWEST, limit)
 
-    def needs_order(self, version: str | None) -> bool:
+    def needs_review(self, version: str | None) -> bool:
+        """`Manifest.needs_review` of a version that has been in use."""
         return bool(self._database.value("SELECT needs_order FROM activations WHERE version = ? LIMIT 1", version))

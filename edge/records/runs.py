@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from edge.mqtt.messages import GapEvent
+from edge.contracts.payloads import GapEvent
 from edge.records import clock
 from edge.records.batches import open_batch
 from edge.records.database import Database, Row

@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import Json, TypeAdapter
 
-from edge.duty import Duty, Fate, Mode
-from edge.outcome import Outcome
+from edge.contracts.activity import Activity, Fate, Mode
+from edge.contracts.outcome import Outcome
 from edge.records import clock
 from edge.records.captures import Captures
 from edge.records.database import NEWEST, PAGE, Database, Row
@@ -22,7 +22,7 @@ from edge.records.recent import score_of
 from models.verdict import Order, Verdict
 
 REJECT = "fate != 'passed' AND mode = 'batch'"
-EXAMPLES_CONSIDERED = 5000
+EXAMPLES_CONSIDERED = 5000  # the latest rejects, so that a report's time has a bound
 
 _PICTURED = "EXISTS (SELECT 1 FROM captures WHERE captures.part = parts.part)"
 
@@ -56,7 +56,7 @@ class StoredParts:
             part=outcome.part,
             at=clock.stamp(outcome.at),
             synchronised=clock.synchronised(),
-            **duty_columns(outcome.duty),
+            **activity_columns(outcome.activity),
             fate=outcome.fate,
             reasons=json.dumps(outcome.reasons),
             score=score_of(outcome),
@@ -111,8 +111,8 @@ class StoredParts:
         return StoredPart.model_validate(dict(row) | {"verdict": verdict, "files": self._captures.of(row["part"])})
 
 
-def duty_columns(duty: Duty) -> dict[str, str | None]:
-    return {"mode": duty.mode, "recipe": duty.recipe, "batch": duty.batch, "challenge": duty.challenge}
+def activity_columns(activity: Activity) -> dict[str, str | None]:
+    return {"mode": activity.mode, "recipe": activity.recipe, "batch": activity.batch, "challenge": activity.challenge}
 
 
 def order_json(order: Order) -> str:

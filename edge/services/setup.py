@@ -7,20 +7,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from edge.config.devices import calibration_path
+from edge.config.sections import require_name
 from edge.gate.exposures import phases
-from edge.inspection.glimpse import Glimpse
-from edge.rig import calibration_path
-from edge.services.station import Station, require_name
+from edge.inspection.messages import Shot
+from edge.inspection.preview import Preview
+from edge.services.station import Station
 from hw.calibration import Calibration
 from hw.errors import HardwareError
 from hw.images import find_images, write_image
+from hw.whole_file import write_whole
 from models.refusal import Refusal
 from models.verdict import Capture
-from models.whole_file import write_whole
 
 Reference: TypeAlias = Literal["dark", "white"]
 
-REFERENCE_CAPTURES = 8
+REFERENCE_CAPTURES = 8  # averaged, which cuts a reference's noise to about a third
+SHOT_PATIENCE_S = 2  # beyond the capture's own duration
 MAX_TEACHING_CAPTURES = 5000  # in one folder
 PLAIN_FOLDERS = ("good", "empty")
 
@@ -35,7 +38,7 @@ class Setup:
 
     @property
     def collecting(self) -> str | None:
-        folder = self._station.exchange.duty.collect
+        folder = self._station.control.activity.collect
         return folder.name if folder else None
 
     @property
@@ -45,15 +48,15 @@ class Setup:
     @property
     def travel_mm(self) -> float | None:
         """Since the latest part reached the sensor. Stop it at the actuator, and this is `gate.distance_mm`."""
-        return self._station.exchange.travel_mm
+        return self._station.control.travel_mm
 
-    def live_view(self) -> Glimpse | None:
+    def live_view(self) -> Preview | None:
         """A fresh capture while no parts come, and otherwise the latest part."""
         station = self._station
         if station.setup_product and not station.alarms.faults:
             with suppress(Refusal):
                 self._shoot(lit=True)
-        return self._station.latest()
+        return self._station.preview()
 
     def counts(self) -> Counter[str]:
         """How many teaching captures the product has under each label."""
@@ -66,9 +69,9 @@ class Setup:
     def capture(self, label: str) -> None:
         """Keep what lies under the camera now."""
         folder, shot = self._folder(label), self._shoot(lit=True)
-        if len(shot) < 2:
+        if shot.corrected is None:
             raise Refusal("The calibration does not fit this camera and product. Calibrate first.")
-        write_image(folder / secrets.token_hex(6), shot[1])
+        write_image(folder / secrets.token_hex(6), shot.corrected)
 
     def discard(self, label: str, user: str) -> None:
         captures = find_images(self._folder(label, to_add=False))
@@ -77,14 +80,14 @@ class Setup:
             path.unlink(missing_ok=True)
 
     def stop_when_full(self) -> None:
-        folder = self._station.exchange.duty.collect
+        folder = self._station.control.activity.collect
         if folder and _is_full(folder):
             self.collect(None)
 
     def take_reference(self, kind: Reference) -> None:
         """For dark, the station's lamps stay off; cover the lens against others. For white, a target fills the view."""
         product = self._product()
-        self._references[product, kind] = [self._shoot(lit=kind == "white")[0] for _ in range(REFERENCE_CAPTURES)]
+        self._references[product, kind] = [self._shoot(lit=kind == "white").raw for _ in range(REFERENCE_CAPTURES)]
 
     def calibrate(self, field_width_mm: float | None, user: str) -> None:
         station, product = self._station, self._product()
@@ -116,15 +119,15 @@ class Setup:
             )
         return folder
 
-    def _shoot(self, lit: bool) -> list[Capture]:
+    def _shoot(self, lit: bool) -> Shot:
         config = self._station.config
         if config.only_parts_trigger:
             raise Refusal("Only parts trigger this camera. Add pins.trigger, or let it run free for this.")
-        if self._station.exchange.in_flight:
+        if self._station.control.in_flight:
             raise Refusal("Parts are passing the camera. Stop the feed, and let the belt run empty.")
         duration_ns = sum(phase.duration_ns for phase in phases(config, config.product_named(self._product())))
         with self._shooting:  # the gate takes one shot at a time
-            return self._station.exchange.shoot(lit, patience_s=2 + duration_ns / 1e9)
+            return self._station.control.shoot(lit, patience_s=SHOT_PATIENCE_S + duration_ns / 1e9)
 
 
 def _is_full(folder: Path) -> bool:

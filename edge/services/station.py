@@ -1,28 +1,25 @@
 """What people can do with a running station. Any thread may call; what cannot be done raises Refusal."""
 
 import logging
-import re
 import secrets
 import threading
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Protocol
 
-from edge.config import NAME_PATTERN, Config
-from edge.duty import Duty, Mode
-from edge.inspection.glimpse import Glimpse
-from edge.inspection.messages import Load, Look
-from edge.order_folder import OrderFolder
+from edge.config.sections import Config, require_name
+from edge.contracts.activity import Activity, Mode
+from edge.inspection.preview import Preview
+from edge.orders.folder import OrderFolder
 from edge.records.database import CannotRecord
-from edge.records.shelf import Shelf
-from edge.records.store import Records
-from edge.rig import line_port
-from edge.services.alarm_board import AlarmBoard
-from edge.services.exchange import Exchange
-from edge.services.watch import RecipeWatch
+from edge.services.active_alarms import ActiveAlarms
+from edge.services.line_control import LineControl
+from edge.services.monitor import LineMonitor
+from edge.storage.recipe_files import RecipeFiles
+from edge.storage.store import Records
 from hw.errors import HardwareError
-from hw.sim.wire import Wire
 from models.inspector import Inspector
 from models.recipe import Manifest, Recipe, read_recipe
 from models.refusal import Refusal
@@ -30,15 +27,23 @@ from models.refusal import Refusal
 log = logging.getLogger(__name__)
 
 STATION_USER = "(station)"
-DRAIN_S = 3
+DRAIN_S = 3  # for the parts in flight to land, before a change
+
+
+class Operator(Protocol):
+    """Stands in for the person at the belt, where there is none."""
+
+    def feed_challenge_parts(self, parts: int) -> None: ...
+
+    def mark_stopped_pouch(self) -> None: ...
 
 
 class Station:
-    def __init__(self, config: Config, records: Records) -> None:
-        """Starts the gate and inspection. The line stays idle until `take_up_work`."""
-        self.config, self.records = config, records
-        self.shelf, self.alarms = Shelf(config.station.data), AlarmBoard(records)
-        self.order_folder = OrderFolder(config.station.orders, records) if config.station.orders else None
+    def __init__(self, config: Config, records: Records, operator: Operator | None = None) -> None:
+        """Starts the gate and inspection. The line stays idle until `resume_work`."""
+        self.config, self.records, self._operator = config, records, operator
+        self.recipe_files, self.alarms = RecipeFiles(config.station.data), ActiveAlarms(records)
+        self.order_folder = OrderFolder(config.station.orders, records.orders) if config.station.orders else None
         self.manifest: Manifest | None = None
         """Of the recipe in use. None if there is none, or it could not be loaded."""
 
@@ -46,21 +51,20 @@ class Station:
         self._lock = threading.RLock()
         run = secrets.token_hex(6)
         could_pass = config.gate.wiring == "reject" or records.batches.current() is not None
-        # A killed gate may have left the actuator on, or a fault untold. A strip waits for a person in any case.
+        # A killed gate may have left the actuator on, or a fault unreported. A strip waits for a person in any case.
         if records.runs.begin(run) and could_pass and config.gate.action == "pulse":
             self.alarms.begin("unchecked_stop")
             self.alarms.store()
-        self.exchange = Exchange(config, records, self.alarms, run)
+        self.control = LineControl(config, records, self.alarms, run)
 
     @property
     def mode(self) -> Mode:
-        return self.exchange.duty.mode
+        return self.control.activity.mode
 
-    def latest(self) -> Glimpse | None:
-        latest: Glimpse | None = self.exchange.ask(Look())
-        return latest
+    def preview(self) -> Preview | None:
+        return self.control.preview()
 
-    def take_up_work(self) -> None:
+    def resume_work(self) -> None:
         """Go on where the last run ended, with the configured recipe if it is a new one."""
         with self._lock:
             if path := self.config.station.recipe:
@@ -90,7 +94,8 @@ class Station:
             self._require_production()
             with self._paused():
                 self.records.challenges.start(parts, user)
-            self._lend_a_hand("challenge", parts)
+            if self._operator:
+                self._operator.feed_challenge_parts(parts)
 
     def end_challenge(self, user: str) -> bool:
         """Whether every part was seen and caught. If not, that is a fault."""
@@ -109,8 +114,9 @@ class Station:
         with self._lock:
             if "strip_stopped" in seen and "strip_stopped" in self.alarms.active:
                 self.alarms.clear("strip_stopped", user, why)
-                self._lend_a_hand("mark")
-                self.exchange.resume_strip()
+                if self._operator:
+                    self._operator.mark_stopped_pouch()
+                self.control.resume_strip()
             for code in self.alarms.faults:
                 if code in seen:
                     self.alarms.clear(code, user, why)
@@ -123,20 +129,20 @@ class Station:
         require_name(name)
         Inspector(recipe).prove()
         with self._lock:
-            known = self.shelf.path(recipe.version).exists()
-            self.shelf.put(recipe)
+            known = self.recipe_files.path(recipe.version).exists()
+            self.recipe_files.put(recipe)
             try:
                 self._switch(name, recipe, user, why)
             except Refusal:
                 if not known:
-                    self.shelf.path(recipe.version).unlink()
+                    self.recipe_files.path(recipe.version).unlink()
                 raise
 
     def choose_recipe(self, name: str, version: str, user: str, why: str = "") -> None:
         with self._lock:
             if (name, version) not in {(known.name, known.version) for known in self.records.recipes.all()}:
                 raise Refusal("This station has no such recipe. Deploy it first.")
-            self._switch(name, read_recipe(self.shelf.path(version)), user, why)
+            self._switch(name, read_recipe(self.recipe_files.path(version)), user, why)
 
     def roll_back(self, user: str, why: str = "") -> None:
         with self._lock:
@@ -179,14 +185,14 @@ class Station:
 
     def load(self, product: str | None, recipe: Path | None) -> None:
         try:
-            self.exchange.ask(Load(product, recipe))
+            self.control.load(product, recipe)
         except HardwareError as error:
             raise Refusal(str(error)) from error
 
-    def keep_house(self) -> None:
-        """The slow chores. Call it about twice a second."""
-        if (seen := self.exchange.reset_pressed_for) is not None:
-            self.exchange.reset_pressed_for = None
+    def do_housekeeping(self) -> None:
+        """The work that is too slow for the recording loop. Call it about twice a second."""
+        if (seen := self.control.reset_pressed_for) is not None:
+            self.control.reset_pressed_for = None
             self.clear_alarms("(reset button)", seen=seen)
         if self.order_folder:
             self.order_folder.poll()
@@ -194,9 +200,9 @@ class Station:
         warnings = self.records.tidy()
         warnings["clock_unsynchronised"] &= self.config.simulation is None  # simulated parts need no true time
         self.alarms.warn(warnings)
-        if watch := self.exchange.watch:
-            self.alarms.warn(watch.drift.warnings())
-        if self._lock.acquire(blocking=False):  # a recipe may be loading, and the chores must go on
+        if monitor := self.control.recorder.monitor:
+            self.alarms.warn(monitor.drift.warnings())
+        if self._lock.acquire(blocking=False):  # a recipe may be loading, and housekeeping must go on
             try:
                 self._start_automatic_batch()
             finally:
@@ -204,17 +210,12 @@ class Station:
 
     def close(self) -> None:
         with self._lock:
-            self.exchange.drain(DRAIN_S)
-            self.exchange.close()
+            self.control.drain(DRAIN_S)
+            self.control.close()
             with suppress(CannotRecord):  # then the next run finds that this one did not end
                 self.alarms.store()
-                if self.exchange.all_recorded and self.exchange.failure is None:
+                if self.control.recorder.all_recorded and self.control.failure is None:
                     self.records.runs.end()
-
-    def _lend_a_hand(self, *task: object) -> None:
-        """Do what the person would do at the belt, since nobody can reach a simulated one."""
-        if self.config.simulation:
-            Wire.to_line(line_port(self.config), *task).close()
 
     def _start_automatic_batch(self) -> None:
         pattern = self.config.station.automatic_lot
@@ -251,39 +252,39 @@ class Station:
 
     def _load_recipe(self, name: str, recipe: Recipe) -> None:
         self.manifest = None
-        self.load(name, self.shelf.path(recipe.version))
-        self.exchange.watch = RecipeWatch(recipe.manifest, self.config.product_named(name).views)
+        self.load(name, self.recipe_files.path(recipe.version))
+        self.control.recorder.monitor = LineMonitor(recipe.manifest, self.config.product_named(name).views)
         self.manifest = recipe.manifest
 
     def _load_active(self) -> None:
         self.manifest = None
         if active := self.records.recipes.active():
             try:
-                self._load_recipe(active.name, read_recipe(self.shelf.path(active.version)))
+                self._load_recipe(active.name, read_recipe(self.recipe_files.path(active.version)))
             except Refusal as refusal:
                 log.error("%s", refusal)
                 self.alarms.begin("camera_failed" if isinstance(refusal.__cause__, HardwareError) else "recipe_failed")
 
     @contextmanager
     def _paused(self) -> Iterator[None]:
-        self.exchange.drain(DRAIN_S)
+        self.control.drain(DRAIN_S)
         try:
             yield
         finally:
             self._assign()
 
     def _assign(self, collect: Path | None = None) -> None:
-        """The duty follows from the records, so that a restart finds the same one."""
+        """The activity follows from the records, so that a restart finds the same one."""
         active, batch = self.records.recipes.active(), self.records.batches.current()
         challenge = self.records.challenges.current()
         if self.setup_product:
-            self.exchange.assign(Duty("setup", collect=collect), self.setup_product)
+            self.control.assign(Activity("setup", collect=collect), self.setup_product)
         elif active and self.manifest:
             mode: Mode = "challenge" if challenge else "batch" if batch else "idle"
-            duty = Duty(mode, active.version, batch.id if batch else None, challenge.id if challenge else None)
-            self.exchange.assign(duty, active.name)
+            activity = Activity(mode, active.version, batch.id if batch else None, challenge.id if challenge else None)
+            self.control.assign(activity, active.name)
         else:
-            self.exchange.assign(Duty(), None)
+            self.control.assign(Activity(), None)
 
     def _require_production(self) -> None:
         self._require_no_challenge()
@@ -295,8 +296,3 @@ class Station:
     def _require_no_challenge(self) -> None:
         if self.records.challenges.current():
             raise Refusal("A challenge test is running. End it first.")
-
-
-def require_name(name: str) -> None:
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise Refusal(f"{name[:80]!r} is not a usable name. Use up to 64 letters, digits, spaces, dots and hyphens.")

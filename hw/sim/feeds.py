@@ -34,7 +34,7 @@ class Supply:
     views: tuple[Path, ...]
 
 
-class Feed:
+class PartFeed:
     """Prepares parts in a thread of its own, so that the belt never waits for a picture."""
 
     def __init__(self, empty: Path, supplies: Iterator[Supply], bad_supplies: Iterator[Supply]) -> None:
@@ -77,7 +77,7 @@ class Spool:
         return Supply(specimen.pouch or specimen.defect or "good", specimen.defect is not None, views)
 
 
-def replayed(folder: Path, spool: Spool, seed: int) -> Feed:
+def replayed(folder: Path, spool: Spool, seed: int) -> PartFeed:
     """Every photograph once, in a shuffled order, again and again. Those in a folder named `good` are good."""
     supplies, size = [], 0
     for path in find_images(folder):
@@ -93,10 +93,10 @@ def replayed(folder: Path, spool: Spool, seed: int) -> Feed:
         raise HardwareError(f"{folder} holds no photographs to replay. Name a folder of images.")
     random.Random(seed).shuffle(supplies)
     empty = spool.keep(np.zeros_like(np.load(supplies[0].views[0])))
-    return Feed(empty, itertools.cycle(supplies), itertools.cycle([one for one in supplies if one.defective]))
+    return PartFeed(empty, itertools.cycle(supplies), itertools.cycle([one for one in supplies if one.defective]))
 
 
-def simulated_capsules(spool: Spool, seed: int, defect_rate: float, views: int) -> Feed:
+def simulated_capsules(spool: Spool, seed: int, defect_rate: float, views: int) -> PartFeed:
     product = capsules.CapsuleProduct(seed)
 
     def render(rate: float) -> Iterator[Supply]:
@@ -105,10 +105,10 @@ def simulated_capsules(spool: Spool, seed: int, defect_rate: float, views: int) 
             defect = str(rng.choice(capsules.DEFECTS)) if rng.random() < rate else None
             yield spool.pass_through(product.specimen(rng, defect, views))
 
-    return Feed(spool.keep(product.empty(np.random.default_rng(seed))), render(defect_rate), render(1))
+    return PartFeed(spool.keep(product.empty(np.random.default_rng(seed))), render(defect_rate), render(1))
 
 
-def simulated_pouches(spool: Spool, seed: int, error_rate: float, orders: Path) -> Feed:
+def simulated_pouches(spool: Spool, seed: int, error_rate: float, orders: Path) -> PartFeed:
     """Plays the pharmacy system too: each strip's orders are renamed into the station's folder."""
     pharmacy = pouches.Pharmacy(seed)
     strips = itertools.count(time.time_ns() // 10**8 % 10**9)  # numbers that an earlier line has not used
@@ -128,4 +128,4 @@ def simulated_pouches(spool: Spool, seed: int, error_rate: float, orders: Path) 
             time.sleep(ORDERS_LEAD_S)
             yield from map(spool.pass_through, packed)
 
-    return Feed(spool.keep(pharmacy.empty(np.random.default_rng(seed))), render(error_rate), render(1))
+    return PartFeed(spool.keep(pharmacy.empty(np.random.default_rng(seed))), render(error_rate), render(1))

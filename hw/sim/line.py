@@ -16,7 +16,7 @@ BOUNCE_MM = 0.2
 
 
 @dataclass(frozen=True)
-class Layout:
+class LineGeometry:
     """Distances run along the belt from the part sensor."""
 
     wiring: Literal["accept", "reject"]
@@ -63,14 +63,14 @@ class Line:
 
     def __init__(
         self,
-        layout: Layout,
+        geometry: LineGeometry,
         now_ns: int,
         feed: Callable[[], LinePart | None],
         to_bin: Callable[[LinePart, bool], None],
     ) -> None:
         """`feed` gives the next part, if it has one. `to_bin` learns whether a part fell in the good bin."""
-        self._layout, self._feed, self._to_bin = layout, feed, to_bin
-        self._mm_per_ns = layout.speed_mm_s / 1e9
+        self._geometry, self._feed, self._to_bin = geometry, feed, to_bin
+        self._mm_per_ns = geometry.speed_mm_s / 1e9
         self._agenda: list[tuple[float, int, Callable[[], None]]] = []
         self._order, self._numbers = itertools.count(), itertools.count(1)
         self.outputs: dict[str, bool] = {}
@@ -87,8 +87,8 @@ class Line:
         self.stuck_actuator: bool | None = None
         self.edges: list[Edge] = []
         self.exposures: list[Exposed] = []
-        if layout.encoder_mm:
-            self._at(layout.encoder_mm, lambda: self._turn_encoder(1))
+        if geometry.encoder_mm:
+            self._at(geometry.encoder_mm, lambda: self._turn_encoder(1))
 
     @property
     def moving(self) -> bool:
@@ -115,11 +115,11 @@ class Line:
             return
         self.outputs[name] = active
         if name == "heartbeat" and active:
-            self._relay_drops_ns = self.now_ns + round(self._layout.relay_ms * 1e6)
+            self._relay_drops_ns = self.now_ns + round(self._geometry.relay_ms * 1e6)
         elif name == "trigger" and active:
             self._expose()
         elif name == "fault" and not active:
-            self._take_off(self._layout.distance_mm)  # the remedy that every fault asks of whoever clears it
+            self._take_off(self._geometry.distance_mm)  # the remedy that every fault asks of whoever clears it
         self._drive()
 
     def set_input(self, name: str, active: bool) -> None:
@@ -134,12 +134,12 @@ class Line:
     def mark_stopped_pouch(self) -> None:
         """What an operator does at a stopped strip: the pouch nearest to the actuator is taken out."""
         if self.on_belt:
-            self._remove(self._nearest(self._layout.distance_mm), good=False)
+            self._remove(self._nearest(self._geometry.distance_mm), good=False)
 
     def empty_by_hand(self) -> None:
         """At the end of a run, the parts beyond the actuator go in the good bin."""
         for part in list(self.on_belt):
-            sorted_good = self.position_mm - part.lead_mm > self._layout.distance_mm
+            sorted_good = self.position_mm - part.lead_mm > self._geometry.distance_mm
             self._remove(part, good=sorted_good)
 
     @property
@@ -149,14 +149,16 @@ class Line:
     @property
     def _lets_through(self) -> bool:
         energised = self.outputs.get("actuator", False) and self._relay_closed
-        return (energised if self.stuck_actuator is None else self.stuck_actuator) == (self._layout.wiring == "accept")
+        return (energised if self.stuck_actuator is None else self.stuck_actuator) == (
+            self._geometry.wiring == "accept"
+        )
 
     def _drive(self) -> None:
-        held = self.outputs.get("hold") or (self._layout.stops_strip and not self._lets_through)
+        held = self.outputs.get("hold") or (self._geometry.stops_strip and not self._lets_through)
         driven = self._relay_closed and not held and not self._stopped_by_operator
         if driven != self._driven:
             self._driven = driven
-            self._stops_at_mm = math.inf if driven else self.position_mm + self._layout.coast_mm
+            self._stops_at_mm = math.inf if driven else self.position_mm + self._geometry.coast_mm
             self.set_input("at_speed", driven)
 
     def _move_until(self, time_ns: int) -> None:
@@ -173,26 +175,26 @@ class Line:
 
     def _turn_encoder(self, pulse: int) -> None:
         self.edges += [Edge(self.now_ns, "encoder", True), Edge(self.now_ns, "encoder", False)]
-        self._at((pulse + 1) * (self._layout.encoder_mm or 0), lambda: self._turn_encoder(pulse + 1))
+        self._at((pulse + 1) * (self._geometry.encoder_mm or 0), lambda: self._turn_encoder(pulse + 1))
 
     def _load(self) -> None:
         part = self.by_hand.popleft() if self.by_hand else self._feed() if self.outputs.get("ready", True) else None
         if part is None:
             return
-        layout, lead_mm = self._layout, self.position_mm
+        geometry, lead_mm = self._geometry, self.position_mm
         part.lead_mm, self._next_part_mm = lead_mm, lead_mm + part.pitch_mm
         part.number, part.sensed_ns = next(self._numbers), self.now_ns
         self.on_belt.append(part)
         self._cover("sensor", part)
-        if not layout.triggered_by_pin:
-            self._at(lead_mm + layout.camera_mm, self._expose)
-        if not layout.stops_strip:
-            self._at(lead_mm + layout.distance_mm, lambda: self._sort(part))
-        if layout.exit_mm:
+        if not geometry.triggered_by_pin:
+            self._at(lead_mm + geometry.camera_mm, self._expose)
+        if not geometry.stops_strip:
+            self._at(lead_mm + geometry.distance_mm, lambda: self._sort(part))
+        if geometry.exit_mm:
             self._at(
-                lead_mm + layout.exit_mm, lambda: self._cover("exit_sensor", part) if part in self.on_belt else None
+                lead_mm + geometry.exit_mm, lambda: self._cover("exit_sensor", part) if part in self.on_belt else None
             )
-        self._at(lead_mm + layout.good_bin_mm, lambda: self._remove(part, good=True))
+        self._at(lead_mm + geometry.good_bin_mm, lambda: self._remove(part, good=True))
 
     def _cover(self, sensor: str, part: LinePart) -> None:
         def change(parts: int) -> None:
@@ -208,16 +210,16 @@ class Line:
     def _sort(self, part: LinePart) -> None:
         if part in self.on_belt and not self._lets_through:
             self._remove(part, good=False)
-            if self._layout.confirm_mm:
-                fall_mm = CHUTE_SHARE * (self._layout.confirm_mm - self._layout.distance_mm)
+            if self._geometry.confirm_mm:
+                fall_mm = CHUTE_SHARE * (self._geometry.confirm_mm - self._geometry.distance_mm)
                 self._at(self.position_mm + fall_mm, lambda: self._cover("reject_sensor", part))
 
     def _nearest(self, along_mm: float) -> LinePart:
         return min(self.on_belt, key=lambda part: abs(self.position_mm - part.lead_mm - along_mm))
 
     def _expose(self) -> None:
-        part = self._nearest(self._layout.camera_mm) if self.on_belt else None
-        if part and abs(self.position_mm - part.lead_mm - self._layout.camera_mm) > part.pitch_mm:
+        part = self._nearest(self._geometry.camera_mm) if self.on_belt else None
+        if part and abs(self.position_mm - part.lead_mm - self._geometry.camera_mm) > part.pitch_mm:
             part = None
         lamps = (name for name, on in self.outputs.items() if on and name.startswith("lamps.") and self._relay_closed)
         self.exposures.append(Exposed(self.now_ns, part, frozenset(lamps)))

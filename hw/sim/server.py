@@ -16,18 +16,18 @@ import numpy as np
 from hw.errors import HardwareError
 from hw.pins.seam import Output
 from hw.priority import run_in_real_time
-from hw.sim.feeds import Feed, Supply
-from hw.sim.line import Layout, Line, LinePart
+from hw.sim.feeds import PartFeed, Supply
+from hw.sim.line import Line, LineGeometry, LinePart
 from hw.sim.wire import LOOPBACK, Wire
 
 TICK_S = 0.005  # how soon an idle line notices a new part or a request to stop
 
 
 @dataclass(frozen=True)
-class Load:
+class LineProduct:
     """A product as the line carries it."""
 
-    feed: Feed
+    feed: PartFeed
     length_mm: float
     pitch_mm: float
     lamps: tuple[str, ...]
@@ -66,19 +66,19 @@ class Bins:
 class LineServer:
     def __init__(
         self,
-        layout: Layout,
+        geometry: LineGeometry,
         inputs: Mapping[str, Output],
         outputs: Mapping[str, Output],
-        load_product: Callable[[str | None], Load],
+        load_product: Callable[[str | None], LineProduct],
         port: int = 0,
     ) -> None:
         self._inputs, self._load_product = inputs, load_product
         self._outputs = {output.pin: (name, output.active == "high") for name, output in outputs.items()}
         self._listener = socket.create_server((LOOPBACK, port))
         self._wires: dict[Wire, str] = {}
-        self._load: Load | None = None
+        self._load: LineProduct | None = None
         self._lock, self._closed = threading.RLock(), threading.Event()
-        self._line = Line(layout, time.monotonic_ns(), self._feed, self._to_bin)
+        self._line = Line(geometry, time.monotonic_ns(), self._feed, self._to_bin)
         for name in outputs:
             self._line.set_output(name, False)
         self.port: int = self._listener.getsockname()[1]
@@ -195,7 +195,7 @@ class LineServer:
                     wire.send(*frame)
 
 
-def _frame(load: Load, time_ns: int, part: LinePart | None, lit: frozenset[str]) -> list[Any]:
+def _frame(load: LineProduct, time_ns: int, part: LinePart | None, lit: frozenset[str]) -> list[Any]:
     file = load.feed.empty
     if part:
         file = part.views[part.exposures // max(len(load.lamps), 1) % len(part.views)]

@@ -5,7 +5,7 @@ import platform
 import sys
 from pathlib import Path
 
-from edge.orders import read_orders
+from edge.orders.parsing import read_orders
 from hw.images import find_images, read_image
 from models.inspector import SCORE_TOLERANCE, Inspector
 from models.recipe import read_recipe

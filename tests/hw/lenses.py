@@ -13,7 +13,7 @@ import pytest
 from hw.cameras.drivers import open_driver
 from hw.cameras.settings import CameraSettings
 from hw.sim.camera import SimulatedCamera
-from hw.sim.server import LineServer, Load
+from hw.sim.server import LineProduct, LineServer
 from tests.hw.virtual import STILL_LINE, VIRTUAL_DEVICES
 
 WIDTH, HEIGHT, EXPOSURE_US = 320, 180, 2000
@@ -177,7 +177,7 @@ class Simulated(Lens):
             empty := self._folder / "empty.npy",
             np.full((HEIGHT, WIDTH, 3 if colour else 1), RED[: 1 + 2 * colour], np.uint8),
         )
-        load = Load(SimpleNamespace(empty=empty), 10, 20, ())
+        load = LineProduct(SimpleNamespace(empty=empty), 10, 20, ())
         self._server = self._stack.enter_context(closing(LineServer(STILL_LINE, {}, {}, lambda name: load)))
         return self._stack.enter_context(closing(SimulatedCamera(self._server.port, None, EXPOSURE_US)))
 

@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from hw.sim.line import Layout
+from hw.sim.line import LineGeometry
 
 VIRTUAL_DEVICES = bool(os.environ.get("PILLSIGHT_VIRTUAL_DEVICES"))
 """Set only inside the virtual machine of scripts/check-platforms, where the kernel's own simulated devices exist."""
 
-STILL_LINE = Layout("accept", False, 100, None, 100, 0, 0, 100, None, None, 200, triggered_by_pin=True)
+STILL_LINE = LineGeometry("accept", False, 100, None, 100, 0, 0, 100, None, None, 200, triggered_by_pin=True)
 
 
 def on_those_present(fixture, wanted, present):

@@ -14,7 +14,7 @@ import psutil
 from edge.cli import main
 from edge.services.station import STATION_USER, Station
 
-FILES = {"station.py", "shelf.py", "recipes.py", "batches.py", "audit.py"}
+FILES = {"station.py", "recipe_files.py", "recipes.py", "batches.py", "audit.py"}
 
 
 def die_at(step):

@@ -9,11 +9,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 import psutil
 import tomli_w
 
-from edge.check import read_safe_config
-from edge.records.store import Records
+from edge.commissioning.check import read_safe_config
 from edge.run import open_station
-from edge.simulation import serve_line, with_port
+from edge.simulation.line import serve_line, with_port
+from edge.storage.store import Records
 from hw.images import write_image
+from hw.whole_file import write_whole
 from tests.models import dots
 from tests.waiting import PATIENCE_S, wait_until
 
@@ -48,7 +49,7 @@ class Plant:
         self.landed = []
         """(part, whether it fell in the good bin), in order."""
 
-        dots.recipe().save(folder / "dots.recipe")
+        write_whole(folder / "dots.recipe", dots.recipe().to_bytes())
         for name, score in ("good/a", 0.3), ("good/b", 0.4), ("good/c", 0.5), ("spot/d", 1.5):
             write_image(folder / "photographs" / name, dots.capture(score))
         sections = settings(**changes)
@@ -93,9 +94,9 @@ class Plant:
         os.environ.update(dots.ENVIRONMENT)
         try:
             with open_station(self.config) as station:
-                station.take_up_work()
+                station.resume_work()
                 stop = threading.Event()
-                chores = threading.Thread(target=_keep_house, args=(station, stop))
+                chores = threading.Thread(target=_do_housekeeping, args=(station, stop))
                 chores.start()
                 try:
                     yield station
@@ -165,6 +166,6 @@ class Plant:
             return line.position_mm
 
 
-def _keep_house(station, stop):
+def _do_housekeeping(station, stop):
     while not stop.wait(0.05):
-        station.keep_house()
+        station.do_housekeeping()

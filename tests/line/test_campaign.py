@@ -1,4 +1,4 @@
-"""Seeded faults of every kind, one after another, with the real gate, ledger and records."""
+"""Seeded faults of every kind, one after another, with the real gate, in_flight_parts and records."""
 
 import random
 from collections import Counter
@@ -7,12 +7,12 @@ from datetime import timedelta
 
 import pytest
 
-from edge.duty import Duty, Seen
+from edge.contracts.activity import Activity, Seen
 from edge.gate.messages import Landed
 from edge.records import clock
-from edge.records.store import Records
-from edge.services.exchange import SILENCE_S
-from edge.services.ledger import Ledger
+from edge.services.in_flight import PartsInFlight
+from edge.services.supervisor import SILENCE_S
+from edge.storage.store import Records
 from tests.line.virtual import ENCODER, SENSORS, VirtualStation, configured, part
 
 LINES = {
@@ -25,12 +25,12 @@ LINES = {
 class Campaign(VirtualStation):
     def __init__(self, config, records, seed, monkeypatch):
         self.random, self.records, self.monkeypatch = random.Random(seed), records, monkeypatch
-        self.ledger, self.unrecorded = Ledger(), []
+        self.in_flight_parts, self.unrecorded = PartsInFlight(), []
         self.disk_full = self.down = False
         self.in_gaps = self.fed = 0
         self.met, self.due = Counter(), []
         super().__init__(config)
-        self.duty = Duty("batch", "version", records.batches.start("L1", "dots", "version", "operator").id)
+        self.activity = Activity("batch", "version", records.batches.start("L1", "dots", "version", "operator").id)
         self.on_report = self.hear
         self.latency_ms = lambda part: self.random.choices([15, 90, 140], [96, 2, 2])[0]
         self.deliver = self.misdeliver
@@ -43,17 +43,17 @@ class Campaign(VirtualStation):
 
     def hear(self, report):
         if isinstance(report, Seen):
-            self.ledger.see(report)
+            self.in_flight_parts.see(report)
             self.unrecorded.append(report)
         elif isinstance(report, Landed):
-            self.ledger.land(report, 0)
+            self.in_flight_parts.land(report, 0)
 
     def record(self):
         self.reports.clear()
         if self.disk_full:
             self.faults.add("cannot_record")
         elif not self.down and "services" not in self.frozen:
-            self.records.parts.record(self.unrecorded + self.ledger.close(1e9))
+            self.records.parts.record(self.unrecorded + self.in_flight_parts.take_outcomes(1e9))
             self.unrecorded = []
 
     def attend(self):
@@ -82,7 +82,7 @@ class Campaign(VirtualStation):
             self.kill()
             self.frozen.clear()
             self.in_gaps += sum(isinstance(event, Seen) for event in self.unrecorded)
-            self.ledger, self.unrecorded, self.down = Ledger(), [], False
+            self.in_flight_parts, self.unrecorded, self.down = PartsInFlight(), [], False
             self.start(unclean=True)
             assert self.records.runs.begin(self.run_name)
 

@@ -14,7 +14,7 @@ from models.refusal import Refusal
 from tests.line.plant import Plant
 from tests.models import dots
 from tests.waiting import wait_until
-from tools.client import logged_in
+from tools.remote.client import logged_in
 
 
 def connect(plant):

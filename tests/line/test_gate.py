@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.duty import Duty
+from edge.contracts.activity import Activity
 from edge.gate.messages import Decision, Job, ResetPressed
 from tests.line.virtual import ENCODER, MS, SENSORS, VirtualStation, configured, part
 
@@ -68,7 +68,7 @@ def test_a_pass_from_an_earlier_run_fits_no_part(line):
 
 @pytest.mark.parametrize("mode", ["idle", "setup", "challenge"])
 def test_outside_a_batch_every_part_is_rejected(line, mode):
-    line.duty = Duty(mode)
+    line.activity = Activity(mode)
     line.run(200)
     line.line.by_hand += three()
     line.send()

@@ -8,6 +8,7 @@ import pytest
 import zxingcpp
 
 from hw.images import write_image
+from hw.whole_file import write_whole
 from tests.line.plant import Plant
 from tests.models import dots
 from tests.mosquitto import Broker, Subscriber
@@ -127,7 +128,7 @@ def test_a_days_backlog_drains_in_order_and_in_bounded_memory_while_the_line_hol
 
 def test_nothing_about_a_patient_reaches_mqtt_or_the_log(tmp_path):
     shape, private = (96, 128, 3), ["Lovelace", "PATIENT", "warfarin"]
-    dots.recipe(needs_order=True, shape=shape, name="warfarin").save(tmp_path / "pouches.recipe")
+    write_whole(tmp_path / "pouches.recipe", dots.recipe(needs_order=True, shape=shape, name="warfarin").to_bytes())
     for number in range(3):  # right, wrong, and without an order
         capture = dots.capture(shape=shape)
         barcode = np.array(zxingcpp.create_barcode(f"PATIENT{number}", zxingcpp.BarcodeFormat.DataMatrix).to_image(4))

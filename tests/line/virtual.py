@@ -5,18 +5,18 @@ import itertools
 import math
 from collections import Counter, deque
 
-from edge.alarms import ALARMS
-from edge.check import problems
-from edge.config import Config
-from edge.duty import Duty, Seen
+from edge.commissioning.check import problems
+from edge.config.sections import Config
+from edge.contracts.activity import Activity, Seen
+from edge.contracts.alarms import ALARMS
 from edge.gate.machine import Gate
 from edge.gate.messages import Decision, Job, Landed, Permit, Resume, Stop, Tripped
-from edge.simulation import layout_of
+from edge.simulation.line import geometry_of
 from hw.sim.line import Line, LinePart
 from tests.line.plant import settings
 
 MS = 1_000_000
-BATCH = Duty("batch", "version", "batch")
+BATCH = Activity("batch", "version", "batch")
 ENCODER = {"belt": {"encoder_mm": 2.5}, "pins": {"at_speed": None, "encoder": {"pin": 5}}}
 SENSORS = {
     "gate": {"confirm_mm": 160, "exit_mm": 170},
@@ -46,10 +46,10 @@ def part(label, defective=False, pitch_mm=40, length_mm=15, bounces=False):
 
 class VirtualStation:
     def __init__(self, config):
-        self.config, self.duty = config, BATCH
+        self.config, self.activity = config, BATCH
         self.queue = deque()
         self.good_bin, self.reject_bin = [], []
-        self.line = Line(layout_of(config), 0, lambda: self.queue.popleft() if self.queue else None, self._to_bin)
+        self.line = Line(geometry_of(config), 0, lambda: self.queue.popleft() if self.queue else None, self._to_bin)
         self.faults, self.tripped, self.reports = set(), [], []
         self.levels = {}
         self.passes = set()
@@ -152,7 +152,7 @@ class VirtualStation:
     def _renew(self):
         self._inputs, self._outputs = self.config.inputs, self.config.outputs
         if "services" not in self.frozen:
-            self._commands.append(Permit(self.duty, None, frozenset(self.faults)))
+            self._commands.append(Permit(self.activity, None, frozenset(self.faults)))
         self.after(100, self._renew)
 
     def _hear(self, report):

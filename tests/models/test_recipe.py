@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hw.whole_file import write_whole
 from models import recipe as recipes
 from models.recipe import Manifest, Recipe, array_bytes, parse_recipe, read_recipe
 from models.refusal import Refusal
@@ -96,8 +97,8 @@ def test_arrays_are_plain_and_a_pickle_is_never_loaded():
 
 
 def test_a_recipe_too_large_to_read_never_replaces_a_saved_one(tmp_path, monkeypatch):
-    RECIPE.save(tmp_path / "x.recipe")
+    write_whole(tmp_path / "x.recipe", RECIPE.to_bytes())
     monkeypatch.setattr(recipes, "MAX_BYTES", 2**20)
     with pytest.raises(Refusal, match="limit of 1 MiB"):
-        Recipe(RECIPE.manifest, {"graph": bytes(2**20)}).save(tmp_path / "x.recipe")
+        write_whole(tmp_path / "x.recipe", Recipe(RECIPE.manifest, {"graph": bytes(2**20)}).to_bytes())
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [CONTENT]

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
+from edge.access.users import Users
 from edge.cli import app
-from edge.config import read_config
-from edge.console.users import Users
-from edge.records.store import Records
+from edge.config.sections import read_config
+from edge.storage.store import Records
 
 
 @pytest.fixture(params=["data folder", "backup"])

@@ -16,7 +16,7 @@ from models.refusal import Refusal
 from tests.models.capsules import PRODUCT, captures, filters_or_skip, print_only_recipe, taught, written
 from tools import cli
 from tools.bench.capsules.peers import coreset
-from tools.metrics import auroc
+from tools.evaluate.metrics import auroc
 from tools.teach.capsule import teach_capsule
 from tools.teach.capsule.appearance import regress
 from tools.teach.capsule.thresholds import exceeded_at

@@ -12,7 +12,7 @@ from tests.hw.test_images import claiming_to_be_huge
 CAPPED = """
 import pathlib, resource, sys
 import psutil, simplejpeg, tifffile, PIL.PngImagePlugin
-from edge.orders import read_orders
+from edge.orders.parsing import read_orders
 from hw.images import read_image
 from models.recipe import read_recipe
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from edge.orders import read_orders
+from edge.orders.parsing import read_orders
 from hw.images import find_images, read_image, write_image
 from models.inspector import Inspector
 from models.pouch.arrays import stored
@@ -14,11 +14,11 @@ from models.recipe import read_recipe
 from models.refusal import Refusal
 from tests.models.pouch.pharmacy import OTHER, PHARMACY, TABLET, empties_of, found, library_of, pouch, recipe
 from tools.cli import app
+from tools.evaluate.truth import read_truth
 from tools.teach.tablets import foreground, revise, teach_tablets
 from tools.teach.tablets.ensemble import Packed
 from tools.teach.tablets.library import read_folder, read_library
 from tools.teach.tablets.report import summary
-from tools.truth import read_truth
 
 NEW = PHARMACY.untaught[2]
 NEW_SUPPLIER = replace(NEW, item=TABLET.item)
@@ -86,7 +86,7 @@ def test_two_suppliers_in_one_folder_are_two_appearances_with_nothing_between():
 
 
 def test_a_pharmacist_follows_a_change_of_supplier_from_the_command_line(tmp_path):
-    recipe().save(path := tmp_path / "x.recipe")
+    (path := tmp_path / "x.recipe").write_bytes(recipe().to_bytes())
     folder = write(tmp_path, library_of(PHARMACY, [NEW_SUPPLIER])) / TABLET.item
     with pytest.raises(Refusal, match="already"):
         pillsight("teach", "add", path, folder, "--out", path)

@@ -13,15 +13,16 @@ import httpx
 from rich.console import Console
 from rich.table import Table
 
-from edge.check import read_safe_config
+from edge.commissioning.check import read_safe_config
 from edge.console.server import serve_console
-from edge.processes import TIME_SLICE_S
+from edge.process.children import TIME_SLICE_S
 from edge.records.stored_parts import StoredPart
 from edge.run import open_station
 from edge.services.setup import Setup
 from edge.services.station import STATION_USER, Station
-from edge.simulation import line_for
+from edge.simulation.line import line_for
 from hw.sim.wire import LOOPBACK, spare_port
+from hw.whole_file import write_whole
 from models.recipe import Recipe
 from tools.bench.measure import measure
 from tools.bench.records import ORDERS, PARTS_A_BATCH, History
@@ -80,7 +81,7 @@ def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) 
             return times_ms
 
         for name, recipe in recipes.items():
-            recipe.save(saved := folder / f"{name}.recipe")
+            write_whole(saved := folder / f"{name}.recipe", recipe.to_bytes())
             yield _command(f"deploy {name}", "tools", "deploy", saved, "--to", url, "--user", "demo")
             reject = _run_until_a_reject(station)
             item = next(iter(reject.order or {}), "")
@@ -111,7 +112,7 @@ def _run_until_a_reject(station: Station) -> StoredPart:
     batch = station.records.batches.current()
     assert batch
     while True:
-        station.keep_house()
+        station.do_housekeeping()
         for reject in station.records.stored.rejects(batch=batch.id):
             if reject.files and reject.score:
                 return reject

@@ -18,22 +18,22 @@ from paho.mqtt.enums import CallbackAPIVersion
 from rich.console import Console
 from rich.table import Table
 
-from edge.config import Config
-from edge.duty import Duty, Seen
+from edge.config.mqtt import BrokerSettings
+from edge.config.sections import Config
+from edge.contracts.activity import Activity, Seen
+from edge.contracts.outcome import Outcome
+from edge.contracts.payloads import RejectEvent, Status, topic_of
 from edge.mqtt.connection import Access, connect
 from edge.mqtt.figures import Live, read_state
-from edge.mqtt.messages import RejectEvent, Status, topic_of
 from edge.mqtt.publisher import Publisher
-from edge.mqtt.settings import BrokerSettings
-from edge.outcome import Outcome
-from edge.processes import TIME_SLICE_S
+from edge.process.children import TIME_SLICE_S
 from edge.records import clock
-from edge.records.export import batch_csv
-from edge.records.report import batch_report
-from edge.records.store import Records
+from edge.reports.batch_report import batch_report
+from edge.reports.export import batch_csv
+from edge.storage.store import Records
 from models.verdict import Finding, Verdict
 from tools.bench.mosquitto import PROGRAM, Mosquitto
-from tools.watch import Feed
+from tools.remote.watch import Subscription
 
 A_DAY_OF_REJECTS = 172_800  # 100 parts a second, of which 2% are rejected
 BATCHES = 20
@@ -94,7 +94,7 @@ class History:
         self.records.runs.begin("run")
         self.records.recipes.activate("bench", "version", "capsule", "engineer", "")
         self._chance, self._parts = random.Random(0), 0
-        self.duty = self._start_batch()
+        self.activity = self._start_batch()
 
     def close(self) -> None:
         self.records.close()
@@ -108,9 +108,9 @@ class History:
             if pouch:
                 self.records.orders.claim(pouch, part)
             outcome = Outcome(
-                part, self.duty, at, "passed" if verdict.passed else "rejected", verdict.reasons, verdict, 5, pouch
+                part, self.activity, at, "passed" if verdict.passed else "rejected", verdict.reasons, verdict, 5, pouch
             )
-            events += [Seen(part, self.duty), outcome]
+            events += [Seen(part, self.activity), outcome]
         self.records.parts.record(events)
 
     def run_batch(self) -> None:
@@ -118,7 +118,7 @@ class History:
         records = self.records
         with records.database.transaction():
             records.batches.end("operator")
-            self.duty = self._start_batch()
+            self.activity = self._start_batch()
             self.send(PARTS_A_BATCH, reject_rate=0.1)
             pouches = [f"{self._parts}-{number}" for number in range(POUCHES_A_BATCH)]
             records.orders.add(_orders_file(pouches), "strip.csv", "pharmacist")
@@ -146,8 +146,8 @@ class History:
             stop.set()
             thread.join()
 
-    def _start_batch(self) -> Duty:
-        return Duty("batch", "version", self.records.batches.start("lot", "bench", "version", "operator").id)
+    def _start_batch(self) -> Activity:
+        return Activity("batch", "version", self.records.batches.start("lot", "bench", "version", "operator").id)
 
 
 def _history(folder: Path) -> Iterator[Figure]:
@@ -167,7 +167,7 @@ def _history(folder: Path) -> Iterator[Figure]:
 
 def _queries(line: History) -> dict[str, Callable[[], object]]:
     """Pages are short enough for the shorter history to fill them."""
-    records, batch = line.records, line.duty.batch or ""
+    records, batch = line.records, line.activity.batch or ""
     return {
         "Batch report": lambda: batch_report(records, batch),
         "Batch CSV": lambda: list(batch_csv(records, batch)),
@@ -228,12 +228,12 @@ def _stations(folder: Path, broker: Mosquitto) -> Iterator[Figure]:
             for topic, payload in ("state", state), ("status", Status(site="", station="", online=True).payload()):
                 stations.publish(topic_of("many", f"line-{number}", topic), payload, retain=True)
                 while stations.unacknowledged:
-                    stations.exchange(1)
+                    stations.poll(1)
     began = time.monotonic()
-    with closing(Feed(settings, "many")) as feed:
-        while sum(station.condition == "running" for station in feed.plant.stations.values()) < STATIONS:
-            feed.listen(0.005)
-        Console(file=StringIO(), width=120).print(feed.plant.view(120))
+    with closing(Subscription(settings, "many")) as subscription:
+        while sum(station.condition == "running" for station in subscription.plant.stations.values()) < STATIONS:
+            subscription.listen(0.005)
+        Console(file=StringIO(), width=120).print(subscription.plant.view(120))
         yield f"watch: connect, hear and draw {STATIONS} stations", f"{(time.monotonic() - began) * 1000:.0f} ms"
 
 

@@ -24,14 +24,15 @@ import tomli_w
 from rich.console import Console
 from rich.table import Table
 
-from edge.check import read_safe_config
-from edge.processes import end_child, start_child
-from edge.records.store import Records
-from edge.simulation import serve_line
+from edge.commissioning.check import read_safe_config
+from edge.process.children import end_child, start_child
+from edge.simulation.line import serve_line
+from edge.storage.store import Records
 from hw.images import find_images, read_image
 from hw.priority import run_in_real_time
 from hw.sim.server import LineServer
 from hw.sim.wire import LOOPBACK, spare_port
+from hw.whole_file import write_whole
 from models.inspector import Inspector
 from models.recipe import read_recipe
 from tools.bench.inputs import write_capsules
@@ -68,7 +69,7 @@ def run(folder: Path | None, seconds: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = folder or write_capsules(Path(scratch) / "capsules", FRAME_PX, taught=120, tested=40)
         recipe = Path(scratch) / "capsules.recipe"
-        teach_capsule(find_images(folder / "teach"), load_filters()).recipe.save(recipe)
+        write_whole(recipe, teach_capsule(find_images(folder / "teach"), load_filters()).recipe.to_bytes())
         _report(recipe, folder / "test", seconds)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edge.command_line import printable
+from edge.commands.program import printable
 from models.refusal import Refusal
 from tools.commands.tuning import tune_process
 
@@ -24,7 +24,7 @@ def samples(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other products.")] = 0,
 ) -> None:
     """Write simulated capsules and pouches, to try the other commands on."""
-    from tools.samples import write_samples
+    from tools.demo.samples import write_samples
 
     commands = write_samples(folder, seed)
     print("Wrote simulated capsules and pouches. Try:", *map(printable, commands), sep="\n  ")
@@ -42,7 +42,7 @@ def inspect(
 ) -> None:
     """Pass or reject each capture. The exit status is 1 if any is rejected."""
     tune_process()
-    from tools.listing import list_verdicts
+    from tools.evaluate.listing import list_verdicts
 
     if list_verdicts(recipe, paths, orders, as_json, save_rejects):
         raise typer.Exit(1)
@@ -66,7 +66,7 @@ def evaluate(
     """Measure a recipe on captures whose truth is known."""
     tune_process()
     from models.recipe import read_recipe
-    from tools.evaluation import evaluate, summary
+    from tools.evaluate.evaluation import evaluate, summary
 
     if report and report.exists() and (report.is_dir() or report.suffix.lower() not in (".html", ".htm")):
         raise Refusal(f"{report} exists and is not a report. Give --report a file name that ends in .html.")
@@ -74,7 +74,7 @@ def evaluate(
     evaluation = evaluate(taught, folder, orders, truth)
     print(json.dumps(evaluation.as_json()) if as_json else summary(evaluation), flush=True)
     if report:
-        from tools.evaluation_report import write_evaluation_report
+        from tools.evaluate.report import write_evaluation_report
 
         write_evaluation_report(report, evaluation, taught, recipe.name, folder)
         typer.echo(f"Wrote {report}", err=True)

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.command_line import printable
 from edge.commands.access import PASSWORD_VARIABLE, ask_password
+from edge.commands.program import printable
 from models.refusal import Refusal
 from tools.commands import tablets
 from tools.commands.files import RecipeFile
 
 if TYPE_CHECKING:
-    from tools.client import StationClient
+    from tools.remote.client import StationClient
 
 app = typer.Typer()
 
@@ -47,19 +47,19 @@ def pull(
     trust: Trust = None,
 ) -> None:
     """Fetch teaching images, or a batch's kept captures, from a station."""
-    from tools import pulling
+    from tools.remote.pull import SET_ASIDE, pull_files
 
     if product and batch:
         raise Refusal("Give either --product or --batch.")
     with _station(url, user, trust) as station:
         listing = station.get("/api/captures", batch=batch) if batch else station.get("/api/teaching", product=product)
-        pulled = pulling.pull(station, listing, folder)
+        pulled = pull_files(station, listing, folder)
     counts = Counter(name.partition("/")[0] for name in pulled.names)
     _say(f"{folder} has the {listing['subject']}: {pulled.fetched:,} fetched now.")
     for label, count in sorted(counts.items()):
         _say(f"  {label}: {count:,}")
     if pulled.set_aside:
-        _say(f"Moved {pulled.set_aside:,} that the station no longer has to {folder / pulling.SET_ASIDE}.")
+        _say(f"Moved {pulled.set_aside:,} that the station no longer has to {folder / SET_ASIDE}.")
     if name := listing.get("product"):
         of_tablets = f'tablets "{folder / "library"}" --empty "{folder / "empty"}"'
         teach = of_tablets if "library" in counts else f'capsule "{folder / "good"}"'
@@ -83,7 +83,7 @@ def stock(
     """Teach a new generic: fetch its captures and the station's recipe, and write that recipe with the item added."""
     from tempfile import TemporaryDirectory
 
-    from tools.pulling import pull_item
+    from tools.remote.pull import pull_item
 
     with TemporaryDirectory() as scratch:
         with _station(url, user, trust) as station:
@@ -124,7 +124,7 @@ def rollback(
 
 
 def _station(url: str, user: str, trust: str | None) -> AbstractContextManager["StationClient"]:
-    from tools.client import logged_in
+    from tools.remote.client import logged_in
 
     return logged_in(url, user, partial(ask_password, user), trust)
 

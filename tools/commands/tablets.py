@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hw.whole_file import write_whole
 from models.refusal import Refusal
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ def _require_writable(out: Path) -> None:
 def _publish(recipe: "Recipe", out: Path) -> None:
     from tools.teach.tablets.report import summary, write_teaching_report
 
-    recipe.save(out)
+    write_whole(out, recipe.to_bytes())
     write_teaching_report(recipe, report := out.with_suffix(".html"))
     for line in summary(recipe):
         print(line)

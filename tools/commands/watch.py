@@ -22,9 +22,9 @@ def watch(
     """Show every station on a broker, live."""
     from pydantic import SecretStr, ValidationError
 
-    from edge.mqtt.settings import BrokerSettings
+    from edge.config.mqtt import BrokerSettings
     from models.refusal import Refusal
-    from tools.watch import follow
+    from tools.remote.watch import follow
 
     try:
         settings = BrokerSettings(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
-from edge.processes import become_child, end_child, start_child
+from edge.process.children import become_child, end_child, start_child
 from hw.sim.wire import LOOPBACK, spare_port
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import tomli_w
 
-from edge.check import read_safe_config
-from edge.outcome import Outcome
-from edge.processes import start_logging
-from edge.records.store import Records
+from edge.commissioning.check import read_safe_config
+from edge.contracts.outcome import Outcome
+from edge.process.children import start_logging
 from edge.run import run_station
 from edge.services.station import STATION_USER, Station
-from edge.simulation import line_for
+from edge.simulation.line import line_for
+from edge.storage.store import Records
 from hw.sim.wire import LOOPBACK
 from models.refusal import Refusal
 from tools.demo.broker import embedded_broker
@@ -35,7 +35,7 @@ def show(first: str, port: int, seconds: float | None, broker: str | None) -> bo
         passed.update(int(outcome.part.rpartition("-")[2]) for outcome in outcomes if outcome.fate == "passed")
 
     def start(station: Station) -> None:
-        station.exchange.on_outcomes = note
+        station.control.recorder.on_outcomes = note
         for name in sorted(recipes, key=first.__eq__):
             station.deploy(recipes[name], name, STATION_USER, "Taught for the demo")
         station.start_batch("DEMO-1", STATION_USER)

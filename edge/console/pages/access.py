@@ -4,7 +4,7 @@ import re
 
 from starlette.responses import RedirectResponse, Response
 
-from edge.console.web import NOBODY, Routes, Visit, done
+from edge.console.web import ANONYMOUS, Routes, Visit, done
 from models.refusal import Refusal
 
 routes = Routes()
@@ -13,7 +13,7 @@ routes = Routes()
 @routes.get("/login", roles=None)
 def login_page(visit: Visit, next: str = "/") -> Response:
     destination = next if re.fullmatch(r"(/[\w-]+)+", next, re.ASCII) else "/"  # never another site
-    if visit.user is not NOBODY:
+    if visit.user is not ANONYMOUS:
         return RedirectResponse(destination, 303)
     return visit.page("login.html", destination=destination, has_users=bool(visit.console.users.all()))
 

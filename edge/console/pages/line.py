@@ -4,7 +4,7 @@ from typing import Literal
 
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from edge.console.feeds import FeedName, current_versions
+from edge.console.fragments import FragmentName, current_versions
 from edge.console.web import Number, Routes, Visit, done
 from models.refusal import Refusal
 
@@ -22,14 +22,14 @@ def sign(visit: Visit) -> Response:
 
 
 @routes.get("/live/{name}")
-def feed(visit: Visit, name: Literal["state", "waiting", "line", "part", "alarms"]) -> Response:
+def fragment(visit: Visit, name: Literal["state", "waiting", "line", "part", "alarms"]) -> Response:
     return live(visit, name)
 
 
-def live(visit: Visit, name: FeedName) -> Response:
-    if not visit.station.exchange.answering:
+def live(visit: Visit, name: FragmentName) -> Response:
+    if not visit.station.control.answering:
         return JSONResponse({"error": "The station is not answering."}, 503)
-    return HTMLResponse(visit.console.feeds.html(name))
+    return HTMLResponse(visit.console.fragments.html(name))
 
 
 @routes.get("/api/status")
@@ -39,7 +39,7 @@ def status(visit: Visit) -> Response:
     return JSONResponse(
         {
             "station": visit.station.config.station.name,
-            "answering": visit.station.exchange.answering,
+            "answering": visit.station.control.answering,
             "mode": visit.station.mode,
             "alarms": list(visit.station.alarms.active),
             "recipe": recipe and {"name": recipe.name, "version": recipe.version},

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from edge.console.web import NotFound, Number, Routes, Visit
-from edge.inspection.glimpse import worst_view
+from edge.inspection.preview import worst_view
 from edge.records.stored_parts import StoredPart
 from models.verdict import Finding, Order, Verdict
 from models.wording import describe_all

@@ -4,8 +4,8 @@ from pathlib import PurePath
 
 from starlette.responses import FileResponse, Response
 
-from edge.console.feeds import current_versions
-from edge.console.roles import ENGINEERS, TEACHERS
+from edge.access.roles import ENGINEERS, TEACHERS
+from edge.console.fragments import current_versions
 from edge.console.web import NotFound, Number, Routes, Visit, done
 from models.recipe import MAX_BYTES, parse_recipe
 
@@ -28,7 +28,7 @@ def recipes_page(visit: Visit, before: Number | None = None) -> Response:
 def recipe_file(visit: Visit, name: str) -> Response:
     """The product's version that was used last."""
     for recipe in current_versions(visit.records.recipes.all()):
-        if recipe.name == name and (path := visit.station.shelf.path(recipe.version)).exists():
+        if recipe.name == name and (path := visit.station.recipe_files.path(recipe.version)).exists():
             return FileResponse(path, filename=f"{name}.recipe")
     raise NotFound("The station has no recipe of this product.")
 

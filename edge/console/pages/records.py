@@ -3,8 +3,8 @@
 from starlette.responses import HTMLResponse, Response
 
 from edge.console.web import Number, Routes, Visit, done, download
-from edge.records.export import audit_csv, batch_csv
-from edge.records.report import batch_report
+from edge.reports.batch_report import batch_report
+from edge.reports.export import audit_csv, batch_csv
 from models.refusal import Refusal
 
 routes = Routes()

@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
+from edge.access.roles import PHARMACISTS
 from edge.console.pages.parts import show
-from edge.console.roles import PHARMACISTS
 from edge.console.web import Number, Routes, Visit, done
-from edge.records.reviews import Decision
+from edge.orders.reviews import Decision
 
 routes = Routes()
 

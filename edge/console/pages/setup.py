@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import PositiveFloat
 from starlette.responses import Response
 
+from edge.access.roles import ENGINEERS, TEACHERS
+from edge.config.devices import calibration_path
 from edge.console.pages.line import live
-from edge.console.roles import ENGINEERS, TEACHERS
 from edge.console.web import Routes, Visit, done
-from edge.rig import calibration_path
 from edge.services.setup import Reference
 
 routes = Routes()
@@ -39,7 +39,7 @@ def _step(visit: Visit, template: str, **context: object) -> Response:
 
 
 @routes.get("/live/setup/{name}", TEACHERS)
-def feed(visit: Visit, name: Literal["view", "captures"]) -> Response:
+def fragment(visit: Visit, name: Literal["view", "captures"]) -> Response:
     return live(visit, name)
 
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 from starlette.responses import Response
 
-from edge.console.roles import PHARMACISTS
+from edge.access.roles import PHARMACISTS
 from edge.console.web import NotFound, Number, Routes, Visit, done
-from edge.records.orders import DISPUTED, State
-from edge.records.strips import HOLDING
-from edge.table import MAX_BYTES
+from edge.orders.book import DISPUTED, State
+from edge.orders.strips import HOLDING
+from edge.orders.table import MAX_BYTES
 
 routes = Routes()
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from starlette.responses import FileResponse, JSONResponse, Response
 
-from edge.console.roles import TEACHERS
+from edge.access.roles import TEACHERS
 from edge.console.web import NotFound, Routes, Visit
-from edge.records.export import capture_layout
+from edge.reports.export import capture_layout
 from hw.images import SUFFIXES, find_images
 from models.refusal import Refusal
 

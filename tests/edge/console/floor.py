@@ -8,9 +8,9 @@ import httpx
 import numpy as np
 import zxingcpp
 
-from edge.console.roles import Role
+from edge.access.roles import Role
+from edge.access.users import Users
 from edge.console.server import serve_console
-from edge.console.users import Users
 from edge.services.setup import Setup
 from hw.sim.line import LinePart
 from hw.sim.wire import spare_port
@@ -23,7 +23,7 @@ CAPSULES, POUCHES = dots.recipe(), dots.recipe(needs_order=True)
 
 
 def quick_hashing():
-    return patch("edge.console.users.SCRYPT_PASSES", 1)
+    return patch("edge.access.users.SCRYPT_PASSES", 1)
 
 
 class Floor:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from edge.console.roles import Role
+from edge.access.roles import Role
 from hw.images import find_images
 from tests.edge.console.floor import CAPSULES, PASSWORD
 from tests.models import dots

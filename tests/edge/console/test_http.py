@@ -10,7 +10,7 @@ from unittest.mock import patch
 import pytest
 import tomli_w
 
-from edge.config import read_config
+from edge.config.sections import read_config
 from edge.console.server import PAGES, serve_console
 from edge.console.trend import THRESHOLD_Y, Trend
 from edge.records.recent import RecentPart
@@ -149,14 +149,14 @@ UNFIT = {
 def test_an_unfit_recipe_is_refused_with_the_cause_and_the_running_one_stays(floor):
     engineer = floor.visitor("engineer")
     floor.station.start_batch("L1", "test")
-    shelf = set(floor.records.folder.glob("recipes/*"))
+    stored = set(floor.records.folder.glob("recipes/*"))
     for cause, content in UNFIT.items():
         assert cause in engineer.post("/api/recipes?name=dots", content=content).json()["error"]
     assert "usable name" in engineer.post("/api/recipes?name=../up", content=CAPSULES.to_bytes()).json()["error"]
     floor.plant.run(4)
     wait_until(lambda: engineer.get("/api/status").json()["counts"]["passed"] == 3)
     assert floor.records.recipes.active().version == CAPSULES.version
-    assert set(floor.records.folder.glob("recipes/*")) == shelf
+    assert set(floor.records.folder.glob("recipes/*")) == stored
 
 
 def begin_upload(floor, cookies, path, length):
@@ -205,14 +205,14 @@ def test_only_images_of_teaching_and_captures_can_be_fetched(floor):
 def test_however_many_watch_inspection_is_asked_for_one_picture(floor):
     watchers = [floor.visitor("operator") for _ in range(5)]
     with (
-        patch("edge.console.feeds.time") as clock,
-        patch.object(floor.station, "latest", wraps=floor.station.latest) as latest,
+        patch("edge.console.fragments.time") as clock,
+        patch.object(floor.station, "preview", wraps=floor.station.preview) as latest,
     ):
         for looks, now_s in enumerate([1e12, 1e12 + 1], 1):
             clock.monotonic.return_value = now_s
             assert len({watcher.get("/live/part").text for watcher in watchers * 3}) == 1
             assert latest.call_count == looks
-    floor.fall_silent()  # its feeds have seen the far future
+    floor.fall_silent()  # its fragments have seen the far future
     floor.serve()
 
 

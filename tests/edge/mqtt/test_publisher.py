@@ -11,13 +11,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from edge.config.mqtt import BrokerSettings
+from edge.contracts.payloads import PAYLOADS
 from edge.mqtt.connection import Access, BrokerAway, connect
-from edge.mqtt.messages import PAYLOADS
 from edge.mqtt.publisher import Live, Publisher
 from edge.mqtt.schemas import schemas
-from edge.mqtt.settings import BrokerSettings
 from models.refusal import Refusal
-from tests.edge.records.desk import BAD, GOOD, Desk
+from tests.edge.desk import BAD, GOOD, Desk
 from tests.mosquitto import Broker, Subscriber
 from tests.waiting import wait_until
 from tools.demo.broker import embedded_broker

@@ -1,7 +1,7 @@
 import os
 
 from edge.records import disk
-from tests.edge.records.desk import BAD, GOOD, Desk
+from tests.edge.desk import BAD, GOOD, Desk
 
 
 def test_the_budget_drops_the_oldest_pictures_and_no_record(desk):

@@ -9,15 +9,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.duty import Duty, Seen
+from edge.contracts.activity import Activity, Seen
+from edge.contracts.counts import Counts
 from edge.records import disk
-from edge.records.batch_record import read_batch_record
-from edge.records.counts import Counts
 from edge.records.database import SCHEMA_VERSION, CannotRecord
-from edge.records.store import Records
+from edge.reports.batch_record import read_batch_record
+from edge.storage.store import Records
 from models.refusal import Refusal
 from models.verdict import Finding, Sighting, Verdict
-from tests.edge.records.desk import BAD, GOOD, Desk
+from tests.edge.desk import BAD, GOOD, Desk
 
 
 def posted(desk, topic):
@@ -47,8 +47,8 @@ def test_a_verdict_of_numpy_numbers_comes_back_equal(desk):
 
 
 def test_idle_and_set_up_parts_are_counted_apart(desk):
-    desk.send(GOOD, GOOD, duty=Duty("setup"))
-    desk.send(BAD, duty=replace(desk.duty, mode="idle"))
+    desk.send(GOOD, GOOD, activity=Activity("setup"))
+    desk.send(BAD, activity=replace(desk.activity, mode="idle"))
     everything, of_batch = desk.records.parts.totals(), desk.records.parts.totals(desk.batch)
     assert (everything.setup.rejected, everything.idle.rejected, everything.batch.seen) == (2, 1, 0)
     assert (of_batch.setup.seen, of_batch.idle.seen) == (0, 1)
@@ -108,7 +108,7 @@ def test_an_outcome_that_comes_after_its_part_was_given_up_is_not_counted_twice(
 
 
 def test_the_records_say_which_version_judged_which_parts(desk):
-    sent = [desk.send(GOOD, GOOD, duty=replace(desk.duty, recipe=version)) for version in "aaba"]
+    sent = [desk.send(GOOD, GOOD, activity=replace(desk.activity, recipe=version)) for version in "aaba"]
     stretches = [tuple(each.model_dump().values()) for each in read_batch_record(desk.records, desk.batch).stretches]
     assert stretches == [("a", sent[0][0], sent[1][1], 4), ("b", *sent[2], 2), ("a", *sent[3], 2)]
 
@@ -129,7 +129,7 @@ def test_a_failed_write_changes_nothing_and_the_reserve_lets_its_fault_be_record
     with database.transaction():
         database.query("PRAGMA max_page_count = 1")  # SQLite's own way to be full
     parts = [desk.new_part() for _ in range(300)]
-    events = [Seen(part, desk.duty) for part in parts] + [desk.outcome(part, BAD) for part in parts]
+    events = [Seen(part, desk.activity) for part in parts] + [desk.outcome(part, BAD) for part in parts]
     with pytest.raises(CannotRecord, match="full"):
         desk.records.parts.record(events)
     assert (desk.counts.seen, posted(desk, "events/reject"), desk.records.recent.last()) == (0, [], [])
@@ -194,7 +194,7 @@ def test_a_newer_or_damaged_database_is_refused_and_left_alone(desk):
 )
 def test_a_challenge_passes_only_if_exactly_its_parts_are_caught(desk, verdicts, fields, passes):
     challenge = desk.records.challenges.start(2, "operator")
-    desk.send(*verdicts, duty=replace(desk.duty, mode="challenge", challenge=challenge), **fields)
+    desk.send(*verdicts, activity=replace(desk.activity, mode="challenge", challenge=challenge), **fields)
     assert desk.records.challenges.end("operator") == passes
     assert (desk.counts.seen, desk.records.challenges.current()) == (0, None)
     assert posted(desk, "events/challenge")[0]["passed"] == passes

@@ -26,11 +26,11 @@ from models.refusal import Refusal
 from models.verdict import Capture
 from tools.bench.capsules import peers
 from tools.bench.capsules.paper import PublishedModels
-from tools.evaluation import GOOD_FOLDER
-from tools.inspecting import images_at
-from tools.metrics import auroc, auroc_interval, separation
+from tools.demo.samples import write_samples
+from tools.evaluate.evaluation import GOOD_FOLDER
+from tools.evaluate.inspecting import images_at
+from tools.evaluate.metrics import auroc, auroc_interval, separation
 from tools.progress import progress
-from tools.samples import write_samples
 from tools.teach.capsule import teach_capsule
 from tools.teach.capsule.weights import WeightsUnavailable, download, load_filters
 from tools.teach.parallel import one_thread

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
-from edge.orders import read_orders
+from edge.orders.parsing import read_orders
 from hw.images import read_image
 from models.inspector import Inspector
 from models.pouch.model import PouchModel
@@ -21,12 +21,12 @@ from tools.bench.pouches.graph import compare_graphs
 from tools.bench.pouches.peers import Silhouettes, Thesis
 from tools.bench.pouches.scaling import run_scaling, write_pharmacy
 from tools.bench.pouches.strangers import pass_as_others
-from tools.metrics import rate_interval
+from tools.evaluate.metrics import rate_interval
+from tools.evaluate.truth import read_truth
 from tools.progress import progress
 from tools.teach.parallel import one_thread
 from tools.teach.tablets import teach_tablets
 from tools.teach.tablets.library import read_folder, read_library
-from tools.truth import read_truth
 
 __all__ = ["run", "run_scaling"]
 

@@ -11,7 +11,7 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from edge.orders import read_orders
+from edge.orders.parsing import read_orders
 from hw.images import find_images, read_image, write_image
 from hw.sim.pouches import ERRORS, Pharmacy, Piece
 from models.inspector import Inspector

@@ -5,13 +5,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from edge.command_line import printable
+from edge.commands.program import printable
+from hw.whole_file import write_whole
 from models.capsule.settings import Settings
 from models.recipe import Recipe, read_recipe
 from models.refusal import Refusal
-from tools.evaluation import evaluate
-from tools.inspecting import images_at
-from tools.metrics import percent
+from tools.evaluate.evaluation import evaluate
+from tools.evaluate.inspecting import images_at
+from tools.reports.wording import percent
 from tools.teach.capsule import teach_capsule
 from tools.teach.capsule.thresholds import DEFAULT_RATE, Choice, at_rate, choose, held_out_scores, require_rate
 from tools.teach.capsule.weights import load_filters
@@ -80,7 +81,7 @@ def _require_file(out: Path) -> None:
 
 
 def _save(recipe: Recipe, rate: float, out: Path) -> None:
-    recipe.save(out)
+    write_whole(out, recipe.to_bytes())
     choice = choose(held_out_scores(recipe), rate)
     low, high = map(percent, choice.interval)
     print(

@@ -10,7 +10,7 @@ from models.capsule.settings import Settings, Witness
 from models.inspector import with_references
 from models.recipe import Recipe
 from models.refusal import Refusal
-from tools.metrics import rate_interval
+from tools.evaluate.metrics import rate_interval
 
 DEFAULT_RATE = 0.03
 RATES = (0.0001, 0.2)

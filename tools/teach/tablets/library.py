@@ -9,7 +9,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from edge.table import TableRefusal, parse_table, table_bytes
+from edge.orders.table import TableRefusal, parse_table, table_bytes
 from hw.images import UnreadableImage, find_images, read_image
 from models.pouch.arrays import Floats, Polygon
 from models.pouch.backdrop import Backdrop

@@ -14,7 +14,7 @@ from models.pouch.view import RGB_BANDS, View
 from models.recipe import Recipe
 from models.verdict import Picture
 from models.wording import item_label
-from tools.report import new_figure, write_report
+from tools.reports.page import new_figure, write_report
 from tools.teach.tablets.ensemble import EVERYTHING, Packed
 from tools.teach.tablets.twins import twin_pairs
 

@@ -1,0 +1,1 @@
+"""Who may use the station: users, roles and logins."""

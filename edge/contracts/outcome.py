@@ -1,0 +1,47 @@
+"""What became of a part, as the records take it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from edge.contracts.activity import Activity, Fate
+from models.verdict import Order, Verdict
+
+
+@dataclass(frozen=True)
+class Outcome:
+    part: str
+    activity: Activity
+    at: datetime
+    fate: Fate
+    reasons: tuple[str, ...] = ()
+    """Why it did not pass: the gate's reason, such as "late", and the verdict's."""
+
+    verdict: Verdict | None = None
+    """None if inspection never answered."""
+
+    latency_ms: float | None = None
+    """From the part's arrival at the camera until the gate had its verdict."""
+
+    pouch: str | None = None
+    order: Order | None = None
+
+    @property
+    def waived(self) -> bool:
+        """It passed although no view showed its print."""
+        return self.fate == "passed" and self.verdict is not None and self.verdict.unverified
+
+
+@dataclass(frozen=True)
+class NoOrder:
+    """Why a part gets no order to be checked against."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class CapturesSaved:
+    """A part's captures are on disk, one file a view. This may come before or after its outcome, or never."""
+
+    part: str
+    files: tuple[Path, ...]

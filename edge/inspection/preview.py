@@ -1,0 +1,57 @@
+"""The latest capture, made ready for a screen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.inspector import Inspector
+from models.marking import mark
+from models.pictures import as_jpeg
+from models.verdict import Capture, Picture, Verdict
+
+SAMPLED_ROWS = 200  # enough for focus and exposure, at any camera's size
+STEEPEST = 0.999  # the quantile of the steps between pixels: edges, but not a lone hot pixel
+FULL_SCALES = (255, 1023, 4095, 16383, 65535)  # sensors of 10 to 14 bits deliver in 16
+
+
+@dataclass(frozen=True)
+class Preview:
+    part: str
+    verdict: Verdict | None
+    jpeg: bytes
+    sharpness: float
+    """The steepest steps between neighbouring pixels, as a share of the capture's range. Focus for the highest."""
+
+    saturation: float
+    """The share of pixels that are clipped, in the worst band."""
+
+
+def preview(part: str, captures: Sequence[Capture], verdict: Verdict | None, inspector: Inspector | None) -> Preview:
+    view = worst_view(verdict)
+    capture = captures[view]
+    sample = capture[:: 1 + len(capture) // SAMPLED_ROWS].astype(np.float32)
+    steps = np.abs(np.diff(sample, axis=1))
+    sharpness = float(np.quantile(steps, STEEPEST) / max(np.ptp(sample), 1))
+    full_scale = next(scale for scale in FULL_SCALES if scale >= sample.max())
+    saturation = float((sample == full_scale).mean(axis=(0, 1)).max())
+    return Preview(part, verdict, as_jpeg(marked(capture, verdict, inspector, view)), sharpness, saturation)
+
+
+def worst_view(verdict: Verdict | None) -> int:
+    return verdict.findings[0].view if verdict and verdict.findings else 0
+
+
+def marked(capture: Capture, verdict: Verdict | None, inspector: Inspector | None, view: int) -> Picture:
+    if inspector is None:
+        return _plain(capture)
+    picture = inspector.picture(capture)
+    return mark(picture, verdict, inspector.recipe.manifest.item_names, view) if verdict else picture
+
+
+def _plain(capture: Capture) -> Picture:
+    """The first, middle and last band as red, green and blue."""
+    bands = capture.shape[2]
+    colours = capture[..., [0, bands // 2, bands - 1]]
+    brightest = 255 if capture.dtype == np.uint8 else max(int(colours.max()), 1)
+    return np.ascontiguousarray(colours * np.float32(255 / brightest), np.uint8)

@@ -1,0 +1,1 @@
+"""Child processes, the links between them, and systemd."""

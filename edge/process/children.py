@@ -1,0 +1,42 @@
+"""Starting and ending the station's child processes."""
+
+import logging
+import multiprocessing
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
+
+TIME_SLICE_S = 0.0005  # how long one thread may keep the interpreter from another; the default is 5 ms
+
+
+@dataclass(frozen=True)
+class Failed:
+    """Why a child is exiting, with cause and remedy."""
+
+    message: str
+
+
+def start_child(name: str, target: Callable[..., None], *arguments: object) -> BaseProcess:
+    """A fresh interpreter, so that a child inherits no threads, locks or memory."""
+    child = multiprocessing.get_context("spawn").Process(target=target, args=arguments, name=name)
+    child.start()
+    return child
+
+
+def become_child() -> None:
+    """A child ends when its parent says so or is gone, so that the line is drained first."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    start_logging()
+
+
+def end_child(child: BaseProcess, patience_s: float) -> None:
+    child.join(patience_s)
+    child.kill()
+    child.join()
+
+
+def start_logging(level: int = logging.INFO) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+    logging.getLogger("edge").setLevel(level)

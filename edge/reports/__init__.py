@@ -1,0 +1,1 @@
+"""The records as people and other programs read them: printable reports and exports."""

@@ -1,0 +1,154 @@
+"""Records for other programs: CSV tables, and captures laid out for evaluating and teaching."""
+
+import csv
+import io
+import json
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import chain, islice
+from pathlib import Path
+
+from edge.records import clock
+from edge.records.stored_parts import order_json
+from edge.reports.batch_record import BatchRecord, read_batch_record
+from edge.storage.store import Records
+
+BATCH_COLUMNS = (
+    "batch", "lot", "record", "name", "parts", "time_utc", "clock_synchronised", "until_utc", "mode", "result",
+    "reasons", "score", "recipe_version", "pouch", "order", "user", "note",
+)  # fmt: skip
+AUDIT_COLUMNS = ("entry", "time_utc", "clock_synchronised", "user", "action", "old", "new", "why", "hash")
+ROWS_AT_ONCE = 500
+
+# Where a formula could start. A spreadsheet that splits at semicolons finds cells inside ours.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
+
+Cells = dict[str, object]
+
+
+def batch_csv(records: Records, identity: str) -> Iterator[str]:
+    """One table, whose `record` column says what each row is."""
+    record = read_batch_record(records, identity)
+    batch = record.batch
+    entries = (
+        {"record": "audit", "name": entry.action, "user": entry.user, "result": entry.new}
+        | {"reasons": entry.why, "note": entry.old}
+        | _when(entry.at, entry.synchronised)
+        for entry in records.audit.entries(batch.first_entry, batch.last_entry)
+    )
+    rows = chain(_summary(record), _events(record), _parts(records, identity), entries)
+    named = {"batch": batch.id, "lot": batch.lot}
+    return _table(BATCH_COLUMNS, (list(map((named | row).get, BATCH_COLUMNS)) for row in rows))
+
+
+def audit_csv(records: Records) -> Iterator[str]:
+    return _table(AUDIT_COLUMNS, ([value for _, value in entry] for entry in records.audit.entries()))
+
+
+def capture_layout(records: Records, identity: str) -> tuple[dict[str, Path], str]:
+    """A batch's files by their new names, passes under `good` and rejects under a reason, and their `orders.csv`."""
+    files, orders = {}, list[Sequence[object]]()
+    for part in records.stored.pictured(identity):
+        reasons = (part.verdict.reasons if part.verdict else ()) or part.reasons
+        folder = "good" if part.fate == "passed" else next(iter(reasons), part.fate)
+        for view, file in enumerate(part.files):
+            files[f"{folder}/{part.part}-{view}{file.suffix}"] = file
+            orders += [(f"{part.part}-{view}", *line) for line in (part.order or {}).items()]
+    return files, "".join(_table(("pouch", "item", "quantity"), orders)) if orders else ""
+
+
+def export_captures(records: Records, identity: str, folder: Path) -> int:
+    """Returns the number of captures copied."""
+    files, orders = capture_layout(records, identity)
+    for name, file in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):  # the station has just dropped it
+            shutil.copyfile(file, folder / name)
+    if orders:
+        (folder / "orders.csv").write_bytes(orders.encode())
+    return sum((folder / name).exists() for name in files)
+
+
+def _summary(record: BatchRecord) -> Iterator[Cells]:
+    batch = record.batch
+    yield {
+        "record": "batch",
+        "name": batch.recipe_name,
+        "recipe_version": batch.recipe_version,
+        "result": "reconciled" if record.reconciled else "not reconciled",
+        "user": batch.user,
+        "note": record.audit.problem,
+    } | _when(batch.started, batch.synchronised, batch.ended)
+    for mode, counts in record.totals:
+        if counts.seen or mode == "batch":
+            figures = counts.model_dump(exclude={"reasons"})
+            for kind, numbers in (("count", figures), ("reason", counts.reasons)):
+                yield from ({"record": kind, "mode": mode, "name": name, "parts": n} for name, n in numbers.items())
+    for stretch in record.stretches:
+        name = f"{stretch.first_part} to {stretch.last_part}"
+        yield {"record": "recipe", "name": name, "parts": stretch.parts, "recipe_version": stretch.recipe}
+
+
+def _events(record: BatchRecord) -> Iterator[Cells]:
+    for gap in record.gaps:
+        when = _when(gap.since, gap.synchronised, gap.until)
+        yield {"record": "gap", "name": gap.after_part, "parts": gap.unknown} | when
+    for alarm in record.alarms:
+        when = _when(alarm.since, alarm.synchronised, alarm.until)
+        yield {"record": "alarm", "name": alarm.code, "user": alarm.user, "note": alarm.why} | when
+    for test in record.challenges:
+        yield {
+            "record": "challenge",
+            "name": test.id,
+            "parts": test.seen,
+            "result": "passed" if test.passed else "failed" if test.ended else "running",
+            "user": test.user,
+            "note": f"{test.expected} expected, {test.caught} caught",
+        } | _when(test.started, test.synchronised, test.ended)
+
+
+def _parts(records: Records, identity: str) -> Iterator[Cells]:
+    for part in records.stored.columns_of_batch(identity):
+        yield {
+            "record": "part",
+            "name": part["part"],
+            "time_utc": part["at"],
+            "clock_synchronised": bool(part["synchronised"]),
+            "result": part["fate"],
+            "reasons": " ".join(json.loads(part["reasons"])),
+            "recipe_version": part["recipe"],
+        } | {column: part[column] for column in ("mode", "score", "pouch", "order")}
+    for review in records.reviews.of_batch(identity):
+        yield {
+            "record": "review",
+            "name": review.part.part,
+            "time_utc": review.decided,
+            "result": review.decision or "awaited",
+            "reasons": review.changed,
+            "pouch": review.pouch,
+            "order": None if review.order is None else order_json(review.order),
+            "user": review.user,
+            "note": review.why,
+        }
+
+
+def _when(at: datetime, synchronised: bool, until: datetime | None = None) -> Cells:
+    return {"time_utc": at, "clock_synchronised": synchronised, "until_utc": until}
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    yield "\ufeff"  # without it, Excel does not read UTF-8
+    remaining = chain([columns], rows)
+    while some := list(islice(remaining, ROWS_AT_ONCE)):
+        text = io.StringIO()
+        csv.writer(text).writerows([_cell(value) for value in row] for row in some)
+        yield text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return _FORMULA.sub(r"\1'", value.replace("\0", ""))
+    return clock.stamp(value) if isinstance(value, datetime) else value

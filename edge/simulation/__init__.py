@@ -1,0 +1,1 @@
+"""Runs a station on a simulated line."""

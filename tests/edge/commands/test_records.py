@@ -1,0 +1,174 @@
+"""Reports, exports and backups, through the commands that people type."""
+
+import csv
+import json
+import threading
+import zipfile
+from dataclasses import replace
+
+import pytest
+from typer.testing import CliRunner
+
+from edge.cli import app
+from edge.orders.parsing import read_orders
+from edge.records import disk
+from edge.reports.batch_report import MOST_ROWS, batch_report
+from edge.reports.export import audit_csv
+from edge.storage.store import Records
+from hw.images import read_image
+from models.refusal import Refusal
+from tests.edge.desk import BAD, GOOD
+from tests.edge.records.test_audit import tamper
+from tests.models import dots
+
+
+def command(desk, name, *arguments):
+    return CliRunner().invoke(app, [name, str(desk.file), *map(str, arguments)], catch_exceptions=False)
+
+
+def table(text):
+    return list(csv.DictReader(text.removeprefix("\ufeff").splitlines()))
+
+
+def test_the_report_is_one_file_with_counts_reasons_trends_and_pictures(desk, tmp_path):
+    parts = desk.send(*[GOOD] * 1197, BAD, BAD, BAD)
+    desk.photograph(parts[-1])
+    desk.photograph(parts[-2]).write_bytes(b"cut off")
+    desk.records.batches.end("<script>")
+    command(desk, "report", "--batch", "L1", "--out", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("1,200", "1,197", "99.75%", "Spot", "&lt;script&gt;", parts[-3]))
+    assert (page.count("<svg"), page.count("data:image/jpeg"), page.count("src=")) == (3, 1, 1)
+    assert "do not reconcile" not in page
+
+
+def test_the_report_names_the_other_batches_of_its_lot(desk):
+    earlier = desk.records.batches.end("engineer").id
+    assert "other batches" not in batch_report(desk.records, earlier)
+    desk.start_batch("L1")
+    assert f"each with its own report: {earlier}." in batch_report(desk.records, desk.batch)
+
+
+def test_a_mistyped_seal_is_not_taken_for_tampering(desk):
+    with pytest.raises(Refusal, match="not a seal"):
+        command(desk, "verify", "--seal", desk.records.audit.seal()[:-1])
+
+
+def test_the_report_opens_with_whatever_stands_against_release(pharmacy):
+    pharmacy.order("1,dot,1", "2,dot,1")
+    pharmacy.scan("1", BAD)
+    pharmacy.send(*[BAD] * MOST_ROWS, replace(GOOD, unverified=True))
+    pharmacy.records.alarms.begin("cover_open")
+    pharmacy.see()
+    pharmacy.kill_and_restart()
+    tamper(pharmacy, "UPDATE audit SET user = 'eve' WHERE id = 3", "DELETE FROM parts WHERE id = 2")
+    page = batch_report(pharmacy.records, pharmacy.batch)
+    opening = page[page.index("before release") : page.index("<h2>")]
+    for text in (
+        "still open",
+        "not reconcile",
+        "tampered",
+        "Unclean",
+        "unknown: 1",
+        "unseen: 1",
+        "line: 1",
+        "number 1",
+    ):
+        assert text in opening
+    assert f"These are {MOST_ROWS} of 201" in page
+
+
+def test_the_csv_holds_every_record_and_no_formula(pharmacy, tmp_path):
+    pharmacy.records.batches.end("operator")
+    pharmacy.start_batch("=1+1;@cmd")
+    pharmacy.order("007,dot,1", "008,dot,1")
+    (good, _), (bad, _) = pharmacy.scan("007"), pharmacy.scan("008", BAD)
+    pharmacy.records.reviews.decide(1, bad, "008", "discard", "åse", " -2+3")
+    pharmacy.send(*[BAD] * 600)
+    command(pharmacy, "report", "--out", tmp_path / "batch.CSV")
+    rows = table((tmp_path / "batch.CSV").read_text(encoding="utf-8"))
+    named = {(row["record"], row["name"]): row for row in rows}
+    assert {row["lot"] for row in rows} == {"'=1+1;'@cmd"}
+    assert (named["count", "seen"]["parts"], sum(row["record"] == "part" for row in rows)) == ("602", 602)
+    assert (named["part", good]["pouch"], named["part", bad]["reasons"]) == ("007", "spot")
+    assert [named["review", bad][column] for column in ("result", "user", "note")] == ["discard", "åse", "' -2+3"]
+    assert table("".join(audit_csv(pharmacy.records)))[-1]["why"] == "' -2+3"
+
+
+def test_kept_captures_come_out_lossless_and_ready_to_evaluate(pharmacy, tmp_path):
+    pharmacy.order("1,dot,1", "2,dot,2")
+    (good, _), (bad, _) = pharmacy.scan("1"), pharmacy.scan("2", BAD)
+    pharmacy.photograph(good, score=0.4)
+    pharmacy.photograph(bad)
+    command(pharmacy, "captures", "--out", tmp_path / "out")
+    assert (read_image(tmp_path / "out" / "good" / f"{good}-0.png") == dots.capture(0.4)).all()
+    assert (tmp_path / "out" / "spot" / f"{bad}-0.png").exists()
+    assert read_orders(tmp_path / "out" / "orders.csv") == {f"{good}-0": {"dot": 1}, f"{bad}-0": {"dot": 2}}
+
+
+def test_verify_fails_on_a_changed_trail(desk):
+    assert command(desk, "verify", "--seal", desk.records.audit.seal()).exit_code == 0
+    tamper(desk, "UPDATE audit SET user = 'eve' WHERE id = 2")
+    result = command(desk, "verify")
+    assert (result.exit_code, "Entry 2" in result.output) == (1, True)
+
+
+def test_a_running_station_is_backed_up_and_restored_whole_and_no_message_identity_is_reused(desk, tmp_path):
+    folder, archive = desk.records.folder, tmp_path / "backups" / "monday.zip"
+    (folder / "users.json").write_text("åse", encoding="utf-8")
+    (folder / "users.json").chmod(0o600)
+    [part] = desk.send(BAD)
+    picture = desk.photograph(part).read_bytes()
+    line = threading.Thread(target=lambda: [desk.send(GOOD, BAD) for _ in range(50)])
+    line.start()
+    command(desk, "backup", archive)
+    line.join()
+    with pytest.raises(Refusal, match="in use by a running station"):
+        command(desk, "restore", archive)
+    desk.send(BAD)
+    before = {json.loads(each.payload)["id"]: each.payload for each in desk.records.outbox.after(0, 1000)}
+    (folder / "users.json").unlink()
+    desk.records.close()
+
+    command(desk, "restore", archive)
+    assert desk.open()
+    desk.send(BAD)
+    assert (desk.counts.reconciled, desk.counts.rejected, len(desk.records.runs.gaps())) == (
+        True,
+        desk.counts.passed + 2,
+        1,
+    )
+    assert desk.records.stored.get(part).files[0].read_bytes() == picture
+    assert (folder / "users.json").read_text(encoding="utf-8") == "åse"
+    assert [path.stat().st_mode & 0o777 for path in (folder / "users.json", archive)] == [0o600, 0o600]
+    assert (desk.records.audit.page()[0].action, desk.records.audit.verify().problem) == ("restore backup", None)
+    after = desk.records.outbox.after(0, 1000)
+    assert all(before.get(json.loads(each.payload)["id"], each.payload) == each.payload for each in after)
+    assert json.loads(after[0].payload)["history"] != json.loads(after[-1].payload)["history"]
+    assert len(list(folder.glob("replaced-*/records.sqlite"))) == 1
+
+
+def test_a_bad_backup_is_refused_and_the_records_stay(desk, tmp_path):
+    archive = tmp_path / "backup.zip"
+    command(desk, "backup", archive)
+    for place, cause in (archive, "already exists"), (desk.records.folder / "b.zip", "inside the data folder"):
+        with pytest.raises(Refusal, match=cause):
+            command(desk, "backup", place)
+    desk.send(GOOD)
+    desk.records.close()
+    whole = archive.read_bytes()
+    with zipfile.ZipFile(archive, "w") as empty:
+        empty.writestr("records.sqlite", b"")
+    for content in (archive.read_bytes(), whole[:-100], whole[:200] + b"x" + whole[201:], desk.recipe.to_bytes()):
+        archive.write_bytes(content)
+        with pytest.raises(Refusal, match="damaged"):
+            command(desk, "restore", archive)
+    desk.open()
+    assert desk.counts.passed == 1
+
+
+def test_no_station_starts_on_a_half_restored_folder(desk):
+    desk.records.close()
+    (desk.records.folder / disk.RESTORING).mkdir()
+    with pytest.raises(Refusal, match="has not finished"):
+        Records(desk.config)

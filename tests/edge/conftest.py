@@ -1,0 +1,15 @@
+import pytest
+
+from tests.edge.desk import Desk
+
+
+@pytest.fixture
+def desk(tmp_path):
+    with Desk(tmp_path, mqtt={"broker": "mqtt://127.0.0.1"}) as desk:
+        yield desk
+
+
+@pytest.fixture
+def pharmacy(tmp_path):
+    with Desk(tmp_path, needs_order=True, mqtt={"broker": "mqtt://127.0.0.1"}) as desk:
+        yield desk

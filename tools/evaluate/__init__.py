@@ -1,0 +1,1 @@
+"""Inspects image files, and measures how well a recipe does on them."""

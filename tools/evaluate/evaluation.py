@@ -1,0 +1,180 @@
+"""How a recipe does on a test set whose truth is known."""
+
+import math
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+from edge.commands.program import printable
+from models.recipe import Recipe
+from models.refusal import Refusal
+from tools.evaluate.inspecting import Part, images_at, inspect_all, orders_for, pouch_of
+from tools.evaluate.metrics import Interval, auroc, auroc_interval, rate_interval, separation
+from tools.evaluate.truth import read_truth
+from tools.reports.wording import percent
+
+GOOD_FOLDER = "good"
+CANNOT_CONFIRM = "cannot_confirm"
+
+
+@dataclass(frozen=True)
+class Trial:
+    part: Part
+    defect: str | None
+    score: float | None
+    passed: bool
+    reasons: tuple[str, ...]
+    unverified: bool
+
+    @property
+    def rank(self) -> float:
+        """A part that could not be inspected is rejected at every threshold."""
+        return math.inf if self.score is None else self.score
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Of one group of parts. AUROC and D compare it with the good parts, where there are such."""
+
+    parts: int
+    rejected: int
+    rate: float
+    rate_interval: Interval
+    cannot_confirm: int
+    """Rejected for that reason alone."""
+
+    uninspected: int
+    unverified: int
+    """Passed with no print in view. A station rejects these, unless another view shows it."""
+
+    reasons: dict[str, int]
+    auroc: float | None
+    auroc_interval: Interval | None
+    separation: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    good: Sequence[Trial]
+    bad: Sequence[Trial]
+
+    @cached_property
+    def falsely_rejected(self) -> Figures | None:
+        return _figures(self.good, ()) if self.good else None
+
+    @cached_property
+    def caught(self) -> Figures | None:
+        return _figures(self.bad, self.good) if self.bad else None
+
+    @cached_property
+    def defects(self) -> dict[str, list[Trial]]:
+        groups: defaultdict[str, list[Trial]] = defaultdict(list)
+        for trial in self.bad:
+            groups[str(trial.defect)].append(trial)
+        return dict(sorted(groups.items()))
+
+    @cached_property
+    def by_defect(self) -> dict[str, Figures]:
+        return {defect: _figures(trials, self.good) for defect, trials in self.defects.items()}
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "good": self.falsely_rejected and asdict(self.falsely_rejected),
+            "bad": self.caught and asdict(self.caught),
+            "defects": {defect: asdict(figures) for defect, figures in self.by_defect.items()},
+        }
+
+
+def evaluate(recipe: Recipe, folder: Path, orders_file: Path | None, truth_file: Path | None) -> Evaluation:
+    files = images_at(folder)
+    orders = orders_for(recipe, orders_file)
+    parts = [Part(file, orders.get(pouch_of(file))) for file in files]
+    if recipe.manifest.needs_order and not any(part.order for part in parts):
+        raise Refusal(f"No capture in {folder} has an order. Give --orders a file whose pouches are the files' stems.")
+    defects = _defects_by_truth(files, truth_file) if truth_file else _defects_by_folder(files, folder)
+    verdicts = (each.verdict for each in inspect_all(recipe, parts, show_progress=True))
+    trials = [
+        Trial(part, defect, verdict.score, verdict.passed, verdict.reasons, verdict.unverified)
+        for verdict, part, defect in zip(verdicts, parts, defects, strict=True)
+    ]
+    return Evaluation([trial for trial in trials if not trial.defect], [trial for trial in trials if trial.defect])
+
+
+def _defects_by_folder(files: Sequence[Path], folder: Path) -> list[str | None]:
+    if loose := [file for file in files if folder in (file, file.parent)]:
+        raise Refusal(
+            f"Nothing says whether {loose[0]} is good. Put each capture in {GOOD_FOLDER}/ or in a folder named for "
+            "its defect, or give --truth TRUTH.csv."
+        )
+    names = [file.parts[len(folder.parts)] for file in files]
+    if nested := [file for file in files if GOOD_FOLDER in map(str.casefold, file.parts[len(folder.parts) + 1 : -1])]:
+        raise Refusal(f"{nested[0]} is in a {GOOD_FOLDER}/ that lies too deep. Give the folder that holds it directly.")
+    return [None if name.casefold() == GOOD_FOLDER else name for name in names]
+
+
+def _defects_by_truth(files: Sequence[Path], truth_file: Path) -> list[str | None]:
+    truth = read_truth(truth_file)
+    if unknown := [file for file in files if pouch_of(file) not in truth]:
+        raise Refusal(
+            f'{truth_file} has no row for "{pouch_of(unknown[0])}" ({len(unknown)} of {len(files)} captures lack one). '
+            "Add a row for each capture."
+        )
+    if unseen := len(truth.keys() - map(pouch_of, files)):
+        print(f"{unseen} of the pouches in {truth_file} have no capture, and are left out.", file=sys.stderr)
+    return [truth[pouch_of(file)] for file in files]
+
+
+def _figures(group: Sequence[Trial], good: Sequence[Trial]) -> Figures:
+    rejected = sum(not trial.passed for trial in group)
+    ranks = [[trial.rank for trial in trials] for trials in (good, group)]
+    scores = [list(filter(math.isfinite, each)) for each in ranks]
+    distance = separation(*scores) if all(scores) else math.inf
+    return Figures(
+        parts=len(group),
+        rejected=rejected,
+        rate=rejected / len(group),
+        rate_interval=rate_interval(rejected, len(group)),
+        cannot_confirm=sum(trial.reasons == (CANNOT_CONFIRM,) for trial in group),
+        uninspected=len(group) - len(scores[1]),
+        unverified=sum(trial.passed and trial.unverified for trial in group),
+        reasons=dict(Counter(reason for trial in group for reason in trial.reasons).most_common()),
+        auroc=auroc(*ranks) if good else None,
+        auroc_interval=auroc_interval(*ranks) if good else None,
+        separation=distance if math.isfinite(distance) else None,
+    )
+
+
+def summary(evaluation: Evaluation) -> str:
+    """The figures for a terminal."""
+    caught, lines = evaluation.caught, []
+    if caught and caught.auroc_interval:
+        low, high = caught.auroc_interval
+        lines.append(f"AUROC             {caught.auroc:.3f} (95% interval {low:.3f} to {high:.3f})")
+        lines.append(f"D                 {_decimal(caught.separation, 2)}")
+    for title, kind, figures in (("Caught", "bad", caught), ("Falsely rejected", "good", evaluation.falsely_rejected)):
+        lines.append(f"{title:<18}{_rate(figures) if figures else f'unknown: the set has no {kind} parts'}")
+        if figures and figures.cannot_confirm:
+            lines.append(f'{"":<18}{figures.cannot_confirm} of them as "cannot confirm"')
+        if figures and figures.uninspected:
+            lines.append(f"{'':<18}{figures.uninspected} of them could not be inspected, and are left out of D")
+        if figures and figures.unverified:
+            lines.append(f"{'':<18}{figures.unverified} more showed no print: a station with one view rejects them")
+    if caught:
+        width = max(16, *(len(printable(defect)) for defect in evaluation.by_defect))
+        lines += ["", f"{'Defect':<{width}}  AUROC       D  Caught"]
+        for defect, each in evaluation.by_defect.items():
+            area, distance = _decimal(each.auroc, 3), _decimal(each.separation, 2)
+            lines.append(f"{printable(defect):<{width}}  {area:>5} {distance:>7}  {_rate(each)}")
+    return "\n".join(lines)
+
+
+def _rate(figures: Figures) -> str:
+    low, high = map(percent, figures.rate_interval)
+    return f"{figures.rejected} of {figures.parts}, {percent(figures.rate)} (95% interval {low} to {high})"
+
+
+def _decimal(value: float | None, places: int) -> str:
+    return "-" if value is None else f"{value:.{places}f}"

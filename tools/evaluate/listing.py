@@ -1,0 +1,72 @@
+"""What `pillsight inspect` prints: a line for each capture, for people or for programs."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from edge.commands.program import printable
+from hw.images import MARKED_SUFFIX
+from models.recipe import read_recipe
+from models.wording import describe_all, shown_score
+from tools.evaluate.inspecting import Inspection, Part, images_at, inspect_all, orders_for, pouch_of
+
+
+def list_verdicts(
+    recipe_file: Path, paths: Sequence[Path], orders_file: Path | None, as_json: bool, rejects_folder: Path | None
+) -> int:
+    """Returns how many parts were rejected."""
+    recipe = read_recipe(recipe_file)
+    orders = orders_for(recipe, orders_file)
+    files = [file for path in paths for file in images_at(path)]
+    if recipe.manifest.needs_order and not orders_file:
+        print("This recipe rejects a part that has no order. Add --orders ORDERS.csv.", file=sys.stderr)
+    marked = _marked_files(files, rejects_folder) if rejects_folder else {}
+    parts = [Part(file, orders.get(pouch_of(file)), marked.get(file)) for file in files]
+    output = sys.stdout  # a progress bar diverts it to standard error
+    rejected = 0
+    for inspection in inspect_all(recipe, parts, show_progress=not output.isatty()):
+        line = (_json_line if as_json else _text_line)(inspection, recipe.manifest.item_names)
+        print(line, file=output, flush=True)
+        rejected += not inspection.verdict.passed
+    if not as_json:
+        print(f"{len(files) - rejected} passed, {rejected} rejected")
+    return rejected
+
+
+def _marked_files(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    """Under the same subfolders, since test sets reuse their file names."""
+    folder.mkdir(parents=True, exist_ok=True)
+    sources = {parent: parent.resolve().parts[1:] for parent in {file.parent for file in files}}
+    shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*sources.values(), strict=False)))
+    return {file: folder.joinpath(*sources[file.parent][shared:], file.name + MARKED_SUFFIX) for file in files}
+
+
+def _json_line(inspection: Inspection, item_names: Mapping[str, str]) -> str:
+    verdict = inspection.verdict
+    fields = {
+        "file": str(inspection.file),
+        "verdict": "pass" if verdict.passed else "reject",
+        "score": verdict.score,
+        "reasons": verdict.reasons,
+        "ms": round(inspection.ms, 2),
+        "findings": [
+            {"reason": each.reason, "items": each.items, "names": [item_names.get(item, item) for item in each.items]}
+            for each in verdict.findings
+        ],
+        "print_verified": verdict.print_verified,
+        "unverified": verdict.unverified,
+        "error": inspection.error,
+    }
+    return json.dumps(fields, default=lambda number: number.item())
+
+
+def _text_line(inspection: Inspection, item_names: Mapping[str, str]) -> str:
+    verdict = inspection.verdict
+    if verdict.passed:
+        remark = "No print in view" if verdict.unverified else ""
+    else:
+        remark = inspection.error or "; ".join(describe_all(verdict.findings, item_names))
+    word = "pass" if verdict.passed else "REJECT"
+    return printable(f"{word:<6} {shown_score(verdict.score):>6}  {inspection.file}  {remark}".rstrip())

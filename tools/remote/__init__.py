@@ -1,0 +1,1 @@
+"""Reaches running stations, over HTTP and MQTT."""

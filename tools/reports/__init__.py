@@ -1,0 +1,1 @@
+"""What the desktop tool's reports share."""
