@@ -1,16 +1,18 @@
 """The one way from a recipe and a part's captures to a verdict, on the desktop and on the station."""
 
 import importlib
+import importlib.util
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Protocol
 
 import cv2
 import numpy as np
 
-from models.recipe import Recipe, Reference, array_bytes
+from models.recipe import FORMAT, Recipe, Reference, array_bytes
 from models.refusal import Refusal
 from models.verdict import Capture, Order, Picture, Verdict
 
@@ -39,16 +41,9 @@ class Inspector:
     """A recipe's model behind the checks that every kind of product needs. Use it from one thread at a time."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
-        kind = recipe.manifest.kind
-        try:
-            self.model: Model = importlib.import_module(f"models.{kind}.model").load(recipe)
-        except Refusal:
-            raise
-        except Exception as error:  # a runtime may raise anything on a graph that it cannot run
-            raise Refusal(
-                f"This Pillsight cannot run the {kind} recipe ({error!r}). Upgrade it, or teach again."
-            ) from error
+        self.recipe = migrated(recipe)
+        with _refusing_on_error(recipe):
+            self.model: Model = importlib.import_module(f"models.{recipe.manifest.kind}.model").load(self.recipe)
 
     def inspect(self, captures: Sequence[Capture], order: Order | None = None) -> Verdict:
         """Judge one part from its views. Whatever goes wrong, the answer is a verdict that rejects."""
@@ -125,3 +120,30 @@ def with_references(recipe: Recipe, parts: Iterable[tuple[Capture, Order | None]
             members[name] = array_bytes(capture)
             references.append(Reference(member=name, order=dict(order) if order else None, score=score))
     return Recipe(recipe.manifest.model_copy(update={"references": tuple(references)}), members)
+
+
+def migrated(recipe: Recipe) -> Recipe:
+    """The recipe as this Pillsight runs it: itself, or a new version with its reference frames scored again.
+
+    A kind whose recipes of format 1 need changing has `migrate(recipe)` in `models/KIND/migration.py`.
+    """
+    manifest, module = recipe.manifest, f"models.{recipe.manifest.kind}.migration"
+    with _refusing_on_error(recipe):
+        if manifest.format == FORMAT or not importlib.util.find_spec(module):
+            return recipe
+        changed: Recipe = importlib.import_module(module).migrate(recipe)
+        current = changed.manifest.model_copy(update={"format": FORMAT, "migrated_from": recipe.version})
+        references = [(changed.array(each.member), each.order) for each in current.references]
+        return with_references(Recipe(current, changed.members), references)
+
+
+@contextmanager
+def _refusing_on_error(recipe: Recipe) -> Iterator[None]:
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:  # a runtime may raise anything on a graph that it cannot run
+        raise Refusal(
+            f"This Pillsight cannot run the {recipe.manifest.kind} recipe ({error!r}). Upgrade it, or teach again."
+        ) from error

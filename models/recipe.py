@@ -11,16 +11,20 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt, ValidationError
 
 from models.refusal import Refusal
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 MAX_BYTES = 256 * 2**20  # packed, and again unpacked
 MAX_MANIFEST_BYTES = 16 * 2**20
 MAX_MEMBERS = 20_000
 _ENTRY_SIGNATURE = b"PK\1\2"
+_FORMAT_1_FIELDS = {
+    *("format", "kind", "shape", "depth", "needs_order", "item_names"),
+    *("good_score", "unverified_share", "settings", "references", "sha256"),
+}
 
 
 class _Versioned(BaseModel):
@@ -56,6 +60,13 @@ class Manifest(_Versioned):
     unverified_share: float = 0
     """The share of good teaching captures that showed no print."""
 
+    print_shares: dict[str, float] = {}
+    """For each print of the product, by name, the share of good teaching captures that showed it."""
+
+    mm_per_px: PositiveFloat | None = None
+    migrated_from: str | None = None
+    """The version of the older recipe that this one was made from."""
+
     settings: dict[str, JsonValue] = {}
     references: tuple[Reference, ...] = ()
     sha256: dict[str, str] = {}
@@ -74,7 +85,8 @@ class Recipe:
     @cached_property
     def _manifest_json(self) -> bytes:
         hashes = {name: hashlib.sha256(self.members[name]).hexdigest() for name in sorted(self.members)}
-        return self.manifest.model_copy(update={"sha256": hashes}).model_dump_json(indent=1).encode()
+        fields = _FORMAT_1_FIELDS if self.manifest.format == 1 else None  # later fields would change its version
+        return self.manifest.model_copy(update={"sha256": hashes}).model_dump_json(indent=1, include=fields).encode()
 
     @property
     def version(self) -> str:

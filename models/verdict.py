@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,11 @@ Order: TypeAlias = Mapping[str, float]
 Outline: TypeAlias = tuple[tuple[int, int], ...]
 """A closed polygon of (x, y) pixels in a capture."""
 
+Severity: TypeAlias = Literal["critical", "major", "minor"]
+"""The class of a defect. A critical one can harm a patient, and no tuning loosens its limit."""
+
+SEVERITIES: tuple[Severity, ...] = ("critical", "major", "minor")
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -28,6 +33,13 @@ class Finding:
     items: tuple[str, ...] = ()
     outline: Outline = ()
     view: int = 0
+
+    severity: Severity | None = None
+    """None: no defect was shown, as when the part could not be inspected or confirmed."""
+
+    size_px: float | None = None
+    size_mm: float | None = None
+    """The defect's longest extent, in the capture's pixels, and in millimetres if the recipe knows its scale."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,9 @@ class Verdict:
     print_verified: float | None = None
     """The share of the print that the views showed, for a product that has print."""
 
+    prints_shown: tuple[str, ...] = ()
+    """Which of the recipe's `print_shares` the views showed."""
+
     unverified: bool = False
     """Nothing is wrong, but no view could prove that the print is there."""
 
@@ -67,6 +82,12 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.score is not None and self.score < 1 and not self.findings
+
+    @property
+    def severity(self) -> Severity | None:
+        """The gravest class among the findings."""
+        found = {finding.severity for finding in self.findings}
+        return next((severity for severity in SEVERITIES if severity in found), None)
 
     @property
     def reasons(self) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane, Pose, Size
+from models.arrays import Plane
+from models.capsule.geometry import Pose, Size
 from models.verdict import Capture
 
 RAYS = 128

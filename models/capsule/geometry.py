@@ -2,13 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Plane: TypeAlias = NDArray[Any]
-"""Any array of measurements: OpenCV's annotations say no more than this."""
+from models.arrays import Plane
 
 
 @dataclass(frozen=True)

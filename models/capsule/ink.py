@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 
 # Each fault's unit: a change that people would call a misprint. Teaching widens them if good print varies more.
 STRENGTH, SHARPNESS, HUE = 0.2, 0.15, 0.08

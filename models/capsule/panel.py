@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from models.arrays import Plane
 from models.capsule.gauges import GAUGES, Gauges
-from models.capsule.geometry import Plane
 from models.capsule.printing import PrintReading, PrintWitness
 from models.capsule.settings import Half, Witness
 from models.capsule.strip import Finder

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.unwrap import ROW_PX, ROWS, TURN_ROWS, Q
 
 SLACK = 16  # columns that print may lie to either side of its usual place: 0.4 radii

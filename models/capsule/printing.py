@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
-from models.capsule.graph import Graph
+from models.arrays import Plane
 from models.capsule.ink import InkGauge, is_other_size
 from models.capsule.placement import SLACK, Locator, Placement
 from models.capsule.settings import Half, Witness
 from models.capsule.unwrap import ROW_PX, ROWS, TURN_ROWS, Q, Unwrapper
 from models.capsule.view import Fault, regions_above
+from models.litert import Graph
 from models.recipe import Recipe
 
 UNSEEN_VARIANCE = 1e3  # nothing counts where the view ends

@@ -7,7 +7,8 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane, Pose, Size
+from models.arrays import Plane
+from models.capsule.geometry import Pose, Size
 from models.verdict import Capture
 
 THUMBNAIL_RADIUS_PX = 10  # enough to tell a capsule from lint, and small enough to cost nothing

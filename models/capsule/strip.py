@@ -7,8 +7,9 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from models.arrays import Plane
 from models.capsule.border import Border, BorderFollower
-from models.capsule.geometry import Plane, Pose, Size
+from models.capsule.geometry import Pose, Size
 from models.capsule.search import SAME_SIZE, THUMBNAIL_RADIUS_PX, Thumbnail
 from models.verdict import Capture, Outline
 

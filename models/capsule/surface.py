@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
-from models.capsule.graph import Graph
+from models.arrays import Plane
 from models.capsule.strip import CELL_PX
 from models.capsule.view import Fault, regions_above
+from models.litert import Graph
 from models.recipe import Recipe
 
 FILTERS, JUDGE = "surface/filters.tflite", "surface/judge.tflite"

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.settings import Half
 from models.capsule.strip import HEIGHT, RADIUS_PX
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from models.arrays import Plane
 from models.capsule.border import Border
-from models.capsule.geometry import Plane
 from models.capsule.settings import Rig
 from models.capsule.strip import Sighted
 

@@ -74,7 +74,7 @@ def test_any_value_in_the_manifest_is_refused_or_can_be_written_again(field, val
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (repacked(format=2, novelty=1), "Upgrade Pillsight"),
+        (repacked(format=3, novelty=1), "Upgrade Pillsight"),
         (repacked({"references/0.npy": b"other"}), "does not match its hash"),
         (repacked(kind="../os"), "manifest is damaged"),
         (repacked({"manifest.json": "[" * 100_000}), "manifest is damaged"),

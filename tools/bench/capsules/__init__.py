@@ -15,8 +15,8 @@ from rich.markup import escape
 from rich.table import Table
 
 from hw.images import UnreadableImage, read_image
+from models.arrays import Plane
 from models.capsule.border import stadium
-from models.capsule.geometry import Plane
 from models.capsule.settings import Settings
 from models.capsule.strip import Finder, Sighted
 from models.capsule.view import View

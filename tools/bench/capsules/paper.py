@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.placement import SLACK, Locator, Placement
 from models.capsule.printing import SHOWN, PrintWitness
 from models.capsule.settings import Half

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.pouch.runtime import Graph
 from models.verdict import Picture
 from tools.teach.capsule.weights import read_convolutions

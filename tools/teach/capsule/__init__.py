@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hw.images import read_image
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.settings import Rig, Settings, Witness
 from models.capsule.view import View
 from models.inspector import with_references

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.printing import UNSEEN_VARIANCE, near_ink
 from models.capsule.unwrap import ROWS, TURN_ROWS, Q
 from models.recipe import array_bytes
 from tools.teach.capsule.layout import PAST_SEAM_PX, Layout
-from tools.teach.capsule.tflite import GraphWriter
+from tools.teach.tflite import GraphWriter
 
 RIDGE = 0.5  # in Σ(q − q̄)²: a pixel seen at one angle only gets no slope
 LEAST_CONTRAST = 0.025  # no tolerance is finer than this, however alike the teaching capsules

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.strip import CELL_PX, HEIGHT, RADIUS_PX
 
 PATCH = HEIGHT

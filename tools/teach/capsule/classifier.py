@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 
 HIDDEN = 64
 WARM_UP, BATCH = 30, 256

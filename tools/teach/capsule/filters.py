@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.capsule.geometry import Plane
-from models.capsule.graph import Graph
+from models.arrays import Plane
 from models.capsule.surface import filter_input
-from tools.teach.capsule.tflite import GraphWriter
+from models.litert import Graph
 from tools.teach.capsule.weights import Convolution, Filters
+from tools.teach.tflite import GraphWriter
 
 RANKS = (32, 16, 16)  # of each layer's 64 filters: a fraction of the work. A slimmer stem misses faint scratches
 CELL_MEAN = np.outer([1, 1, 1, 0], [1, 1, 1, 0]) / 9  # the zeros centre each mean on its cell of the strip

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from joblib import Parallel, delayed
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.panel import Panel
 from models.capsule.printing import SHOWN
 from models.capsule.settings import Witness

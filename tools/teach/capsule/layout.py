@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.placement import SLACK, Locator, Placement
 from models.capsule.printing import SHOWN, near_ink
 from models.capsule.settings import Half

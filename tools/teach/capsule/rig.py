@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from models.arrays import Plane
 from models.capsule.gauges import GAUGES, measure
-from models.capsule.geometry import Plane
 from models.capsule.panel import PORTRAIT_ANGLES, PORTRAITS
 from models.capsule.settings import Rig, Witness
 from models.capsule.strip import Finder, Sighted

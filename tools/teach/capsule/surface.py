@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 from joblib import Parallel, delayed
 
-from models.capsule.geometry import Plane
-from models.capsule.graph import Graph
+from models.arrays import Plane
 from models.capsule.strip import Finder
 from models.capsule.surface import FILTERS, JUDGE, REASONS, RIM, filter_input
+from models.litert import Graph
 from tools.teach.capsule.blemishes import UNSURE, blemished
 from tools.teach.capsule.classifier import Classifier, train
 from tools.teach.capsule.filters import export_filters
-from tools.teach.capsule.tflite import GraphWriter
 from tools.teach.capsule.weights import Filters
+from tools.teach.tflite import GraphWriter
 
 BLEMISHED_STRIPS = 420
 SLIMMING_STRIPS = 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.capsule.settings import Settings, Witness
 from models.inspector import with_references
 from models.recipe import Recipe

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 from models.refusal import Refusal
 
 REPOSITORY, FILE = "timm/resnet18.a1_in1k", "model.safetensors"

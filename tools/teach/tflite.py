@@ -8,7 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 
 SCHEMA_VERSION = 3
 ALIGNMENT = 16

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from models.capsule.geometry import Plane
+from models.arrays import Plane
 
 try:
     from ai_edge_litert.interpreter import Interpreter
