@@ -7,9 +7,17 @@ class Role(str, Enum):
     OPERATOR = "operator"
     PHARMACIST = "pharmacist"
     ENGINEER = "engineer"
+    QA = "qa"
+    READ_ONLY = "read-only"
+
+    @property
+    def plural(self) -> str:
+        return {"qa": "QA users", "read-only": "read-only users"}.get(self.value, f"{self.value}s")
 
 
 EVERYONE = frozenset(Role)
+STAFF = EVERYONE - {Role.READ_ONLY}
+QUALITY = frozenset({Role.QA})
 PHARMACISTS = frozenset({Role.PHARMACIST})
 ENGINEERS = frozenset({Role.ENGINEER})
 TEACHERS = PHARMACISTS | ENGINEERS

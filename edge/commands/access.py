@@ -35,7 +35,7 @@ def add(
     with _users(file) as users:
         users.require_new(name)
         if not role and users.all():
-            raise Refusal("Say what this user is: --role operator, --role pharmacist or --role engineer.")
+            raise Refusal(f"Say what this user is, with --role and one of {', '.join(each.value for each in Role)}.")
         users.add(name, role or [Role.ENGINEER], ask_password(name, new=True), local_user())
         print(f"Added {name}: {users.get(name).standing}.")
 
@@ -50,7 +50,7 @@ def reset(file: ConfigFile, name: Name) -> None:
 
 @user.command()
 def roles(file: ConfigFile, name: Name, roles: Annotated[list[Role], typer.Argument(metavar="ROLE...")]) -> None:
-    """Replace a user's roles: operator, pharmacist, engineer."""
+    """Replace a user's roles."""
     with _users(file) as users:
         users.set_roles(name, roles, local_user())
         print(f"{name}: {users.get(name).standing}.")

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import uvicorn
-from starlette.applications import Starlette
+from fastapi import FastAPI
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
@@ -16,14 +16,14 @@ from edge.config.sections import Config
 from edge.console.console import Console
 from edge.console.pages import access, line, parts, recipes, records, review, setup, strips, transfers
 from edge.console.rendering import STATIC, STATIC_URL
-from edge.console.web import Endpoint, no_such_page
+from edge.console.web import no_such_page
 from edge.services.setup import Setup
 from edge.services.station import Station
 from models.refusal import Refusal
 
 PAGES = (access, line, parts, review, strips, records, setup, recipes, transfers)
 MAX_CONNECTIONS = 200  # a browser opens six
-FAREWELL_S = 1
+SHUTDOWN_S = 1  # for requests under way
 
 
 @contextmanager
@@ -47,10 +47,11 @@ def serve_console(station: Station, setup: Setup) -> Iterator[None]:
             thread.join()
 
 
-def _app(console: Console) -> Starlette:
-    endpoints: list[Endpoint] = [endpoint for page in PAGES for endpoint in page.routes]
-    routes = [Mount(STATIC_URL, StaticFiles(directory=STATIC)), *(each.route(console) for each in endpoints)]
-    return Starlette(routes=routes, exception_handlers={404: no_such_page})
+def _app(console: Console) -> FastAPI:
+    routes = [Mount(STATIC_URL, StaticFiles(directory=STATIC)), *(route for page in PAGES for route in page.routes)]
+    app = FastAPI(routes=routes, exception_handlers={404: no_such_page}, openapi_url=None)
+    app.state.console = console
+    return app
 
 
 async def _serve(servers: dict[socket.socket, uvicorn.Server]) -> None:
@@ -69,7 +70,7 @@ def _listen(host: str, port: int, section: str) -> socket.socket:
     return listener
 
 
-def _secure_server(app: Starlette, config: Config) -> uvicorn.Server:
+def _secure_server(app: FastAPI, config: Config) -> uvicorn.Server:
     from edge.console.certificate import certificate_file
 
     assert config.console and config.console.https
@@ -82,7 +83,7 @@ def _secure_server(app: Starlette, config: Config) -> uvicorn.Server:
         ) from error
 
 
-def _server(app: Starlette, **tls: Any) -> uvicorn.Server:
+def _server(app: FastAPI, **tls: Any) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         access_log=False,  # addresses hold pouch numbers
@@ -93,7 +94,7 @@ def _server(app: Starlette, **tls: Any) -> uvicorn.Server:
         proxy_headers=False,
         server_header=False,
         limit_concurrency=MAX_CONNECTIONS,
-        timeout_graceful_shutdown=FAREWELL_S,
+        timeout_graceful_shutdown=SHUTDOWN_S,
         **tls,
     )
     config.load()

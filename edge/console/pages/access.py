@@ -4,6 +4,7 @@ import re
 
 from starlette.responses import RedirectResponse, Response
 
+from edge.access.roles import EVERYONE
 from edge.console.web import ANONYMOUS, Routes, Visit, done
 from models.refusal import Refusal
 
@@ -25,7 +26,7 @@ def log_in(visit: Visit, name: str, password: str) -> Response:
 
 @routes.post("/api/logout", roles=None)
 def log_out(visit: Visit) -> Response:
-    visit.console.logins.log_out(visit.token)
+    visit.console.logins.log_out(visit.login)
     response = done(next="/login")
     response.delete_cookie(visit.cookie)
     return response
@@ -36,7 +37,7 @@ def account_page(visit: Visit) -> Response:
     return visit.page("account.html")
 
 
-@routes.post("/api/password")
+@routes.post("/api/password", EVERYONE)
 def change_password(visit: Visit, password: str, new_password: str, again: str) -> Response:
     if new_password != again:
         raise Refusal("The two new passwords differ. Type them again.")
@@ -50,6 +51,6 @@ def change_password(visit: Visit, password: str, new_password: str, again: str) 
 
 def _logged_in(visit: Visit, name: str, password: str, response: Response) -> Response:
     token = visit.console.logins.log_in(name, password, visit.address)
-    secure = visit.request.url.scheme == "https"
+    secure = visit.url.scheme == "https"
     response.set_cookie(visit.cookie, token, secure=secure, httponly=True, samesite="strict")
     return response

@@ -2,6 +2,7 @@
 
 from starlette.responses import HTMLResponse, Response
 
+from edge.access.roles import EVERYONE
 from edge.console.web import Number, Routes, Visit, done, download
 from edge.reports.batch_report import batch_report
 from edge.reports.export import audit_csv, batch_csv
@@ -50,7 +51,7 @@ def audit_data(visit: Visit) -> Response:
     return download("audit.csv", audit_csv(visit.records))
 
 
-@routes.post("/api/audit/verify")
+@routes.post("/api/audit/verify", EVERYONE)
 def verify_audit(visit: Visit) -> Response:
     verification = visit.records.audit.verify()
     if verification.problem:

@@ -2,13 +2,12 @@
 
 from typing import Literal
 
-from pydantic import PositiveFloat
 from starlette.responses import Response
 
 from edge.access.roles import ENGINEERS, TEACHERS
 from edge.config.devices import calibration_path
 from edge.console.pages.line import live
-from edge.console.web import Routes, Visit, done
+from edge.console.web import Length, Routes, Visit, done
 from edge.services.setup import Reference
 
 routes = Routes()
@@ -62,7 +61,7 @@ def take_reference(visit: Visit, kind: Reference) -> Response:
 
 
 @routes.post("/api/setup/calibrate", ENGINEERS)
-def calibrate(visit: Visit, field_width_mm: PositiveFloat | None = None) -> Response:
+def calibrate(visit: Visit, field_width_mm: Length | None = None) -> Response:
     visit.console.setup.calibrate(field_width_mm, visit.user.name)
     return done("The camera is calibrated.")
 

@@ -193,6 +193,16 @@ def test_forms_and_numbers_have_limits_too(floor):
     assert operator.post("/api/batch/start", data={"lot": "x" * 501}).status_code == 400
     assert operator.post("/api/batch/start", content=b"lot=\xff%00").status_code == 400
     assert operator.get("/audit", params={"before": 2**63}).status_code == 400
+    assert operator.post("/api/challenge/start", data={"parts": -1}).json()["error"].startswith("Parts")
+    assert "width" in floor.visitor("engineer").post("/api/setup/calibrate?field_width_mm=inf").json()["error"]
+
+
+def test_an_action_takes_json_as_it_takes_a_form(floor):
+    operator, as_json = floor.visitor("operator"), {"Content-Type": "application/json"}
+    for body in b"{", b"[]", b'{"lot": {}}', b'{"lot": null}', b"[" * 9000, b"\xff":
+        assert operator.post("/api/batch/start", content=body, headers=as_json).status_code == 400
+    assert operator.post("/api/batch/start", content=b'{"lot": 1.10}', headers=as_json).is_success
+    assert floor.records.batches.current().lot == "1.10"
 
 
 def test_only_images_of_teaching_and_captures_can_be_fetched(floor):
