@@ -2,6 +2,7 @@
 
 import getpass
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -39,6 +40,7 @@ def local_user() -> str:
 
 
 def run(app: typer.Typer) -> None:
+    os.environ["PYTHONSAFEPATH"] = "1"  # so that a starting worker imports nothing from the working directory
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to stop
     try:

@@ -3,9 +3,11 @@
 import logging
 import multiprocessing
 import signal
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 TIME_SLICE_S = 0.0005  # how long one thread may keep the interpreter from another; the default is 5 ms
 
@@ -22,6 +24,15 @@ def start_child(name: str, target: Callable[..., None], *arguments: object) -> B
     child = multiprocessing.get_context("spawn").Process(target=target, args=arguments, name=name)
     child.start()
     return child
+
+
+def python_command(package: str, *arguments: str | Path) -> list[str | Path]:
+    """As `python -m package`, but with this process's import path.
+
+    `-m` looks in the working directory first, where a user's own `models` or `tools` would take the place of ours.
+    """
+    start = f"import sys; sys.path[:] = {sys.path!r}; import runpy; runpy.run_module({package!r}, run_name='__main__')"
+    return [sys.executable, "-c", start, *arguments]
 
 
 def become_child() -> None:

@@ -30,9 +30,9 @@ def run() -> None:
     table = Table("Command", "Seconds", "Cores busy", "Largest process, MB", title="From start to exit (simulated)")
     with tempfile.TemporaryDirectory() as scratch, Console(stderr=True).status("Preparing") as status:
         for commands in (_without_input, _on_capsules, _on_pouches):
-            for name, arguments in commands(Path(scratch)):
+            for name, (package, *arguments) in commands(Path(scratch)):
                 status.update(name)
-                cost = measure(*arguments)
+                cost = measure(str(package), *arguments)
                 table.add_row(name, f"{cost.seconds:.2f}", f"{cost.cores:.1f}", f"{cost.megabytes:.0f}")
     Console().print(table)
 

@@ -62,7 +62,7 @@ def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) 
             past.run_batch()
         past.records.batches.end("operator")
         past.records.runs.end()
-    settings = files("tools.demo").joinpath("station.toml").read_text("utf-8")
+    settings = _station_settings()
     (folder / "station.toml").write_text(f"{settings}[console]\nport = {(port := spare_port())}\ndemo = true", "utf-8")
     file, url = folder / "station.toml", f"http://{LOOPBACK}:{port}"
     yield _command("Start and stop the station", "edge", "run", file, "--seconds", "0")
@@ -102,8 +102,12 @@ def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) 
     yield _command("restore", "edge", "restore", file, folder / "backup.zip")
 
 
-def _command(name: str, *arguments: str | Path) -> Timing:
-    return name, [1000 * measure(*arguments).seconds]
+def _station_settings() -> str:
+    return files("tools.demo").joinpath("station.toml").read_text("utf-8")
+
+
+def _command(name: str, package: str, *arguments: str | Path) -> Timing:
+    return name, [1000 * measure(package, *arguments).seconds]
 
 
 def _run_until_a_reject(station: Station) -> StoredPart:

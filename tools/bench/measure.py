@@ -1,7 +1,6 @@
 """What one command costs, from start to exit."""
 
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
+from edge.process.children import python_command
 from models.refusal import Refusal
 
 WATCH_EVERY_S = 0.05
@@ -24,11 +24,11 @@ class Cost(NamedTuple):
     """Of its largest process."""
 
 
-def measure(*arguments: str | Path) -> Cost:
-    """The first argument is the package to run: "tools" or "edge"."""
+def measure(package: str, *arguments: str | Path) -> Cost:
+    """The package is "tools" or "edge"."""
     largest, busy_s, start_s = 0, dict[int, float](), time.perf_counter()
     with tempfile.TemporaryFile() as errors:
-        command = psutil.Popen([sys.executable, "-m", *arguments], stdout=subprocess.DEVNULL, stderr=errors)
+        command = psutil.Popen(python_command(package, *arguments), stdout=subprocess.DEVNULL, stderr=errors)
         while command.poll() is None:
             with suppress(psutil.Error):
                 for process in [command, *command.children(recursive=True)]:
@@ -37,7 +37,7 @@ def measure(*arguments: str | Path) -> Cost:
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 command.wait(WATCH_EVERY_S)
         seconds = time.perf_counter() - start_s
-        if command.returncode > 1 or (command.returncode and arguments[1] != "inspect"):
+        if command.returncode > 1 or (command.returncode and arguments[0] != "inspect"):
             errors.seek(0)
             raise Refusal(errors.read().decode(errors="replace"))
     return Cost(seconds, sum(busy_s.values()) / seconds, largest / 1e6)

@@ -6,7 +6,6 @@ import multiprocessing
 import select
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -25,7 +24,7 @@ from rich.console import Console
 from rich.table import Table
 
 from edge.commissioning.check import read_safe_config
-from edge.process.children import end_child, start_child
+from edge.process.children import end_child, python_command, start_child
 from edge.simulation.line import serve_line
 from edge.storage.store import Records
 from hw.images import find_images, read_image
@@ -70,10 +69,10 @@ def run(folder: Path | None, seconds: int) -> None:
         folder = folder or write_capsules(Path(scratch) / "capsules", FRAME_PX, taught=120, tested=40)
         recipe = Path(scratch) / "capsules.recipe"
         write_whole(recipe, teach_capsule(find_images(folder / "teach"), load_filters()).recipe.to_bytes())
-        _report(recipe, folder / "test", seconds)
+        report(recipe, folder / "test", seconds)
 
 
-def _report(recipe: Path, photographs: Path, seconds: int) -> None:
+def report(recipe: Path, photographs: Path, seconds: int) -> None:
     inspector = Inspector(read_recipe(recipe))
     passing = {
         path.relative_to(photographs).as_posix()
@@ -202,7 +201,7 @@ def station_settings(recipe: Path, photographs: Path, rate: int, deadline_ms: in
 
 @contextmanager
 def _station(file: Path) -> Iterator["subprocess.Popen[bytes]"]:
-    with subprocess.Popen([sys.executable, "-m", "edge", "run", file]) as station:
+    with subprocess.Popen(python_command("edge", "run", file)) as station:
         try:
             yield station
         finally:

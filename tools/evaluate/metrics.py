@@ -14,7 +14,7 @@ Interval: TypeAlias = tuple[float, float]
 
 CONFIDENCE = 0.95
 _TAIL = (1 - CONFIDENCE) / 2
-_BISECTIONS = 50
+_BISECTIONS = 50  # to the precision of a float
 
 
 def auroc(good: Scores, bad: Scores) -> float:
@@ -51,22 +51,12 @@ def separation(good: Scores, bad: Scores) -> float:
 
 def rate_interval(hits: int, total: int) -> Interval:
     """The exact (Clopper-Pearson) 95% interval, which never claims more than a small sample shows."""
-    return _lowest_rate(hits, total), 1 - _lowest_rate(total - hits, total)
+    from scipy.special import betaincinv  # the beta distribution's quantiles; `scipy.stats` takes far longer to import
 
-
-def _lowest_rate(hits: int, total: int) -> float:
-    """The rate at which `hits` or more has the chance _TAIL. SciPy has this, but takes longer to import."""
-    if not hits:
-        return 0.0
-    counts = np.arange(1, total + 1)
-    log_ways = np.cumsum(np.log((total - counts + 1) / counts))[hits - 1 :]
-    counts = counts[hits - 1 :]
-    low, high = 0.0, hits / total
-    for _ in range(_BISECTIONS):
-        rate = (low + high) / 2
-        chance = np.exp(log_ways + counts * math.log(rate) + (total - counts) * math.log1p(-rate)).sum()
-        low, high = (rate, high) if chance < _TAIL else (low, rate)
-    return low
+    misses = total - hits
+    low = float(betaincinv(hits, misses + 1, _TAIL)) if hits else 0.0
+    high = float(betaincinv(hits + 1, misses, 1 - _TAIL)) if misses else 1.0
+    return low, high
 
 
 def trade_off(good: Scores, bad: Scores) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -1,0 +1,96 @@
+"""Each benchmark of the station and the commands, at its smallest size, so that none rots."""
+
+import re
+import sys
+
+import pytest
+import tomli_w
+import typer.main
+
+from edge import cli as station_cli
+from hw.images import write_image
+from hw.whole_file import write_whole
+from tests.line.plant import settings
+from tests.models import dots
+from tools import cli
+from tools.bench import commands, console, measure, records, station
+
+
+@pytest.fixture(autouse=True)
+def wide_tables_and_the_test_kind(monkeypatch):
+    for name, value in {"COLUMNS": "200", **dots.ENVIRONMENT}.items():
+        monkeypatch.setenv(name, value)
+    interval_s = sys.getswitchinterval()
+    yield
+    sys.setswitchinterval(interval_s)
+
+
+@pytest.fixture
+def photographs(tmp_path):
+    for name, score in ("good/a", 0.3), ("spot/b", 1.5):
+        write_image(tmp_path / "photographs" / name, dots.capture(score))
+    return tmp_path / "photographs"
+
+
+def shrink(monkeypatch, benchmark, **sizes):
+    for name, size in sizes.items():
+        monkeypatch.setattr(benchmark, name, size)
+
+
+def test_records(monkeypatch, capsys):
+    shrink(monkeypatch, records, A_DAY_OF_REJECTS=50, BATCHES=1, PARTS_A_BATCH=10, POUCHES_A_BATCH=2)
+    shrink(monkeypatch, records, ORDERS=1000, STATIONS=2, REPEATS=1)
+    records.run()
+    assert re.search(r"A file of 1,000 orders\W+[\d.]+ s", capsys.readouterr().out)
+
+
+def test_station(monkeypatch, capsys, tmp_path, photographs):
+    shrink(monkeypatch, station, TRIALS=[(10, 1)], SETTLE_S=1, DEADLINE_MS=500)
+    write_whole(recipe := tmp_path / "dots.recipe", dots.recipe().to_bytes())
+    station.report(recipe, photographs, seconds=1)
+    [row] = [line for line in capsys.readouterr().out.splitlines() if re.search("yes|NO", line)]
+    rate, consoles, parts, _, _, escaped, *_ = re.findall(r"[\d.]+", row)
+    assert (rate, consoles, parts, escaped) == ("10", "1", "10", "0")
+
+
+def test_console(monkeypatch, capsys, photographs):
+    line = settings(
+        station={"recipe": None, "automatic_lot": None},
+        simulation={"feed": {"photographs": str(photographs), "parts_per_s": 10}},
+    )
+    recipes = {"first": dots.recipe(), "second": dots.recipe(name="second")}
+    shrink(monkeypatch, console, HISTORIES=[(0, 2)], REPEATS=1, teach_both=lambda _: recipes)
+    shrink(monkeypatch, console, _station_settings=lambda: tomli_w.dumps(line))
+    console.run()
+    assert re.search(r"restore\W+\d+", capsys.readouterr().out)
+
+
+def shrink_commands(monkeypatch):
+    shrink(monkeypatch, commands, CAPSULES=[("VGA", 20, 2)], POUCHES=[("VGA", 3, 2, 1, 1)])
+
+
+def test_commands_are_spelt_as_the_programs_take_them(monkeypatch, capsys):
+    """Teaching takes too long for here, so only the first command is run. The others are parsed."""
+    parsed = []
+
+    def parse(package, *arguments):
+        command = typer.main.get_command({"tools": cli.app, "edge": station_cli.app}[package])
+        words = list(map(str, arguments))
+        while words[0] != "--help" and hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        if words != ["--help"]:
+            command.make_context("command", words)
+        parsed.append(arguments)
+        return measure.measure(package, *arguments) if len(parsed) == 1 else measure.Cost(1, 1, 1)
+
+    shrink_commands(monkeypatch)
+    shrink(monkeypatch, commands, measure=parse)
+    commands.run()
+    assert "the same among 100,000 orders" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_commands(monkeypatch, capsys):
+    shrink_commands(monkeypatch)
+    commands.run()
+    assert "the same among 100,000 orders" in capsys.readouterr().out
