@@ -1,7 +1,8 @@
 """Orders files: what each pouch must hold."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -24,7 +25,15 @@ _AND_A_HALF = re.compile(r"(\d+)? ?½|(?:(\d+) )?1[/⁄]2")
 class OrderChange:
     action: Action
     order: Order
-    """Empty when the order is cancelled."""
+    """Empty for a pouch that must hold nothing, for a cancellation, and if there is a `problem`."""
+    patient: str = ""
+    ward: str = ""
+    dose_time: str = ""
+    """As "2027-01-02 08:00", or the part of that which is known, or else as it was written."""
+    lots: Mapping[str, str] = field(default_factory=dict)
+    """The drug lot of each item that has one."""
+    problem: str = ""
+    """Why the pouch's rows could not be read, so that it is held. It never quotes a patient."""
 
 
 def read_orders(path: Path) -> dict[str, Order]:
