@@ -14,9 +14,14 @@ def item_label(item: str, item_names: Mapping[str, str]) -> str:
 
 
 def describe(finding: Finding, item_names: Mapping[str, str]) -> str:
-    """For example "Missing: Paracetamol 500 mg (024503)"."""
+    """For example "Missing: Paracetamol 500 mg (024503)", or "Spot (major, 0.6 mm)"."""
     items = ", ".join(item_label(item, item_names) for item in finding.items)
-    return f"{in_words(finding.reason)}: {items}" if items else in_words(finding.reason)
+    if items:
+        return f"{in_words(finding.reason)}: {items}"
+    if finding.severity is None or finding.size_px is None:
+        return in_words(finding.reason)
+    size = f"{finding.size_px:.0f} px" if finding.size_mm is None else f"{finding.size_mm:.1f} mm"
+    return f"{in_words(finding.reason)} ({finding.severity}, {size})"
 
 
 def describe_all(findings: Iterable[Finding], item_names: Mapping[str, str]) -> list[str]:

@@ -4,6 +4,8 @@ from collections import Counter
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from models.verdict import Severity
+
 
 class _Figures(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, json_schema_serialization_defaults_required=True)
@@ -20,6 +22,9 @@ class Counts(_Figures):
     waived: int = Field(default=0, description="Of the passed, those whose print no view showed.")
     rescans: int = Field(default=0, description="Of the seen, repaired pouches on a further scan.")
     reasons: dict[str, int] = Field(default={}, description="Commonest first. A part can have several.")
+    severities: dict[Severity, int] = Field(
+        default={}, description="Of the parts that did not pass, those with a defect, by the class of their gravest."
+    )
 
     @property
     def reconciled(self) -> bool:
@@ -37,8 +42,11 @@ class Counts(_Figures):
         return f"{self.passed * 10_000 // finished / 100:.2f}%" if finished else ""
 
     def since(self, earlier: "Counts") -> "Counts":
-        numbers = {name: number - getattr(earlier, name) for name, number in self if name != "reasons"}
-        return Counts(**numbers, reasons=dict((Counter(self.reasons) - Counter(earlier.reasons)).most_common()))
+        return Counts(
+            **{name: number - getattr(earlier, name) for name, number in self if isinstance(number, int)},
+            reasons=dict((Counter(self.reasons) - Counter(earlier.reasons)).most_common()),
+            severities=dict(Counter(self.severities) - Counter(earlier.severities)),
+        )
 
 
 class Totals(_Figures):

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from edge.contracts.activity import Activity, Fate
-from models.verdict import Order, Verdict
+from models.verdict import Order, Severity, Verdict
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,11 @@ class Outcome:
 
     pouch: str | None = None
     order: Order | None = None
+
+    @property
+    def severity(self) -> Severity | None:
+        """The class of its gravest defect, if inspection found one."""
+        return self.verdict.severity if self.verdict else None
 
     @property
     def waived(self) -> bool:

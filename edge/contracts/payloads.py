@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from edge.contracts.activity import Mode
 from edge.contracts.counts import Counts, Latency, Totals
+from models.verdict import Severity
 
 ROOT = "pillsight"
 STATE_REPEATS_S = 10  # a broker that is down when a station dies sends no will, so silence must tell
@@ -109,6 +110,7 @@ class RejectEvent(Queued):
     recipe_version: str | None
     fate: Literal["rejected", "unknown"]
     reasons: list[str]
+    severity: Severity | None = Field(default=None, description="The class of its gravest defect, if one was found.")
     score: float | None
 
 

@@ -6,6 +6,7 @@ from typing import get_args
 from edge.contracts.activity import Activity, Mode
 from edge.contracts.counts import Totals
 from edge.records.database import Database
+from models.verdict import SEVERITIES
 
 STATION = ""  # in place of a batch: the counts since the records began
 
@@ -36,9 +37,9 @@ def read_totals(database: Database, batch: str | None) -> Totals:
     def named(mode: Mode, is_reason: bool) -> dict[str, int]:
         return {row["name"]: row["parts"] for row in tallies if (row["mode"], row["is_reason"]) == (mode, is_reason)}
 
-    return Totals.model_validate(
-        {
-            mode: named(mode, False) | {"in_flight": in_flight.get(mode, 0), "reasons": named(mode, True)}
-            for mode in get_args(Mode)
-        }
-    )
+    def counts(mode: Mode) -> dict[str, object]:
+        figures = named(mode, False)
+        severities = {severity: figures.pop(severity) for severity in SEVERITIES if severity in figures}
+        return {**figures, "in_flight": in_flight.get(mode, 0), "reasons": named(mode, True), "severities": severities}
+
+    return Totals.model_validate({mode: counts(mode) for mode in get_args(Mode)})

@@ -142,6 +142,8 @@ class Parts:
             tally.add(activity, outcome.fate)
             for reason in set(outcome.reasons):
                 tally.add(activity, reason, is_reason=True)
+            if outcome.severity:
+                tally.add(activity, outcome.severity)
             if outcome.waived:
                 tally.add(activity, "waived")
             rejected = activity.mode == "batch" and not passed
@@ -170,6 +172,7 @@ class Parts:
             recipe_version=outcome.activity.recipe,
             fate=outcome.fate,
             reasons=outcome.reasons,
+            severity=outcome.severity,
             score=score_of(outcome),
         )
 

@@ -84,8 +84,8 @@ def _summary(record: BatchRecord) -> Iterator[Cells]:
     } | _when(batch.started, batch.synchronised, batch.ended)
     for mode, counts in record.totals:
         if counts.seen or mode == "batch":
-            figures = counts.model_dump(exclude={"reasons"})
-            for kind, numbers in (("count", figures), ("reason", counts.reasons)):
+            figures = counts.model_dump(exclude={"reasons", "severities"})
+            for kind, numbers in (("count", figures), ("severity", counts.severities), ("reason", counts.reasons)):
                 yield from ({"record": kind, "mode": mode, "name": name, "parts": n} for name, n in numbers.items())
     for stretch in record.stretches:
         name = f"{stretch.first_part} to {stretch.last_part}"

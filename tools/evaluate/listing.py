@@ -51,8 +51,16 @@ def _json_line(inspection: Inspection, item_names: Mapping[str, str]) -> str:
         "score": verdict.score,
         "reasons": verdict.reasons,
         "ms": round(inspection.ms, 2),
+        "severity": verdict.severity,
         "findings": [
-            {"reason": each.reason, "items": each.items, "names": [item_names.get(item, item) for item in each.items]}
+            {
+                "reason": each.reason,
+                "items": each.items,
+                "names": [item_names.get(item, item) for item in each.items],
+                "severity": each.severity,
+                "size_px": each.size_px,
+                "size_mm": each.size_mm,
+            }
             for each in verdict.findings
         ],
         "print_verified": verdict.print_verified,

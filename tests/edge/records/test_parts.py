@@ -35,6 +35,17 @@ def test_passes_are_counted_and_rejects_are_kept_with_their_verdicts(desk):
     assert [each["part"] for each in posted(desk, "events/reject")] == [bad, late]
 
 
+def test_a_part_is_counted_reported_and_published_in_the_class_of_its_gravest_defect(desk):
+    scratch, crack = Finding("scratch", severity="minor"), Finding("crack_or_hole", severity="critical")
+    desk.send(Verdict(2, (scratch,)))
+    before = desk.counts
+    desk.send(Verdict(2, (scratch, crack)), Verdict.uninspected("no_capsule"), GOOD)
+    assert desk.counts.severities == {"critical": 1, "minor": 1}
+    assert desk.counts.since(before).severities == {"critical": 1}
+    assert [each["severity"] for each in posted(desk, "events/reject")] == ["minor", "critical", None]
+    assert read_batch_record(desk.records, desk.batch).totals.batch.severities == desk.counts.severities
+
+
 def test_one_reject_is_never_rounded_away():
     assert Counts(passed=10**6, rejected=1).yield_text == "99.99%"
 
