@@ -86,6 +86,11 @@ class GraphWriter:
         shape = [self.shape(tensor)[axis] for axis in axes]
         return self._operator("TRANSPOSE", [tensor, self.constant(axes, "int32")], shape, schema.TransposeOptionsT())
 
+    def least(self, tensor: int) -> int:
+        """Along the last axis, which stays."""
+        inputs = [tensor, self.constant([len(self.shape(tensor)) - 1], "int32")]
+        return self._operator("REDUCE_MIN", inputs, (*self.shape(tensor)[:-1], 1), schema.ReducerOptionsT(True))
+
     def absolute(self, tensor: int) -> int:
         return self._operator("ABS", [tensor], self.shape(tensor), schema.AbsOptionsT())
 

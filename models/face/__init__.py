@@ -1,0 +1,1 @@
+"""One face of a tablet, as a camera sees it at any turn: its outline and its imprint."""

@@ -1,0 +1,78 @@
+"""The appearance model: how far a seen face is from a taught one, once they are registered.
+
+This is the comparison of Možina et al., on a tablet's relief. What differs by no more than the grain does not count,
+and each place may be a step out of line.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.arrays import Floats
+from models.face.outline import TURNS, Shape, lowest_turn, sizes, turn_costs
+from models.face.registration import Imprint, place, resampled, turn_scores
+from models.face.relief import Relief
+from models.litert import Graph
+
+GRAPH = "faces.tflite"
+MAP_STEP = 2  # places of the canvas to one of the graph's maps
+OUTLINE_SPREADS = (0.02, 0.2, 0.25)  # of a size, and cells on a size and on the form: how firmly an outline sets a turn
+OUTLINE_WORTH = 6  # the squares of relief that a turn must gain for each variance by which its outline fits worse
+TURNS_TRIED, TURNS_APART = 2, 8
+LEAST_MARKS = 0.05  # a face has at least this mean square to explain, so that a blank one is not judged by a speck
+
+# What real tablets need. These are about the 95th and 97th percentiles among 108 faces of 54 products, each
+# set against another tablet of its product that was photographed apart.
+USUAL_LIMITS = np.array([0.19, 0.5], np.float32)
+
+
+@dataclass(frozen=True)
+class Face:
+    harmonics: Floats
+    """Of its outline, in cells, lying as on the canvas."""
+
+    imprint: Imprint
+
+
+@dataclass(frozen=True)
+class Comparison:
+    mismatches: Floats
+    """The share of the two faces' marks that differ: over all, and in the worst place of about a character's size."""
+
+    differences: Floats
+    """That local share over the canvas, at MAP_STEP."""
+
+    shown: float
+    """The share of the taught face that was compared."""
+
+    warp: Floats
+    """The 2 × 3 map from the canvas to the relief's cells."""
+
+
+class FaceComparer:
+    def __init__(self, graph: bytes) -> None:
+        self._graph = Graph(graph)
+
+    def compare(self, relief: Relief, rings: Floats, shape: Shape, face: Face) -> Comparison:
+        """`shape` is that of the whole face, also where only a part shows, and `rings` lie about its centre."""
+        imprint = face.imprint
+        warp = place(relief, imprint, shape.centre, _likeliest_turns(rings, shape, face))
+        weights = resampled(relief.weights, warp)
+        maps = self._graph(resampled(relief.values, warp), weights, imprint.mean, imprint.weights)
+        differing, marked, compared, differences = (each[..., 0] for each in maps)
+        overall = differing.sum() / (marked.sum() + LEAST_MARKS * compared.sum() + 1e-6)
+        shown = cv2.sumElems(weights * imprint.weights)[0] / max(cv2.sumElems(imprint.weights)[0], 1)
+        return Comparison(np.array([overall, differences.max()]), differences, shown, warp)
+
+
+def _likeliest_turns(rings: Floats, shape: Shape, face: Face) -> list[float]:
+    share, size, form = OUTLINE_SPREADS
+    spreads = np.array([[*(share * sizes(face.harmonics) + size), form]], np.float32)
+    costs = OUTLINE_WORTH * turn_costs(shape.harmonics, face.harmonics[None], spreads)[0]
+    costs -= turn_scores(rings, face.imprint.rings)
+    turns = []
+    for _ in range(TURNS_TRIED):
+        turns.append(lowest_turn(costs))
+        costs[(costs.argmin() + np.arange(-TURNS_APART, TURNS_APART + 1)) % TURNS] = np.inf
+    return turns

@@ -1,0 +1,103 @@
+"""Lays a seen relief over a taught one: by its turn, by the shift of its print, and by its tilt."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from models.arrays import Floats
+from models.face.outline import ANGLES, TURNS, rotation
+from models.face.relief import Relief
+
+ROWS, COLUMNS = 80, 128
+"""The canvas of a taught face, which lies along it about its middle. A larger face has more than one cell a step."""
+
+MIDDLE = np.array([COLUMNS - 1, ROWS - 1], np.float32) / 2
+RADII = np.arange(1.5, 38, 1.5, dtype=np.float32)  # cells; a longer face gets its turn from its outline
+OFF_CENTRE = 2.2  # cells: the turn is also sought about six places this far from the centre, since print wanders
+MOST_SHIFT = 8  # steps, or about a millimetre: how far ink moves between real tablets
+SHIFT_COST = 0.25  # the share of its correlation that a match loses at the most shift
+STIFFNESS = np.array([3, 3, 4e3, 4e3, 4e3, 4e3], np.float32)  # holds a blank face still; an imprint far outweighs it
+REFINEMENTS = 2
+
+_RINGS = (RADII[:, None] * np.exp(1j * ANGLES)).astype(np.complex64)
+_CENTRES = np.append(0, OFF_CENTRE * np.exp(2j * np.pi * np.arange(6) / 6)).astype(np.complex64)
+_X, _Y = np.meshgrid(np.arange(COLUMNS, dtype=np.float32) - MIDDLE[0], np.arange(ROWS, dtype=np.float32) - MIDDLE[1])
+_SHIFTS = np.arange(-MOST_SHIFT, MOST_SHIFT + 1)
+_SHIFT_WORTH = (1 - SHIFT_COST * (_SHIFTS**2 + _SHIFTS[:, None] ** 2) / MOST_SHIFT**2).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Imprint:
+    """A taught face's relief, on the canvas."""
+
+    mean: Floats
+    weights: Floats
+    """1 where teaching saw the face."""
+
+    step: float
+    """Cells from one place on the canvas to the next."""
+
+    @cached_property
+    def rings(self) -> Floats:
+        return _ring_spectra(self.mean, _RINGS / self.step + complex(*MIDDLE))
+
+    @cached_property
+    def spectrum(self) -> Floats:
+        return cv2.dft(self.mean)
+
+    @property
+    def gradients(self) -> Floats:
+        """How the mean changes with each of the six terms of an affine map."""
+        x, y = (cv2.Sobel(self.mean, -1, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
+        return np.array([x, y, x * _X, x * _Y, y * _X, y * _Y]).reshape(6, -1)
+
+
+def rings_of(relief: Relief, centre: Floats) -> Floats:
+    """The spectra of rings about a centre and the places near it, for `turn_scores`."""
+    return _ring_spectra(relief.values, _RINGS + (_CENTRES[:, None, None] + complex(*(centre - relief.corner))))
+
+
+def turn_scores(seen: Floats, taught: Floats) -> Floats:
+    """For each of TURNS, from their rings: how much the imprint, so turned, lessens the squares of the seen relief."""
+    products = (seen * taught.conj()).sum(axis=1)
+    scores: Floats = 2 * np.fft.irfft(products, TURNS).max(axis=0) - np.vdot(taught, taught).real * 2 / TURNS
+    return scores
+
+
+def place(relief: Relief, imprint: Imprint, centre: Floats, angles: list[float]) -> Floats:
+    """The 2 × 3 map from the canvas to the relief's cells that fits best, starting from each of the angles."""
+    starts = [_shifted(relief, imprint, placing(relief, imprint.step, centre, angle)) for angle in angles]
+    _, warp = max(starts, key=lambda start: start[0])
+    gradients = imprint.gradients * resampled(relief.weights, warp).ravel()
+    inverse = np.linalg.inv(gradients @ gradients.T + np.diag(STIFFNESS))
+    for _ in range(REFINEMENTS):  # Gauss-Newton steps, as in Lucas and Kanade's method
+        x, y, *stretch = inverse @ (gradients @ (imprint.mean - resampled(relief.values, warp)).ravel())
+        linear = np.reshape(stretch, (2, 2))
+        warp = warp + warp[:, :2] @ np.column_stack([linear, (x, y) - linear @ MIDDLE])
+    return warp
+
+
+def placing(relief: Relief, step: float, centre: Floats, angle: float) -> Floats:
+    linear = step * rotation(angle)
+    return np.column_stack([linear, centre - relief.corner - linear @ MIDDLE])
+
+
+def resampled(cells: Floats, warp: Floats, size: tuple[int, int] = (COLUMNS, ROWS)) -> Floats:
+    return cv2.warpAffine(cells, warp, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def _shifted(relief: Relief, imprint: Imprint, warp: Floats) -> tuple[float, Floats]:
+    product = cv2.mulSpectrums(cv2.dft(resampled(relief.values, warp)), imprint.spectrum, 0, conjB=True)
+    correlations = cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT)[_SHIFTS[:, None], _SHIFTS] * _SHIFT_WORTH
+    _, best, _, (x, y) = cv2.minMaxLoc(correlations)
+    warp[:, 2] += warp[:, :2] @ _SHIFTS[[x, y]]
+    return best, warp
+
+
+def _ring_spectra(image: Floats, places: Floats) -> Floats:
+    flat = places.reshape(-1, TURNS).astype(np.complex64)
+    rings = cv2.remap(image, flat.view(np.float32).reshape(*flat.shape, 2), None, cv2.INTER_LINEAR)
+    areas = RADII * (RADII[1] - RADII[0]) * (2 * np.pi / TURNS)
+    return np.fft.rfft(rings.reshape(places.shape) * np.sqrt(areas)[:, None]).astype(np.complex64)

@@ -1,0 +1,75 @@
+import cv2
+import numpy as np
+import pytest
+
+from models.face.comparison import USUAL_LIMITS, FaceComparer
+from models.face.outline import cut, lowest_turn, outline_of, rotation, shape_of, sizes, turn_costs
+from models.face.relief import relief_of
+from tools.teach.faces import SeenFace, as_seen, average_face, comparison_graph
+
+COMPARER = FaceComparer(comparison_graph())
+CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 90, endpoint=False)).astype(np.complex64).view(np.float32).reshape(-1, 2)
+ROUND, OBLONG = (30, 30), (75, 28)
+
+
+def seen(text, radii, degrees, depth=0.08, shift=0, scratched=False, hide=False):
+    """A white tablet with that text pressed into it."""
+    face = np.full((180, 180), 0.9, np.float32)
+    strokes = cv2.putText(np.zeros((180, 180), np.uint8), text, (68 + shift, 98), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 255)
+    scratch = cv2.line(np.zeros((180, 180), np.uint8), (82, 50), (97, 130), 1, 3) * scratched
+    face *= (1 - depth * strokes / np.float32(255)) * (1 - np.float32(0.3) * scratch)
+    turn = cv2.getRotationMatrix2D((90, 90), degrees, 1)
+    picture = cv2.GaussianBlur(cv2.warpAffine(face, turn, (180, 180)), (0, 0), 0.6)
+    picture += np.random.default_rng(degrees).normal(0, 0.004, picture.shape).astype(np.float32)
+    outline = ((CIRCLE * radii) @ turn[:, :2].T + 90).astype(np.float32)
+    hidden = cv2.warpAffine(cv2.dilate(scratch, None, iterations=3), turn, (180, 180)) if hide else None
+    return SeenFace(relief_of(picture, outline, np.eye(2, dtype=np.float32), hidden), shape_of(outline))
+
+
+def taught(text, radii):
+    return average_face([seen(text, radii, degrees) for degrees in (10, 130, 250)], COMPARER)
+
+
+def fits(tablet, face):
+    return bool((tablet.against(face, COMPARER).mismatches < USUAL_LIMITS).all())
+
+
+@pytest.mark.parametrize("radii", [ROUND, OBLONG])
+def test_a_face_is_known_at_any_turn_and_depth_of_imprint_and_no_other_is(radii):
+    face = taught("A25", radii)
+    for degrees in range(5, 360, 47):
+        assert fits(seen("A25", radii, degrees), face)
+        assert fits(seen("A25", radii, degrees, depth=0.2, shift=3), face)
+        assert not fits(seen("A70", radii, degrees), face)
+        assert not fits(seen("", radii, degrees), face)
+        assert not fits(seen("A25", radii, degrees), taught("", radii))
+
+
+def test_blank_faces_are_alike():
+    assert fits(seen("", ROUND, 77), taught("", ROUND))
+    assert fits(as_seen(taught("A25", OBLONG)), taught("A25", OBLONG))
+
+
+def test_a_line_across_a_face_is_a_mismatch_unless_it_is_known_to_lie_on_the_film():
+    face = taught("A25", OBLONG)
+    assert not fits(seen("A25", OBLONG, 40, scratched=True), face)
+    assert fits(behind := seen("A25", OBLONG, 40, scratched=True, hide=True), face)
+    assert 0.7 < behind.against(face, COMPARER).shown < 0.95
+
+
+def test_an_outline_gives_its_place_size_and_turn():
+    oval = CIRCLE * np.float32([30, 24])
+    shape, moved = shape_of(oval), shape_of(oval @ rotation(0.7).T + np.float32([50, -20]))
+    assert moved.centre == pytest.approx([50, -20], abs=0.05)
+    assert sizes(moved.harmonics) == pytest.approx([30, 24], abs=0.2)
+    costs = turn_costs(moved.harmonics, shape.harmonics[None], np.full((1, 3), 0.3))[0]
+    assert lowest_turn(costs) % np.pi == pytest.approx(0.7, abs=0.01)
+    assert cv2.contourArea(outline_of(shape.harmonics)) == pytest.approx(np.pi * 30 * 24, rel=0.01)
+
+
+def test_form_tells_a_half_from_an_oval_of_its_length_and_width():
+    half = shape_of(cut(CIRCLE * 20, np.array([0, 1]), 0)).harmonics
+    oval = half * (np.arange(len(half)) < 3)
+    as_half, as_oval = turn_costs(half, np.array([half, oval]), np.full((2, 3), 0.3)).min(axis=1)
+    assert as_half < 0.01
+    assert as_oval > 50
