@@ -2,21 +2,26 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 import unicodedata
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter, ValidationError
 
 from edge.access.roles import Role
 from edge.config.sections import require_name
+from edge.records import disk
 from edge.storage.store import Records
 from hw.whole_file import write_whole
 from models.refusal import Refusal
 
 FILE = "users.json"
+LOCK = "users.lock"
+LOCK_PATIENCE_S = 10
+RESERVED_NAMES = re.compile("orders folder|local user .*")  # what audit trails call the station's own actors
 PASSWORD_LENGTHS = range(8, 201)
 SCRYPT_PASSES = 5  # with 16 MiB each: as strong as OWASP asks, in memory that a small board can spare
 
@@ -70,6 +75,8 @@ class Users:
 
     def require_new(self, name: str) -> None:
         require_name(name)
+        if RESERVED_NAMES.fullmatch(name_key(name)):
+            raise Refusal(f"The audit trail uses the name {name!r} for the station itself. Choose another.")
         if self.find(name):
             raise Refusal(f"There is a user {name!r} already. Choose another name, or reset that user's password.")
 
@@ -96,8 +103,8 @@ class Users:
 
     @contextmanager
     def _changing(self, name: str, action: str, by: str) -> Iterator[dict[str, User]]:
-        """The records' transaction keeps other processes out, and no change goes without its audit entry."""
-        with self._records.database.transaction():
+        """The lock keeps other processes out, and no change goes without its audit entry."""
+        with closing(disk.take(self._records.folder, LOCK, LOCK_PATIENCE_S)):
             old, users = self.find(name), dict(self.all())
             yield users
             new = users[name_key(name)]

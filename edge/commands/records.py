@@ -1,6 +1,8 @@
 """Commands on a station's records. All but `restore` work beside the running station."""
 
-from contextlib import closing
+import signal
+import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +26,7 @@ def backup(station: ConfigFile, archive: Archive) -> None:
     """Copy the whole data folder into one file."""
     from edge.storage.backup import back_up
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the unfinished copy is removed
     with closing(_open(station)) as records:
         print(f"Backed up {back_up(records, archive):,} files to {archive}.")
 
@@ -34,10 +37,7 @@ def restore(station: ConfigFile, archive: Archive) -> None:
     from edge.config.sections import read_config
     from edge.storage import backup
 
-    replaced = backup.restore(read_config(station), archive, local_user())
-    print(
-        f"Restored {archive}." + (f" What was there is in {replaced}: delete it when you are sure." if replaced else "")
-    )
+    print(f"Restored {archive}.", *backup.restore(read_config(station), archive, local_user()), sep="\n")
 
 
 @app.command()
@@ -85,8 +85,18 @@ def verify(
         str | None, typer.Option(help="An earlier seal, from a report or MQTT, that the trail must hold.")
     ] = None,
 ) -> None:
-    """Check the audit trail. The exit status is 1 if it has been tampered with."""
-    with closing(_open(station)) as records:
+    """Check the database and the audit trail. The exit status is 1 if either is damaged or has been tampered with."""
+    from edge.records.database import Damaged
+    from edge.records.integrity import require_sound
+
+    with ExitStack() as opened:
+        try:
+            records = opened.enter_context(closing(_open(station)))
+            with records.database.snapshot() as reader:
+                require_sound(reader)
+        except Damaged as damage:
+            print(damage)
+            raise typer.Exit(1) from damage
         verification = records.audit.verify(seal)
         if verification.problem:
             print(f"The audit trail is not intact. {verification.problem}")

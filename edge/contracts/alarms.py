@@ -48,6 +48,7 @@ ALARMS = {
     "camera_failed": _fault("The camera stopped giving frames.", "Check its cable and its trigger."),
     "print_ran_dry": _fault("More parts show no print than chance allows.", "Check the printer's ink."),
     "cannot_record": _fault("The station cannot write its records.", "Free disk space, or replace the storage."),
+    "records_damaged": _fault("The station's records are damaged.", "Check the disk, and restore a backup."),
     "process_stopped": _fault("A part of the station's software stopped.", "Show the journal to an engineer."),
     "recipe_failed": _fault("The recipe in use cannot be loaded.", "Choose another recipe, or deploy it again."),
     "unchecked_stop": _fault(

@@ -1,21 +1,25 @@
-"""The SQLite file: one writer at a time, and readers that never wait for it."""
+"""The SQLite file: one connection that writes, and read-only ones that never wait for it.
+
+Before version 3.51.3, SQLite can corrupt a WAL database that two connections write or checkpoint.
+"""
 
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from edge.records import disk, schema
 from models.refusal import Refusal
 
 FILE = "records.sqlite"
-SCHEMA_VERSION = 1
-BUSY_S = 5  # for a local command's write; the station's own threads queue on a lock
+BUSY_S = 5  # while another process recovers or removes the write-ahead log
 IDLE_READERS = 4  # connections kept open between queries
 GIVE_WAY_S = 0.001
 PAGE = 50  # rows in one page of a list
@@ -25,6 +29,11 @@ NEWEST = 2**63 - 1  # above every row id
 
 class CannotRecord(Refusal):
     """The database failed, and nothing was changed."""
+
+
+class Damaged(CannotRecord):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The records are damaged: {cause}. Check the disk, and restore a backup.")
 
 
 class Row(BaseModel):
@@ -41,51 +50,49 @@ class _ThreadConnection(threading.local):
 class Database:
     """Statements join the transaction or snapshot that their thread has open."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        """Whoever opens it for writing must hold its folder: see `disk.take`."""
         self.path = path
         self._write_lock = threading.Lock()
         self._using = _ThreadConnection()
         self._readers: list[sqlite3.Connection] = []
         self._closed = False
+        if not path.stat().st_size:  # SQLite would take it for a new one, and delete its write-ahead log
+            raise Damaged(f"{path} is empty")
         try:
-            self._writer = self._connect()
-            try:
-                self._prepare()
-            except BaseException:
-                self._writer.close()
-                raise
+            with ExitStack() as opened:
+                self._writer = self._open_for_reading(opened) if read_only else self._open_for_writing(opened)
+                self._opened = opened.pop_all()
         except sqlite3.Error as error:
-            raise Refusal(
-                f"{path} cannot be opened: {error}. Check its disk and its owner, or restore a backup."
-            ) from error
+            raise failure(error, path.parent) from error
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, timeout=BUSY_S, isolation_level=None, check_same_thread=False)
-        connection.row_factory = sqlite3.Row
-        return connection
-
-    def _prepare(self) -> None:
-        version = self._writer.execute("PRAGMA user_version").fetchone()[0]
-        if version > SCHEMA_VERSION:
-            raise Refusal(
-                f"The records have schema {version}, and this Pillsight reads up to {SCHEMA_VERSION}. "
-                "Upgrade Pillsight."
-            )
+    def _open_for_writing(self, opened: ExitStack) -> sqlite3.Connection:
+        writer = opened.enter_context(closing(_connect(self.path, "rw")))
+        version = schema.version_of(writer)
         # FULL: a message that has left must not describe a record that a power cut takes back.
-        self._writer.executescript(
+        writer.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000;"
             "PRAGMA temp_store = MEMORY"
         )
-        if not version:
-            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-            self._writer.executescript(f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT")
+        schema.migrate(writer, version)
+        return writer
+
+    def _open_for_reading(self, opened: ExitStack) -> sqlite3.Connection:
+        """An older station may still be running on its records, so those are read through a migrated copy."""
+        with closing(connect_read_only(self.path)) as original:
+            if (version := schema.version_of(original)) < schema.SCHEMA_VERSION:
+                self.path = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="pillsight-")), FILE)
+                with closing(sqlite3.connect(self.path, isolation_level=None)) as copy:
+                    original.backup(copy)
+                    schema.migrate(copy, version)
+        return opened.enter_context(closing(connect_read_only(self.path)))
 
     def close(self) -> None:
         with self._write_lock:
             self._closed = True
             while self._readers:
                 self._readers.pop().close()
-            self._writer.close()
+            self._opened.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -100,9 +107,7 @@ class Database:
                     self._writer.execute("BEGIN IMMEDIATE")
                     yield
             except sqlite3.Error as error:
-                raise CannotRecord(
-                    f"The station cannot write its records: {error}. Free disk space, or replace the storage."
-                ) from error
+                raise failure(error, self.path.parent) from error
             finally:
                 self._using.connection = outer
 
@@ -118,7 +123,7 @@ class Database:
                 reader.execute("BEGIN")
                 yield reader
         except sqlite3.Error as error:
-            raise CannotRecord(f"The records cannot be read: {error}. Check the disk, or restore a backup.") from error
+            raise failure(error, self.path.parent) from error
         finally:
             self._using.connection = None
 
@@ -127,7 +132,7 @@ class Database:
         try:
             reader = self._readers.pop()
         except IndexError:
-            reader = self._connect()
+            reader = connect_read_only(self.path)
         try:
             yield reader
         finally:
@@ -195,3 +200,23 @@ class Database:
         self.execute(
             "INSERT INTO facts VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value + excluded.value", name, amount
         )
+
+
+def failure(error: sqlite3.Error, folder: Path) -> CannotRecord:
+    """Only damage calls for a backup: restoring one loses what has happened since."""
+    if type(error) is sqlite3.DatabaseError:  # its subclasses are for everything but a corrupt file
+        return Damaged(str(error))
+    if disk.is_full(folder):
+        return CannotRecord(f"The disk of {folder} is full ({error}). Free some space.")
+    return CannotRecord(f"The records in {folder} cannot be used: {error}. Check their disk and their owner.")
+
+
+def connect_read_only(path: Path) -> sqlite3.Connection:
+    return _connect(path, "ro")
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    address = f"{path.absolute().as_uri()}?mode={mode}"
+    connection = sqlite3.connect(address, BUSY_S, isolation_level=None, check_same_thread=False, uri=True)
+    connection.row_factory = sqlite3.Row
+    return connection

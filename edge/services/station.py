@@ -197,6 +197,8 @@ class Station:
         if self.order_folder:
             self.order_folder.poll()
             self.alarms.warn({"orders_refused": bool(self.order_folder.refusals)})
+        if self.records.integrity and self.records.integrity.damage:
+            self.alarms.begin("records_damaged")
         warnings = self.records.tidy()
         warnings["clock_unsynchronised"] &= self.config.simulation is None  # simulated parts need no true time
         self.alarms.warn(warnings)

@@ -8,46 +8,51 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from edge.config.sections import Config
-from edge.records import clock, disk
+from edge.records import clock, disk, handover
 from edge.records.audit import Audit
-from edge.records.database import FILE, Database
+from edge.records.database import FILE, Damaged, Database, failure
+from edge.records.integrity import require_sound
 from edge.storage.store import Records, begin_history
 from models.refusal import Refusal
 
 REPLACED = "replaced-"
-_NOT_RECORDS = (disk.LOCK, disk.RESTORING, REPLACED, "lost+found")
+_NOT_RECORDS = (disk.RESTORING, REPLACED, "lost+found")
+_SCRATCH_LOCK = "backup.lock"
 
 
 def back_up(records: Records, archive: Path) -> int:
-    """`archive` appears once it is whole, readable by its owner alone. Returns the number of files in it."""
+    """`archive` appears once it has proved whole, readable by its owner alone. Returns the number of files in it."""
     if records.folder.resolve() in archive.resolve().parents:
         raise Refusal(f"{archive} is inside the data folder, and would be lost with it. Choose another disk.")
     if archive.exists():
         raise Refusal(f"{archive} already exists. Choose another name.")
-    archive.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=archive.parent) as scratch:
-        copy, unfinished = Path(scratch, FILE), Path(scratch, "backup.zip")
+    with _scratch_in(archive.parent) as scratch:
+        copy, unfinished = scratch / FILE, scratch / "backup.zip"
         _copy_database(records.database, copy)
         unfinished.touch(0o600)
         with unfinished.open("r+b") as file:
             with zipfile.ZipFile(file, "w", strict_timestamps=False) as packed:
                 packed.write(copy, FILE, zipfile.ZIP_DEFLATED, compresslevel=1)
-                for path in _other_files(records.folder):
+                copy.unlink()
+                for path in _other_files(records.config):
                     with suppress(FileNotFoundError):  # a picture that the station has just dropped
                         packed.write(path, path.relative_to(records.folder))
                 files = len(packed.infolist())
             file.flush()
             os.fsync(file.fileno())
+            with zipfile.ZipFile(file) as written:
+                if written.testzip():
+                    raise Refusal(f"{archive} does not read back as it was written. Choose another disk.")
         unfinished.replace(archive)
     return files
 
 
-def restore(config: Config, archive: Path, user: str) -> Path | None:
-    """Nothing is touched until the backup has proved whole. Returns the folder to which the old records moved."""
+def restore(config: Config, archive: Path, user: str) -> list[str]:
+    """Nothing is touched until the backup has proved whole. Returns what the person should know."""
     folder = config.station.data
     if folder.resolve() in archive.resolve().parents:
         raise Refusal(f"{archive} is inside the data folder. Move it out first.")
@@ -59,14 +64,30 @@ def restore(config: Config, archive: Path, user: str) -> Path | None:
             _unpack(archive, unpacked)
             _begin_again(unpacked / FILE, archive, user)
             restoring.mkdir(exist_ok=True)  # while it exists, no station starts on a mixture
-            replaced = _set_aside(folder)
-            for path in list(unpacked.iterdir()):
+            replaced = _set_aside(config)
+            for path in _own_entries(config, unpacked):
                 path.rename(folder / path.name)
+                _hand_to_owner(folder / path.name)
         finally:
             shutil.rmtree(unpacked, ignore_errors=True)
-        _hand_to_owner(folder)
+        _hand_to_owner(folder / disk.LOCK)
         restoring.rmdir()
-    return replaced
+    return [f"What was there is in {replaced}: delete it when you are sure."] if replaced else []
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """A folder in plain sight. One that a killed backup left is removed by the next."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for left in {copy.parent for name in (FILE, "backup.zip") for copy in folder.glob(f"*.unfinished-*/{name}")}:
+        with suppress(Refusal):  # a backup is at work in it
+            disk.take(left, _SCRATCH_LOCK, patience_s=0).close()
+            shutil.rmtree(left, ignore_errors=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="backup.unfinished-", dir=folder) as scratch,
+        closing(disk.take(Path(scratch), _SCRATCH_LOCK)),
+    ):
+        yield Path(scratch)
 
 
 def _copy_database(database: Database, copy: Path) -> None:
@@ -74,13 +95,25 @@ def _copy_database(database: Database, copy: Path) -> None:
         try:
             with closing(sqlite3.connect(copy)) as target:
                 reader.backup(target)
+                require_sound(target)
         except sqlite3.Error as error:
-            raise Refusal(f"The records cannot be copied: {error}. Check both disks, and their free space.") from error
+            raise failure(error, copy.parent) from error
 
 
-def _other_files(folder: Path) -> Iterator[Path]:
-    for top in sorted(folder.iterdir()):
-        if not top.name.startswith((*_NOT_RECORDS, FILE, disk.RESERVE)):
+def _own_entries(config: Config, folder: Path) -> list[Path]:
+    """What a backup holds and a restore replaces. The orders folder is the pharmacy system's, wherever it lies."""
+    data, orders = config.station.data.resolve(), config.station.orders and config.station.orders.resolve()
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if not (path.name.startswith(_NOT_RECORDS) or path.suffix == ".lock")
+        and not (orders and orders.is_relative_to(data / path.name))
+    ]
+
+
+def _other_files(config: Config) -> Iterator[Path]:
+    for top in _own_entries(config, config.station.data):
+        if not top.name.startswith((FILE, disk.RESERVE, handover.FOLDER)):
             yield from (path for path in ([top] if top.is_file() else top.rglob("*")) if path.is_file())
 
 
@@ -102,16 +135,19 @@ def _unpack(archive: Path, folder: Path) -> None:
 
 
 def _begin_again(path: Path, archive: Path, user: str) -> None:
-    with closing(Database(path)) as database:
-        if database.value("PRAGMA quick_check") != "ok" or not database.fact("history"):
-            raise Refusal(f"The records in {archive} are damaged. Choose an earlier backup.")
-        with database.transaction():
-            begin_history(database)
-            Audit(database).append(user, "restore backup", None, archive.name)
+    try:
+        with closing(Database(path)) as database, database.snapshot() as reader:
+            require_sound(reader)
+    except Damaged as damage:
+        raise Refusal(f"The records in {archive} are damaged. Choose an earlier backup.") from damage
+    with closing(Database(path)) as database, database.transaction():
+        begin_history(database)
+        Audit(database).append(user, "restore backup", None, archive.name)
 
 
-def _set_aside(folder: Path) -> Path | None:
-    if not (old := [path for path in folder.iterdir() if not path.name.startswith(_NOT_RECORDS)]):
+def _set_aside(config: Config) -> Path | None:
+    folder = config.station.data
+    if not (old := _own_entries(config, folder)):
         return None
     replaced = Path(tempfile.mkdtemp(prefix=f"{REPLACED}{clock.now():%Y%m%d-%H%M%S}-", dir=folder))
     for path in old:
@@ -119,9 +155,9 @@ def _set_aside(folder: Path) -> Path | None:
     return replaced
 
 
-def _hand_to_owner(folder: Path) -> None:
+def _hand_to_owner(top: Path) -> None:
     """After `sudo`, the station's own user must still be able to write."""
     if sys.platform != "win32" and os.geteuid() == 0:
-        owner = folder.stat()
-        for path in folder.rglob("*"):
+        owner = top.parent.stat()
+        for path in (top, *top.rglob("*")):
             os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)

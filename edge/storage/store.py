@@ -2,20 +2,24 @@
 
 import logging
 import secrets
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 from edge.config.sections import Config
 from edge.orders.book import OrderBook
 from edge.orders.reviews import Reviews
 from edge.orders.strips import Strips
-from edge.records import clock, disk
+from edge.records import clock, disk, schema
 from edge.records.alarms import Alarms
 from edge.records.audit import Audit
 from edge.records.batches import Batches
 from edge.records.captures import Captures
 from edge.records.challenges import Challenges
 from edge.records.counts import read_totals
-from edge.records.database import FILE, Database
+from edge.records.database import FILE, Database, failure
+from edge.records.handover import HandedOverAudit, record_handed_over
+from edge.records.integrity import BackgroundCheck
 from edge.records.outbox import Outbox
 from edge.records.parts import Parts
 from edge.records.recent import Recent
@@ -28,6 +32,7 @@ log = logging.getLogger(__name__)
 
 LAST_ROOM = 0.25  # of `disk_low_mb`: what is kept free for the records themselves
 BACKLOG_WHEN_SHORT = 10_000  # messages
+CHECK_PATIENCE_S = 20  # a longer check of the database goes on while the line runs
 WARNING_ENDS_AT = 1.05  # of `disk_low_mb`, so that the warning does not flicker
 
 
@@ -42,7 +47,7 @@ def begin_history(database: Database) -> None:
 
 class Records:
     def __init__(self, config: Config, beside: bool = False) -> None:
-        """A local command opens the records `beside` a station that may be running. A station has them to itself."""
+        """A station has the records to itself. A command opens them `beside` it, and cannot write the database."""
         self.config = config
         self.folder = folder = config.station.data
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # orders and pictures concern patients
@@ -51,17 +56,21 @@ class Records:
                 opened.callback(disk.take(folder).close)
             if (folder / disk.RESTORING).exists():
                 raise Refusal(f"A restore into {folder} has not finished. Wait for it, or run it again.")
-            self.database = database = Database(folder / FILE)
+            if beside and not (folder / FILE).exists():
+                Records(config).close()
+            self.database = database = Database(folder / FILE, read_only=True) if beside else _open_own(folder)
             opened.callback(database.close)
-            if not database.fact("history"):
-                with database.transaction():
-                    begin_history(database)
             self.captures = Captures(database, folder / "captures")
-            if not beside:
+            self.integrity = None if beside else opened.enter_context(closing(BackgroundCheck(database)))
+            if self.integrity:
+                self.integrity.wait(CHECK_PATIENCE_S)
+                if not database.fact("history"):
+                    with database.transaction():
+                        begin_history(database)
                 self.captures.folder.mkdir(exist_ok=True)
                 disk.keep_reserve(folder)
             self._opened = opened.pop_all()
-        self.audit = audit = Audit(database)
+        self.audit = audit = HandedOverAudit(database, folder) if beside else Audit(database)
         self.outbox = outbox = Outbox(database, config)
         self.alarms = Alarms(database, outbox, audit)
         self.batches = Batches(database, outbox, audit)
@@ -95,6 +104,23 @@ class Records:
         if mqtt := self.config.mqtt:
             self.outbox.trim(min(mqtt.backlog_messages, BACKLOG_WHEN_SHORT) if short_mb else mqtt.backlog_messages)
         self.orders.resume()
+        record_handed_over(self.database, self.audit)
         disk.keep_reserve(self.folder)
         self._disk_low = free_mb < settings.disk_low_mb * (WARNING_ENDS_AT if self._disk_low else 1)
         return {"disk_low": self._disk_low, "clock_unsynchronised": not clock.synchronised()}
+
+
+def _open_own(folder: Path) -> Database:
+    if disk.is_full(folder):
+        disk.spend_reserve(folder)
+    if not (path := folder / FILE).exists():
+        if any([*folder.glob(f"{FILE}-wal"), *folder.glob("captures/*"), *folder.glob(f"recipes/{'[0-9a-f]' * 12}.*")]):
+            raise Refusal(
+                f"{path} is missing, although a station has run here. "
+                "Restore a backup, or move the folder away to begin new records."
+            )
+        try:
+            schema.create(path)
+        except sqlite3.Error as error:
+            raise failure(error, folder) from error
+    return Database(path)

@@ -158,8 +158,8 @@ class Plant:
             line.set_input("reset", True)
             line.set_input("reset", False)
 
-    def records(self):
-        return closing(Records(self.config, beside=True))
+    def records(self, beside=True):
+        return closing(Records(self.config, beside))
 
     def _position_mm(self):
         with self.line.hands_on() as line:

@@ -104,8 +104,9 @@ def test_a_days_backlog_drains_in_order_and_in_bounded_memory_while_the_line_hol
         Subscriber(broker) as subscriber,
         Plant(tmp_path, mqtt={"broker": broker.url}) as plant,
     ):
-        with plant.records() as records, subscriber.away():  # or it would hold up the line, which shares its process
+        with plant.records(beside=False) as records:
             queue_rejects(records, A_DAY_OF_REJECTS)
+        with plant.records() as records, subscriber.away():  # or it would hold up the line, which shares its process
             broker.stall()
             plant.start()
             plant.run(40)

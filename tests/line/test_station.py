@@ -166,7 +166,7 @@ def test_a_disk_that_takes_no_more_is_a_fault_and_no_count_is_lost(tmp_path):
 
 def test_a_station_with_no_screen_and_no_button_is_cleared_from_its_own_terminal(tmp_path):
     with Plant(tmp_path) as plant:
-        with plant.records() as records:
+        with plant.records(beside=False) as records:
             records.alarms.begin("sensor_blocked")
         assert CliRunner().invoke(app, ["clear", str(plant.file)]).output == "Cleared: sensor_blocked.\n"
         assert not alarms(plant)

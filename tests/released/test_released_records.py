@@ -68,3 +68,10 @@ def test_the_station_runs_on_and_its_next_backup_restores(station, said, tmp_pat
     run("backup", station, tmp_path / "next.zip")
     run("restore", station, tmp_path / "next.zip")
     assert "entries are intact" in run("verify", station, "--seal", said["verify"].split()[-1])
+
+
+def test_commands_that_only_read_leave_the_database_to_the_older_station(released):
+    before = (released / "data" / "records.sqlite").read_bytes()
+    run("verify", released / "station.toml")
+    run("backup", released / "station.toml", released / "next.zip")
+    assert (released / "data" / "records.sqlite").read_bytes() == before

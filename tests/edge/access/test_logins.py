@@ -74,6 +74,7 @@ def test_a_change_to_a_user_ends_their_login_and_is_audited(desk, change, action
     token = desk.logins.log_in("one", PASSWORD, SCREEN)
     command(desk, change[0], "one", *change[1:])
     assert desk.logins.user_of(token, True) is None
+    desk.records.tidy()
     assert desk.records.audit.page()[0].action == f"{action} one"
 
 

@@ -12,7 +12,8 @@ import pytest
 from edge.contracts.activity import Activity, Seen
 from edge.contracts.counts import Counts
 from edge.records import disk
-from edge.records.database import SCHEMA_VERSION, CannotRecord
+from edge.records.database import CannotRecord
+from edge.records.schema import SCHEMA_VERSION
 from edge.reports.batch_record import read_batch_record
 from edge.storage.store import Records
 from models.refusal import Refusal
@@ -169,12 +170,9 @@ def test_a_reader_neither_blocks_a_write_nor_sees_it(desk):
     assert desk.counts.seen == 1
 
 
-def test_a_second_station_is_refused_but_a_local_command_is_not(desk):
+def test_a_second_station_is_refused(desk):
     with pytest.raises(Refusal, match="in use by a running station"):
         Records(desk.config)
-    with closing(Records(desk.config, beside=True)) as beside:
-        beside.audit.append("root", "add user", None, "ada")
-    assert desk.records.audit.page()[0].new == "ada"
 
 
 def test_a_newer_or_damaged_database_is_refused_and_left_alone(desk):

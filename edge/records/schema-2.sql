@@ -1,0 +1,1 @@
+-- From version 1 to version 2. A new database is made as version 1 and takes this step too.
