@@ -37,19 +37,25 @@ def selftest(
 @app.command()
 def calibrate(
     file: ConfigFile,
-    product: Annotated[str | None, typer.Option(help="One of the products that have settings of their own.")] = None,
+    product: Annotated[str | None, typer.Option(help="Without it, all that have no calibration of their own.")] = None,
     width_mm: Annotated[float | None, typer.Option(help="The width of the whole view, where parts lie.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Return to the calibration before the last.")] = False,
 ) -> None:
     """Take dark and white references for each band, and the scale. Stop the station first."""
     from edge.commissioning.attendant import attended
-    from edge.commissioning.calibrate import able_to_shoot, calibrate
+    from edge.commissioning.calibrate import able_to_shoot, calibrate, undo_calibration
     from edge.commissioning.check import read_safe_config
     from edge.config.devices import calibration_path
+    from edge.config.sections import require_name
     from models.refusal import Refusal
 
     config = read_safe_config(file)
-    if product is not None and product not in config.products:
-        raise Refusal(f"{file} has no [products.{product}]. Leave out --product: all such share one calibration.")
+    if product is not None:
+        require_name(product)
+    if undo:
+        undo_calibration(config, product, local_user())
+        print("The last calibration is undone.")
+        return
     if width_mm is None and config.product_named(product).mm_per_px:
         raise Refusal("This product sets mm_per_px, so it needs the scale. Give --width-mm.")
     if width_mm is not None and not 0 < width_mm < float("inf"):

@@ -49,6 +49,8 @@ def check(file: ConfigFile) -> None:
     if (config.station.data / FILE).exists():
         with closing(Records(config, beside=True)) as records:
             recipe_files = RecipeFiles(config.station.data)
+            if records.recipes.active():  # the station then runs on, whatever became of the configured file
+                recipes = {name: path for name, path in recipes.items() if path.exists()}
             recipes |= {known.name: recipe_files.path(known.version) for known in reversed(records.recipes.all())}
     late, manifests = list[str](), {}
     for name, path in recipes.items():
@@ -75,6 +77,5 @@ def clear(file: ConfigFile, why: Annotated[str, typer.Option(help="What was done
     with closing(Records(read_config(file))) as records:
         alarms = ActiveAlarms(records)
         faults = sorted(alarms.faults)
-        for code in faults:
-            alarms.clear(code, local_user(), why)
+        alarms.clear(faults, local_user(), why)
     print(f"Cleared: {', '.join(faults)}." if faults else "There is no fault.")

@@ -47,10 +47,16 @@ def open_optics(config: Config, product_name: str | None, frame_shape: tuple[int
     return Optics(read_calibration(path) if path.exists() else None, raw_shape, product.mm_per_px, product.crop)
 
 
-def calibration_path(config: Config, product_name: str | None) -> Path:
-    """Products without settings of their own have the same exposure and lamps, and so share a calibration."""
-    stem = f"products.{product_name}" if product_name in config.products else "product"
+def calibration_file(config: Config, product_name: str | None) -> Path:
+    """Where a product's own calibration lies, or without a product, the shared one."""
+    stem = f"products.{product_name}" if product_name else "product"
     return config.station.data / "calibration" / f"{stem}.npz"
+
+
+def calibration_path(config: Config, product_name: str | None) -> Path:
+    """A product with no calibration of its own takes the shared one, unless it has its own exposure and lamps."""
+    own = calibration_file(config, product_name)
+    return own if own.exists() or product_name in config.products else calibration_file(config, None)
 
 
 def line_port(config: Config) -> int:

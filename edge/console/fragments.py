@@ -67,12 +67,14 @@ class Fragments:
     def _sign(self) -> Context:
         """No more than a signal tower would tell, as it is shown without a login."""
         station, alarms = self._station, self._station.alarms.active
-        stops = [code for code in alarms if ALARMS[code].fault or code == "strip_stopped"]
+        stops = {code: occurrence for code, occurrence in station.alarms.stops.items() if code in alarms}
         state: str = station.mode
         if stops:
             state = "fault" if any(ALARMS[code].fault for code in stops) else "stopped"
         elif state == "idle" and station.manifest is None:
             state = "empty"
+        elif state == "idle" and "retest_due" in alarms:
+            state = "retest"
         return {"state": state, "alarms": alarms, "stops": stops, "warnings": [c for c in alarms if c not in stops]}
 
     def _line(self) -> Context:

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
-from edge.inspection.preview import marked
+import numpy as np
+
 from edge.records.stored_parts import StoredPart
+from edge.reports.part_pictures import part_picture
 from edge.services.station import Station
 from hw.images import UnreadableImage, read_image
 from models.inspector import Inspector
 from models.pictures import as_jpeg
 from models.refusal import Refusal
-from models.verdict import Capture
 
 THUMBNAIL_PX = 240
 PICTURES_REMEMBERED = 128
@@ -29,17 +30,20 @@ class Pictures:
         self.item_names = lru_cache(PICTURES_REMEMBERED)(self._item_names)
 
     def _found(self, part: str, view: int, marks: bool, small: bool) -> bytes:
-        with self._opened(part, view) as (stored, capture, inspector):
-            picture = marked(capture, stored.verdict if marks else None, inspector, view)
+        with self._opened(part, view) as (stored, inspector):
+            picture = part_picture(stored, view, inspector, marks)
             return as_jpeg(picture, THUMBNAIL_PX) if small else as_jpeg(picture)
 
     def _expected(self, part: str, view: int, item: str) -> bytes:
         """The taught look of an item, or without one, of the whole part in its pose."""
-        with self._opened(part, view) as (_, capture, inspector):
-            if inspector and (capture := inspector.conform(capture)).shape == inspector.recipe.manifest.shape:
-                expected = inspector.model.expected(capture, {item: 1} if item else None)
-                if item in expected:
-                    return as_jpeg(expected[item])
+        with self._opened(part, view) as (stored, inspector):
+            if inspector and (stored.files or item):
+                manifest = inspector.recipe.manifest
+                capture = read_image(stored.files[view]) if stored.files else np.zeros(manifest.shape, manifest.depth)
+                if (capture := inspector.conform(capture)).shape == manifest.shape:
+                    expected = inspector.model.expected(capture, {item: 1} if item else None)
+                    if item in expected:
+                        return as_jpeg(expected[item])
         raise Refusal("The recipe has no picture of this.")
 
     def _item_names(self, version: str | None) -> Mapping[str, str]:
@@ -47,16 +51,15 @@ class Pictures:
         return inspector.recipe.manifest.item_names if inspector else {}
 
     @contextmanager
-    def _opened(self, part: str, view: int) -> Iterator[tuple[StoredPart, Capture, Inspector | None]]:
+    def _opened(self, part: str, view: int) -> Iterator[tuple[StoredPart, Inspector | None]]:
         stored = self._station.records.stored.get(part)
-        if stored is None or view >= len(stored.files):
+        if stored is None or view >= len(stored.views):
             raise Refusal("No picture of this part is kept.")
         with self._lock:
             try:
-                capture = read_image(stored.files[view])
+                yield stored, self._inspector(stored.recipe)
             except UnreadableImage as error:
                 raise Refusal("The picture of this part is gone or damaged.") from error
-            yield stored, capture, self._inspector(stored.recipe)
 
     def _inspector(self, version: str | None) -> Inspector | None:
         with suppress(Refusal):

@@ -61,6 +61,17 @@ ALARMS = {
         "The strip is stopped at a pouch that did not pass.",
         "Mark the pouch at the stop position, and clear this. After a start or a fault, mark all back to the sensor.",
     ),
+    "retest_due": _warning(
+        "The last challenge test failed, so no part can pass.", "Find the cause, and run a challenge test again."
+    ),
+    "no_priority": _warning(
+        "The gate was refused real-time priority, so other programs can delay it.",
+        "Run the station as its service, or raise its limit with `ulimit -r 50`.",
+    ),
+    "recipe_file_missing": _warning(
+        "The file that station.recipe names cannot be read, so the station runs its own copy.",
+        "Put the file back or remove the setting, and restart the station.",
+    ),
     "camera_away": _warning("The camera is being reopened.", "Check its cable if this lasts."),
     "score_drift": _warning(
         "Good parts score higher than when they were taught.",
@@ -70,7 +81,15 @@ ALARMS = {
     "disk_low": _warning(
         "The disk is nearly full.", "Back the station up and free space, or lower the picture budget."
     ),
+    "pictures_at_risk": _warning(
+        "At this week's rate, the disk will not hold pouches' pictures for as long as is set.",
+        "Fit a larger disk, or lower records.picture_days or records.picture_budget_mb.",
+    ),
+    "pictures_dropped": _warning(
+        "Pictures of rejects or pouches were lost, as the disk is too slow or too full.",
+        "Free space, or fit faster storage. Each batch's report counts the rejects with no picture.",
+    ),
     "broker_away": _warning("The MQTT broker cannot be reached. Messages wait.", "Check the network and the broker."),
-    "orders_refused": _warning("An orders file was refused.", "See why on the Review page, and send it again."),
+    "orders_refused": _warning("An orders file was refused.", "See why under Pouches, Strips, and send it again."),
     "clock_unsynchronised": _warning("The clock is not synchronised.", "Give the station a time server."),
 }

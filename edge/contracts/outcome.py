@@ -3,9 +3,16 @@
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from edge.contracts.activity import Activity, Fate
 from models.verdict import Order, Severity, Verdict
+
+PictureKind: TypeAlias = Literal["pass", "reject", "small", "pouch"]
+"""The full captures of a pass or a reject, or the compact picture of a reject or a pouch."""
+
+COMPACT: tuple[PictureKind, ...] = ("small", "pouch")
+PICTURES_A_FOLDER = 1000
 
 
 @dataclass(frozen=True)
@@ -50,3 +57,13 @@ class CapturesSaved:
 
     part: str
     files: tuple[Path, ...]
+    """Empty if they had to be dropped."""
+
+    kind: PictureKind = "reject"
+    of_pouch: bool = False
+
+
+def picture_stem(folder: Path, part: str, kind: PictureKind) -> Path:
+    """Where a part's files of this kind lie, without their view and ending."""
+    run, _, number = part.rpartition("-")
+    return folder / run / (f"{kind}-{int(number) // PICTURES_A_FOLDER:09}" if kind in COMPACT else "") / number

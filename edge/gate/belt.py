@@ -26,6 +26,9 @@ class Belt:
             return self._pulses * self._encoder_mm
         return (time_ns - self._start_ns) * self._mm_per_ns
 
+    def farthest_mm(self, duration_ns: int) -> float:
+        return duration_ns * self._mm_per_ns
+
     def due_ns(self, position_mm: float) -> int | None:
         """When the belt will have got there. None with an encoder, since the belt may change speed."""
         return None if self._encoder_mm else self.reached_ns(position_mm)

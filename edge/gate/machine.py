@@ -86,8 +86,9 @@ class Gate:
         self._supervise()
         return self._levels()
 
-    def written(self, time_ns: int) -> list[Report]:
-        self._tracker.switched(time_ns, self._tracker.lets_through)
+    def written(self, began_ns: int, ended_ns: int) -> list[Report]:
+        """The times lie just before and just after the write to the actuator."""
+        self._tracker.switched(began_ns, ended_ns)
         reports, self._reports = self._reports, []
         return reports
 

@@ -79,6 +79,12 @@ class ResetPressed:
 
 
 @dataclass(frozen=True)
+class GateStarted:
+    real_time: bool
+    """Whether the system granted its priority."""
+
+
+@dataclass(frozen=True)
 class GateAlive:
     """The answer to a permit."""
 

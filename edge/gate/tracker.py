@@ -39,6 +39,9 @@ class Part:
     passing: bool | None = None
     """None until its pulse is due."""
 
+    diverted: bool = False
+    """It has met the actuator, and was sent to the reject bin."""
+
     def reject(self, reason: str) -> None:
         """Whatever its verdict. The first reason is the one that is recorded."""
         self.reject_reason = self.reject_reason or reason
@@ -81,7 +84,11 @@ class Tracker:
         self._awaiting_exit: deque[Part] = deque()
         self._untracked: deque[Part] = deque()  # passed, and due at the exit at a position that is no longer known
         self._cleared_mm = {"exit_sensor": -math.inf, "reject_sensor": -math.inf}
-        self._switches = deque([(0, settings.wiring == "reject")], maxlen=SWITCHES_REMEMBERED)
+        self._switches = deque([(0, {settings.wiring == "reject"})], maxlen=SWITCHES_REMEMBERED)
+        """Since when the actuator may have let parts through (True), or not (False)."""
+
+        self._exposed: list[Part] = []  # given up at a halt, while the actuator still let parts through
+        self._position_ns = self._halted_ns = 0
         self._halted: str | None = "restart"
         self._purged_mm = math.inf
         self.in_flight: dict[str, Part] = {}
@@ -126,13 +133,21 @@ class Tracker:
             return None
         return (self._halted_mm if self._halted else self._position_mm) - self._latest.lead_mm
 
-    def switched(self, time_ns: int, lets_through: bool) -> None:
-        """The actuator's pin has really had this level since this time."""
-        if lets_through != self._switches[-1][1]:
-            self._switches.append((time_ns, lets_through))
+    def switched(self, began_ns: int, ended_ns: int) -> None:
+        """The actuator's pin got its level at some moment between these times: a write can be delayed."""
+        if (levels := {self.lets_through}) != self._switches[-1][1]:
+            self._switches += [(began_ns, {True, False}), (ended_ns, levels)]
+        exposed, self._exposed = self._exposed, []
+        for part in exposed:
+            if self._actuator_mm(part, -1) > self._halted_mm + self._belt.farthest_mm(ended_ns - self._halted_ns):
+                self._land(part, "rejected")
+            elif part.passing:
+                self._land(part, "unknown")
+            else:
+                self._lose(part, "gate_late")
 
     def advance(self, time_ns: int) -> None:
-        self._position_mm = max(self._position_mm, self._belt.position_mm(time_ns))
+        self._position_mm, self._position_ns = max(self._position_mm, self._belt.position_mm(time_ns)), time_ns
         while self._events and self._events[0][0] <= self._position_mm:
             _, _, action, part = heapq.heappop(self._events)
             action(part)
@@ -140,6 +155,7 @@ class Tracker:
     def halt(self, reason: str) -> None:
         """Positions can no longer be trusted: reject all that has not yet passed the actuator."""
         self._halted, self._halted_mm, self._purged_mm = reason, self._position_mm, math.inf
+        self._halted_ns = self._position_ns
         self._untracked.extend(self._awaiting_exit)
         for tracked in (self._events, self._pulsing, self._awaiting_bin, self._awaiting_exit):
             tracked.clear()
@@ -147,7 +163,7 @@ class Tracker:
             if part not in self._untracked:
                 if part.passing is not False:
                     part.reject(reason)
-                self._land(part, "rejected")
+                self._give_up(part)
 
     def resume(self, pulse_mm: float) -> None:
         self._halted, self._resumed_mm = None, self._position_mm
@@ -182,8 +198,10 @@ class Tracker:
         self.in_flight[part.id] = part
         if self._halted or self._pulse_start_mm(part) < self._purged_mm:
             part.reject(self._halted or "restart")
-            self._land(part, "rejected")
-            if not self._halted:
+            if self._halted:
+                self._give_up(part)
+            else:
+                self._land(part, "rejected")
                 self._at(self._pulse_start_mm(part), self._pulse, part)
             return
         if before and position_mm - before.last_lead_mm < part.product.pulse_mm:
@@ -268,6 +286,7 @@ class Tracker:
         if True not in let_through:
             if part.passing:
                 part.reject("late")
+            part.diverted = True
             if part not in self._awaiting_bin:
                 self._land(part, "rejected")
         elif not part.passing:
@@ -282,13 +301,20 @@ class Tracker:
             self._land(part, "passed")
 
     def _levels_between(self, start_ns: int, end_ns: int) -> set[bool]:
-        levels = set()
-        for since_ns, level in reversed(self._switches):
+        levels = set[bool]()
+        for since_ns, possible in reversed(self._switches):
             if since_ns <= end_ns:
-                levels.add(level)
+                levels |= possible
             if since_ns <= start_ns:
                 return levels
         return {True, False}
+
+    def _give_up(self, part: Part) -> None:
+        """While the actuator still lets parts through, the part's bin depends on how soon that can be changed."""
+        if self._settings.action == "pulse" and True in self._switches[-1][1] and not part.diverted:
+            self._exposed.append(part)
+        else:
+            self._land(part, "rejected")
 
     def _miss_bin(self, part: Part) -> None:
         if part in self._awaiting_bin:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge.inspection.compact import plain_picture
 from models.inspector import Inspector
 from models.marking import mark
 from models.pictures import as_jpeg
@@ -44,14 +45,6 @@ def worst_view(verdict: Verdict | None) -> int:
 
 def marked(capture: Capture, verdict: Verdict | None, inspector: Inspector | None, view: int) -> Picture:
     if inspector is None:
-        return _plain(capture)
+        return plain_picture(capture)
     picture = inspector.picture(capture)
     return mark(picture, verdict, inspector.recipe.manifest.item_names, view) if verdict else picture
-
-
-def _plain(capture: Capture) -> Picture:
-    """The first, middle and last band as red, green and blue."""
-    bands = capture.shape[2]
-    colours = capture[..., [0, bands // 2, bands - 1]]
-    brightest = 255 if capture.dtype == np.uint8 else max(int(colours.max()), 1)
-    return np.ascontiguousarray(colours * np.float32(255 / brightest), np.uint8)

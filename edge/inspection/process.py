@@ -14,9 +14,9 @@ import cv2
 from edge.config.sections import Config
 from edge.contracts.outcome import NoOrder
 from edge.gate.messages import Decision, Job
+from edge.inspection.archive import Archive
 from edge.inspection.barcode import read_pouch_numbers
 from edge.inspection.capture_source import CaptureSource, Uninspectable
-from edge.inspection.capture_writer import CaptureWriter
 from edge.inspection.messages import (
     Answer,
     ClaimOrder,
@@ -56,15 +56,14 @@ def run_inspection(config: Config, captures: Path, services_end: socket.socket, 
 
 class Inspection:
     def __init__(self, config: Config, captures: Path, services: Link, gate: Link) -> None:
-        self._config, self._captures, self._services, self._gate = config, captures, services, gate
-        self._writer = CaptureWriter(services.send)
+        self._config, self._services, self._gate = config, services, gate
+        self._archive = Archive(captures, config.records.keep_one_pass_in, services.send)
         self._source: CaptureSource | None = None
         self._pool: InspectorPool | None = None
         self._jobs: deque[Job] = deque(maxlen=MAX_JOBS)
         self._requests: deque[Request] = deque()
         self._latest: tuple[str, list[Capture], Verdict | None] | None = None
         self._preview: Preview | None = None
-        self._passes = 0
 
     def serve(self) -> None:
         alive_s = 0.0
@@ -72,7 +71,8 @@ class Inspection:
             if not (self._jobs or self._requests):
                 wait([self._services, self._gate], ALIVE_S)
             self._read_services()
-            self._jobs += self._gate.receive()
+            for message in self._gate.receive():
+                self._jobs.append(message) if isinstance(message, Job) else self._archive.gate_rejected(message.part)
             if self._jobs:
                 self._work(self._jobs.popleft())
             due = time.monotonic() > alive_s
@@ -84,7 +84,7 @@ class Inspection:
 
     def close(self) -> None:
         self._unload()
-        self._writer.close()
+        self._archive.close()
 
     def _read_services(self) -> list[OrderClaimed]:
         """Requests are queued, and the answers to claims returned."""
@@ -155,7 +155,9 @@ class Inspection:
         self._services.send(Inspected(job.part, verdict))
         if captures:
             self._latest = (job.part, captures, verdict if self._pool else None)
-            self._save_captures(job, captures, verdict or Verdict.uninspected("late"))
+            assert job.activity
+            pouch = bool(self._pool and self._pool.inspector.recipe.manifest.needs_review)
+            self._archive.keep(job.part, job.activity, captures, verdict or Verdict.uninspected("late"), pouch)
 
     def _shoot(self, job: Job) -> Shot | Refused:
         raw = corrected = None
@@ -183,16 +185,3 @@ class Inspection:
                     raise Uninspectable(answer.order.reason)
                 return answer.order
         raise Uninspectable("not_recording")
-
-    def _save_captures(self, job: Job, captures: list[Capture], verdict: Verdict) -> None:
-        assert job.activity
-        if job.activity.collect and "moved" not in verdict.reasons:
-            self._writer.write(job.activity.collect / job.part, captures, None, needed=False)
-        if job.activity.mode not in ("batch", "challenge"):
-            return
-        # The gate may yet reject a part that passed here, and then its reviewer must see it.
-        reviewable = bool(self._pool and self._pool.inspector.recipe.manifest.needs_review)
-        self._passes += verdict.passed
-        sampled = (self._passes - 1) % self._config.records.keep_one_pass_in == 0
-        if reviewable or sampled or not verdict.passed or job.activity.mode == "challenge":
-            self._writer.write(self._captures.joinpath(*job.part.rsplit("-", 1)), captures, job.part, reviewable)

@@ -21,6 +21,12 @@ class Batch(Row):
     lot: str
     recipe_name: str
     recipe_version: str
+    calibration: str | None
+    """Its version. None if there was none, or the batch is from before Pillsight 0.2.0."""
+
+    automatic: bool
+    """The station ends it by itself, when its lot number changes."""
+
     user: str
     started: datetime
     synchronised: bool
@@ -45,7 +51,15 @@ class Batches:
     def __init__(self, database: Database, outbox: Outbox, audit: Audit) -> None:
         self._database, self._outbox, self._audit = database, outbox, audit
 
-    def start(self, lot: str, recipe_name: str, recipe_version: str, user: str) -> Batch:
+    def start(
+        self,
+        lot: str,
+        recipe_name: str,
+        recipe_version: str,
+        user: str,
+        calibration: str | None = None,
+        automatic: bool = False,
+    ) -> Batch:
         lot = " ".join(lot.split())
         if not (0 < len(lot) <= MAX_LOT_LENGTH and lot.isprintable()):
             raise Refusal(f"A batch needs a lot number. Give one of 1 to {MAX_LOT_LENGTH} printable characters.")
@@ -60,6 +74,8 @@ class Batches:
                 lot=lot,
                 recipe_name=recipe_name,
                 recipe_version=recipe_version,
+                calibration=calibration,
+                automatic=automatic,
                 user=user,
                 started=clock.stamp(),
                 synchronised=clock.synchronised(),

@@ -84,5 +84,10 @@ class Challenges:
         latest = self.latest()
         return latest if latest and not latest.ended else None
 
+    def retest_due(self) -> bool:
+        """After a failed test, nothing shows that the station catches bad parts until another is passed."""
+        sql = "SELECT NOT passed FROM challenges WHERE ended IS NOT NULL ORDER BY number DESC LIMIT 1"
+        return bool(self._database.value(sql))
+
     def of_batch(self, batch: str) -> list[Challenge]:
         return self._database.rows(Challenge, "SELECT * FROM challenges WHERE batch = ? ORDER BY number", batch)

@@ -17,6 +17,16 @@ def stamp(at: datetime | None = None) -> str:
     return (at or now()).astimezone(timezone.utc).isoformat(timespec="milliseconds")
 
 
+def day() -> int:
+    """Counted from 1970."""
+    return int(now().timestamp() // 86400)
+
+
+def day_not_before(latest: int | None) -> int:
+    """A board with no clock battery starts in the past, and what it stores then must not look old."""
+    return day() if synchronised() else max(day(), latest or 0)
+
+
 if sys.platform == "linux":
     _adjtimex = ctypes.PyDLL(None).adjtimex
 

@@ -199,6 +199,6 @@ class Parts:
     def _keep(self, kept: list[CapturesSaved]) -> None:
         for each in kept:
             for file in each.files:
-                self._captures.add(each.part, file)
-            if each.part in self._only_counted and not self._stored.has(each.part):
+                self._captures.add(each.part, file, each.kind, each.of_pouch)
+            if each.files and each.part in self._only_counted and not self._stored.has(each.part):
                 self._stored.add(self._only_counted[each.part])

@@ -44,6 +44,15 @@ class StoredPart(Row):
     order: Json[dict[str, float]] | None
     verdict: Verdict | None
     files: tuple[Path, ...]
+    """Its full captures, one a view."""
+
+    pictures: tuple[Path, ...] = ()
+    """Its compact pictures."""
+
+    @property
+    def views(self) -> tuple[Path, ...]:
+        """The best that is kept."""
+        return self.files or self.pictures
 
 
 class StoredParts:
@@ -85,6 +94,10 @@ class StoredParts:
     def count_rejects(self, batch: str) -> int:
         return int(self._database.value(f"SELECT count(*) FROM parts WHERE {REJECT} AND batch = ?", batch))
 
+    def count_unpictured_rejects(self, batch: str) -> int:
+        sql = f"SELECT count(*) FROM parts WHERE {REJECT} AND batch = ? AND NOT {_PICTURED}"
+        return int(self._database.value(sql, batch))
+
     def examples(self, batch: str, limit: int) -> list[StoredPart]:
         """Rejects that still have pictures, with every reason among them if there is room."""
         sql = f"SELECT part, reasons FROM parts WHERE {REJECT} AND batch = ? AND {_PICTURED} ORDER BY id DESC LIMIT ?"
@@ -108,7 +121,8 @@ class StoredParts:
 
     def _part(self, row: Columns) -> StoredPart:
         verdict = row["verdict"] and _verdicts().validate_json(zlib.decompress(row["verdict"]))
-        return StoredPart.model_validate(dict(row) | {"verdict": verdict, "files": self._captures.of(row["part"])})
+        kept = {"files": self._captures.of(row["part"]), "pictures": self._captures.of(row["part"], compact=True)}
+        return StoredPart.model_validate(dict(row) | kept | {"verdict": verdict})
 
 
 def activity_columns(activity: Activity) -> dict[str, str | None]:

@@ -40,6 +40,7 @@ class BatchRecord:
     read_at: datetime
     totals: Totals
     rejects_stored: int
+    rejects_unpictured: int
     stretches: list[Stretch]
     minutes: list[Minute]
     gaps: list[Gap]
@@ -72,6 +73,7 @@ def read_batch_record(records: Records, identity: str) -> BatchRecord:
             read_at=clock.now(),
             totals=records.parts.totals(identity),
             rejects_stored=records.stored.count_rejects(identity),
+            rejects_unpictured=records.stored.count_unpictured_rejects(identity),
             stretches=database.rows(Stretch, "SELECT * FROM stretches WHERE batch = ? ORDER BY id", identity),
             minutes=database.rows(Minute, "SELECT * FROM minutes WHERE batch = ? ORDER BY minute", identity),
             gaps=records.runs.gaps(identity),

@@ -8,12 +8,12 @@ from pathlib import Path
 from edge.contracts.alarms import ALARMS
 from edge.records.stored_parts import StoredPart
 from edge.reports.batch_record import read_batch_record
+from edge.reports.part_pictures import part_picture
 from edge.reports.templating import templates_in
 from edge.reports.trend import axis_top, bars
 from edge.storage.recipe_files import RecipeFiles
 from edge.storage.store import Records
-from hw.images import UnreadableImage, read_image
-from models.marking import mark
+from hw.images import UnreadableImage
 from models.pictures import as_jpeg
 from models.refusal import Refusal
 from models.verdict import Verdict
@@ -54,12 +54,11 @@ def _pictures(records: Records, parts: list[StoredPart]) -> Iterator[tuple[Store
         names = inspector.recipe.manifest.item_names
         for part in judged:
             verdict = part.verdict or Verdict(None)
-            view = next((each.view for each in verdict.findings if each.view < len(part.files)), 0)
+            view = next((each.view for each in verdict.findings if each.view < len(part.views)), 0)
             try:
-                picture = inspector.picture(read_image(part.files[view]))
+                marked = as_jpeg(part_picture(part, view, inspector), PICTURE_SIDE)
             except UnreadableImage:
                 continue
-            marked = as_jpeg(mark(picture, verdict, names, view), PICTURE_SIDE)
             yield part, describe_all(verdict.findings, names), marked
 
 

@@ -1,11 +1,14 @@
 """The alarms that are active now. They take effect at once, and are recorded as soon as that is possible."""
 
 import logging
+import secrets
 import threading
+from collections.abc import Collection
 from datetime import datetime, timezone
 
 from edge.contracts.alarms import ALARMS
 from edge.storage.store import Records
+from models.refusal import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +20,7 @@ class ActiveAlarms:
         self.active: dict[str, datetime] = {alarm.code: alarm.since for alarm in records.alarms.active()}
         """When each began. Replaced whole on every change, so any thread may read it."""
 
+        self._occurrences: dict[str, str] = {}
         self._stored = set(self.active)
         self._storing = threading.Lock()
 
@@ -24,8 +28,18 @@ class ActiveAlarms:
     def faults(self) -> frozenset[str]:
         return frozenset(code for code in self.active if ALARMS[code].fault)
 
-    def begin(self, code: str) -> None:
+    @property
+    def stops(self) -> dict[str, str]:
+        """The alarms that wait for a person, each with a name for this occurrence of it."""
         with self._lock:
+            stopping = [code for code in self.active if ALARMS[code].fault or code == "strip_stopped"]
+            return {code: f"{code}@{self._occurrences.setdefault(code, secrets.token_hex(4))}" for code in stopping}
+
+    def begin(self, code: str, anew: bool = False) -> None:
+        """With `anew`, an alarm that is already active becomes another occurrence."""
+        with self._lock:
+            if anew or code not in self.active:
+                self._occurrences.pop(code, None)
             if code not in self.active:
                 self.active = self.active | {code: datetime.now(timezone.utc)}
                 alarm = ALARMS[code]
@@ -48,13 +62,18 @@ class ActiveAlarms:
                 self._records.alarms.end(code)
                 self._stored.remove(code)
 
-    def clear(self, code: str, user: str, why: str) -> None:
-        """Only what has been recorded as cleared is cleared."""
+    def clear(self, codes: Collection[str], user: str, why: str) -> None:
+        """All or none. Only what has been recorded as cleared is cleared."""
+        if "challenge_failed" in codes and not why.strip():
+            raise Refusal("A failed challenge test is cleared only with a reason. Say what was found and held.")
         self.store()
         with self._storing:
-            self._records.alarms.end(code, user, why)
-            self._stored.discard(code)
-            self._drop(code)
+            with self._records.database.transaction():
+                for code in codes:
+                    self._records.alarms.end(code, user, why)
+            for code in codes:
+                self._stored.discard(code)
+                self._drop(code)
 
     def _drop(self, code: str) -> None:
         with self._lock:

@@ -11,7 +11,7 @@ from edge.config.sections import Config
 from edge.contracts.activity import Activity, Seen
 from edge.contracts.alarms import ALARMS
 from edge.contracts.outcome import CapturesSaved
-from edge.gate.messages import GateAlive, Landed, Permit, ResetPressed, Resume, Shoot, Tripped
+from edge.gate.messages import GateAlive, GateStarted, Landed, Permit, ResetPressed, Resume, Shoot, Tripped
 from edge.inspection.messages import (
     Answer,
     ClaimOrder,
@@ -49,7 +49,7 @@ class LineControl:
         self.recorder = Recorder(records, alarms)
         self.travel_mm: float | None = None
         self.reset_pressed_for: frozenset[str] | None = None
-        """The alarms that were active at a press of the reset button, until they have been cleared."""
+        """The alarms' occurrences at a press of the reset button, until they have been cleared."""
 
         self.failure: str | None = None
         """Why the station cannot go on."""
@@ -148,11 +148,13 @@ class LineControl:
                 order = claim_order(message, self.recorder.in_flight, self._records.orders, self._alarms)
                 self._inspection.send(OrderClaimed(message.part, order))
             case Tripped(alarm):
-                self._alarms.begin(alarm)
+                self._alarms.begin(alarm, anew=alarm == "strip_stopped")  # each stop is another pouch to mark
                 if ALARMS[alarm].fault:  # the gate holds a fault until a permit names it, however soon it is cleared
                     self._gate.send(replace(self._permit, faults=self._alarms.faults | {alarm}))
             case ResetPressed():
-                self.reset_pressed_for = frozenset(self._alarms.active)
+                self.reset_pressed_for = frozenset(self._alarms.stops.values())
+            case GateStarted(real_time):
+                self._alarms.warn({"no_priority": not real_time})
             case GateAlive(permit, travel_mm):
                 self._acknowledged, self.travel_mm = permit, travel_mm
                 self._supervisor.expect("gate", SILENCE_S)

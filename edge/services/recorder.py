@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 
 from edge.contracts.activity import Seen
-from edge.contracts.outcome import CapturesSaved, Outcome
+from edge.contracts.outcome import COMPACT, CapturesSaved, Outcome
 from edge.gate.messages import Landed
 from edge.inspection.messages import Inspected
 from edge.records.database import CannotRecord
@@ -38,6 +38,8 @@ class Recorder:
             case Landed():
                 self.in_flight.land(event, now_s)
             case CapturesSaved():
+                if event.kind in COMPACT and not event.files:
+                    self._records.picture_dropped()
                 self._unrecorded.append(event)
 
     def record(self, now_s: float) -> None:

@@ -13,10 +13,9 @@ from edge.gate.exposures import phases
 from edge.inspection.messages import Shot
 from edge.inspection.preview import Preview
 from edge.services.station import Station
-from hw.calibration import Calibration
+from hw.calibration import Calibration, read_calibration
 from hw.errors import HardwareError
 from hw.images import find_images, write_image
-from hw.whole_file import write_whole
 from models.refusal import Refusal
 from models.verdict import Capture
 
@@ -89,21 +88,35 @@ class Setup:
         product = self._product()
         self._references[product, kind] = [self._shoot(lit=kind == "white").raw for _ in range(REFERENCE_CAPTURES)]
 
-    def calibrate(self, field_width_mm: float | None, user: str) -> None:
+    def calibrate(self, field_width_mm: float | None, user: str, why: str = "", shared: bool = False) -> None:
+        """The product in set-up alone, or with `shared`, every product that has no calibration of its own.
+
+        Without a width, the scale stays as it was.
+        """
         station, product = self._station, self._product()
         if self.references_taken != {"dark", "white"}:
             raise Refusal("Take the dark and the white reference first.")
         dark, white = self._references[product, "dark"], self._references[product, "white"]
+        subject = None if shared else product
         try:
-            calibration = Calibration.from_references(dark, white, field_width_mm)
+            calibration = Calibration.from_references(dark, white, field_width_mm or self._field_width_mm(subject))
         except HardwareError as error:
             raise Refusal(str(error)) from error
-        path = calibration_path(station.config, product)
-        scale = f"{calibration.mm_per_px:.5f} mm a pixel" if calibration.mm_per_px else "no scale"
-        station.records.audit.append(user, "calibrate", path.name if path.exists() else None, f"{product}, {scale}", "")
-        write_whole(path, calibration.to_bytes())
+        scale = f"{calibration.mm_per_px:.5f} mm a pixel" if calibration.mm_per_px else "No scale"
+        station.records.calibrations.save(subject, calibration.to_bytes(), user, f"{scale}. {why}".strip())
         self._references.clear()
         station.load(product, None)
+
+    def undo_calibration(self, shown: str, user: str, why: str = "") -> None:
+        self._station.records.calibrations.undo(product := self._product(), shown, user, why)
+        self._station.load(product, None)
+
+    def _field_width_mm(self, product: str | None) -> float | None:
+        try:
+            present = read_calibration(calibration_path(self._station.config, product))
+        except HardwareError:
+            return None
+        return present.mm_per_px and present.mm_per_px * present.dark.shape[1]
 
     def _product(self) -> str:
         if self._station.setup_product is None:

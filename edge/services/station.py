@@ -49,6 +49,7 @@ class Station:
 
         self.setup_product: str | None = None
         self._lock = threading.RLock()
+        records.calibrations.finish()
         run = secrets.token_hex(6)
         could_pass = config.gate.wiring == "reject" or records.batches.current() is not None
         # A killed gate may have left the actuator on, or a fault unreported. A strip waits for a person in any case.
@@ -67,10 +68,11 @@ class Station:
     def resume_work(self) -> None:
         """Go on where the last run ended, with the configured recipe if it is a new one."""
         with self._lock:
-            if path := self.config.station.recipe:
-                recipe = read_recipe(path)
-                if recipe.version not in {known.version for known in self.records.recipes.all()}:
-                    self.deploy(recipe, path.stem, STATION_USER, "Named in the configuration")
+            path, known = self.config.station.recipe, {each.version for each in self.records.recipes.all()}
+            recipe = _read_configured(path, needed=not known) if path else None
+            self.alarms.warn({"recipe_file_missing": bool(path and not recipe)})
+            if path and recipe and recipe.version not in known:
+                self.deploy(recipe, path.stem, STATION_USER, "Named in the configuration")
             if self.manifest is None:
                 self._load_active()
             self._assign()
@@ -78,9 +80,9 @@ class Station:
     def start_batch(self, lot: str, user: str) -> None:
         with self._lock:
             self._require_production()
-            active = self.records.recipes.active()
-            assert active
-            self.records.batches.start(lot, active.name, active.version, user)
+            if self.records.challenges.retest_due():
+                raise Refusal("The last challenge test failed. Find the cause, and pass a challenge test first.")
+            self._record_start(lot, user, automatic=user == STATION_USER)
             self._assign()
 
     def end_batch(self, user: str) -> None:
@@ -98,28 +100,30 @@ class Station:
                 self._operator.feed_challenge_parts(parts)
 
     def end_challenge(self, user: str) -> bool:
-        """Whether every part was seen and caught. If not, that is a fault."""
+        """Whether every part was seen and caught. If not, that is a fault, and nothing passes until a test does."""
         with self._lock:
             with self._paused():
-                if not (passed := self.records.challenges.end(user)):
+                with self.records.database.transaction():
+                    if not (passed := self.records.challenges.end(user)):
+                        self.records.alarms.begin("challenge_failed")
+                if not passed:
                     self.alarms.begin("challenge_failed")
             return passed
 
-    def clear_alarms(self, user: str, why: str = "", seen: Container[str] | None = None) -> None:
-        """Clears the faults and restarts a stopped strip, as far as the person has `seen` them.
+    def clear_alarms(self, user: str, why: str = "", shown: Container[str] | None = None) -> None:
+        """Clears the faults and restarts a stopped strip. A fault whose cause remains comes back.
 
-        A fault whose cause remains comes back.
+        `shown` is what the person saw: alarms' occurrences, or their bare codes. It must cover all that are cleared.
         """
-        seen = self.alarms.active if seen is None else seen
         with self._lock:
-            if "strip_stopped" in seen and "strip_stopped" in self.alarms.active:
-                self.alarms.clear("strip_stopped", user, why)
+            stops = self.alarms.stops
+            if shown is not None and any(code not in shown and this not in shown for code, this in stops.items()):
+                raise Refusal("The line has stopped for another fault or pouch since this was shown. Read it first.")
+            self.alarms.clear(stops, user, why)
+            if "strip_stopped" in stops:
                 if self._operator:
                     self._operator.mark_stopped_pouch()
                 self.control.resume_strip()
-            for code in self.alarms.faults:
-                if code in seen:
-                    self.alarms.clear(code, user, why)
             if self.manifest is None and self.setup_product is None:
                 self._load_active()
                 self._assign()
@@ -155,15 +159,16 @@ class Station:
         require_name(product)
         with self._lock:
             self._require_no_challenge()
-            if (batch := self.records.batches.current()) and batch.user != STATION_USER:
+            if (batch := self.records.batches.current()) and not batch.automatic:
                 raise Refusal("A batch is running. End it first.")
             with self._paused():
-                if batch:
-                    self.records.batches.end(user)
-                self.records.audit.append(user, "start set-up", None, product, "")
                 self.manifest = self.setup_product = None
                 try:
                     self.load(product, None)
+                    with self.records.database.transaction():
+                        if batch:
+                            self.records.batches.end(user)
+                        self.records.audit.append(user, "start set-up", None, product, "")
                 except Refusal:
                     self._load_active()
                     raise
@@ -191,9 +196,14 @@ class Station:
 
     def do_housekeeping(self) -> None:
         """The work that is too slow for the recording loop. Call it about twice a second."""
-        if (seen := self.control.reset_pressed_for) is not None:
+        if (shown := self.control.reset_pressed_for) is not None:
             self.control.reset_pressed_for = None
-            self.clear_alarms("(reset button)", seen=seen)
+            try:
+                self.clear_alarms("(reset button)", shown=shown)
+            except CannotRecord:
+                raise
+            except Refusal as refusal:
+                log.warning("The reset button was ignored: %s", refusal)
         if self.order_folder:
             self.order_folder.poll()
             self.alarms.warn({"orders_refused": bool(self.order_folder.refusals)})
@@ -223,12 +233,22 @@ class Station:
         pattern = self.config.station.automatic_lot
         if not pattern or self.manifest is None or self.records.challenges.current():
             return
+        if self.records.challenges.retest_due():
+            return
         lot = pattern.replace("{date}", f"{datetime.now(timezone.utc):%Y-%m-%d}")
         batch = self.records.batches.current()
-        if batch and batch.user == STATION_USER and batch.lot.split() != lot.split():
-            self.end_batch(STATION_USER)
-        if self.records.batches.current() is None:
+        if batch is None:
             self.start_batch(lot, STATION_USER)
+        elif batch.automatic and batch.lot.split() != lot.split():
+            with self._paused(), self.records.database.transaction():
+                self.records.batches.end(STATION_USER)
+                self._record_start(lot, STATION_USER, automatic=True)
+
+    def _record_start(self, lot: str, user: str, automatic: bool) -> None:
+        active = self.records.recipes.active()
+        assert active
+        calibration = self.records.calibrations.version_for(active.name)
+        self.records.batches.start(lot, active.name, active.version, user, calibration, automatic)
 
     def _switch(self, name: str, recipe: Recipe, user: str, why: str) -> None:
         """A batch has one version, so a new version of its product carries the lot on in a new batch."""
@@ -236,21 +256,22 @@ class Station:
         batch, active = self.records.batches.current(), self.records.recipes.active()
         if self.manifest and active and (active.name, active.version) == (name, recipe.version):
             return
-        if batch and batch.recipe_name != name and STATION_USER not in (batch.user, user):
+        if batch and batch.recipe_name != name and not batch.automatic and user != STATION_USER:
             raise Refusal(f"A batch of {batch.recipe_name} is running. End it before changing to {name}.")
         with self._paused():
             self.setup_product = None
             try:
                 self._load_recipe(name, recipe)
-                if batch:
-                    self.records.batches.end(user)
-                manifest = recipe.manifest
-                self.records.recipes.activate(name, recipe.version, manifest.kind, user, why, manifest.needs_order)
+                with self.records.database.transaction():
+                    if batch:
+                        self.records.batches.end(user)
+                    manifest = recipe.manifest
+                    self.records.recipes.activate(name, recipe.version, manifest.kind, user, why, manifest.needs_order)
+                    if batch and batch.recipe_name == name:
+                        self._record_start(batch.lot, user, batch.automatic)
             except Exception:
                 self._load_active()
                 raise
-            if batch and batch.recipe_name == name:
-                self.records.batches.start(batch.lot, name, recipe.version, batch.user)
 
     def _load_recipe(self, name: str, recipe: Recipe) -> None:
         self.manifest = None
@@ -279,10 +300,12 @@ class Station:
         """The activity follows from the records, so that a restart finds the same one."""
         active, batch = self.records.recipes.active(), self.records.batches.current()
         challenge = self.records.challenges.current()
+        retest_due = self.records.challenges.retest_due()
+        self.alarms.warn({"retest_due": retest_due})
         if self.setup_product:
             self.control.assign(Activity("setup", collect=collect), self.setup_product)
         elif active and self.manifest:
-            mode: Mode = "challenge" if challenge else "batch" if batch else "idle"
+            mode: Mode = "challenge" if challenge else "batch" if batch and not retest_due else "idle"
             activity = Activity(mode, active.version, batch.id if batch else None, challenge.id if challenge else None)
             self.control.assign(activity, active.name)
         else:
@@ -298,3 +321,13 @@ class Station:
     def _require_no_challenge(self) -> None:
         if self.records.challenges.current():
             raise Refusal("A challenge test is running. End it first.")
+
+
+def _read_configured(path: Path, needed: bool) -> Recipe | None:
+    try:
+        return read_recipe(path)
+    except (Refusal, OSError) as error:
+        if needed:
+            raise
+        log.warning("%s", error)
+        return None

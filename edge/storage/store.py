@@ -1,8 +1,10 @@
 """Everything that the station keeps, behind one object that any thread may use."""
 
 import logging
+import math
 import secrets
 import sqlite3
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from edge.records import clock, disk, schema
 from edge.records.alarms import Alarms
 from edge.records.audit import Audit
 from edge.records.batches import Batches
+from edge.records.calibrations import Calibrations
 from edge.records.captures import Captures
 from edge.records.challenges import Challenges
 from edge.records.counts import read_totals
@@ -32,6 +35,7 @@ log = logging.getLogger(__name__)
 
 LAST_ROOM = 0.25  # of `disk_low_mb`: what is kept free for the records themselves
 BACKLOG_WHEN_SHORT = 10_000  # messages
+DROPPED_SHOWN_S = 600  # long enough for somebody to see the warning
 CHECK_PATIENCE_S = 20  # a longer check of the database goes on while the line runs
 WARNING_ENDS_AT = 1.05  # of `disk_low_mb`, so that the warning does not flicker
 
@@ -76,6 +80,7 @@ class Records:
         self.batches = Batches(database, outbox, audit)
         self.challenges = Challenges(database, outbox, audit)
         self.recipes = Recipes(database, outbox, audit)
+        self.calibrations = Calibrations(database, audit, config)
         self.orders = OrderBook(database, audit)
         self.recent = Recent()
         self.stored = StoredParts(database, self.captures)
@@ -85,7 +90,7 @@ class Records:
             database, outbox, self.stored, self.captures, self.challenges, self.orders, self.recipes, self.recent
         )
         self.runs = Runs(database, outbox, self.parts)
-        self._disk_low = False
+        self._disk_low, self._dropped_s = False, -math.inf
 
     def close(self) -> None:
         self._opened.close()
@@ -95,10 +100,8 @@ class Records:
         settings = self.config.records
         free_mb = disk.free_mb(self.folder)
         short_mb = max(0, settings.disk_low_mb * LAST_ROOM - free_mb)
-        budget = settings.picture_budget_mb * disk.MB
         try:
-            self.captures.prune(min(budget, self.captures.bytes_used() - short_mb * disk.MB) if short_mb else budget)
-            self.captures.adopt_orphans()
+            self._tidy_pictures(short_mb * disk.MB)
         except OSError as error:
             log.warning("Pictures cannot be tidied: %s", error.strerror)
         if mqtt := self.config.mqtt:
@@ -107,7 +110,30 @@ class Records:
         record_handed_over(self.database, self.audit)
         disk.keep_reserve(self.folder)
         self._disk_low = free_mb < settings.disk_low_mb * (WARNING_ENDS_AT if self._disk_low else 1)
-        return {"disk_low": self._disk_low, "clock_unsynchronised": not clock.synchronised()}
+        to_come_mb = self.captures.bytes_to_come(settings.picture_days) / disk.MB
+        return {
+            "disk_low": self._disk_low,
+            "pictures_at_risk": to_come_mb > 0 and to_come_mb + self._budget_left_mb() > free_mb - settings.disk_low_mb,
+            "pictures_dropped": time.monotonic() < self._dropped_s + DROPPED_SHOWN_S,
+            "clock_unsynchronised": not clock.synchronised(),
+        }
+
+    def picture_dropped(self) -> None:
+        self._dropped_s = time.monotonic()
+
+    def _budget_left_mb(self) -> float:
+        return max(self.config.records.picture_budget_mb - self.captures.bytes_in_budget() / disk.MB, 0)
+
+    def _tidy_pictures(self, short_bytes: float) -> None:
+        """When the disk is short, pouches' pictures go last."""
+        settings, captures = self.config.records, self.captures
+        budget = settings.picture_budget_mb * disk.MB
+        before = captures.bytes_in_budget()
+        captures.prune(min(budget, max(before - short_bytes, 0)) if short_bytes else budget)
+        if short_bytes and captures.bytes_in_budget() == before and captures.drop_oldest("pouch", short_bytes):
+            self.picture_dropped()
+        captures.expire(clock.day() - settings.picture_days, with_inherited=False)
+        captures.adopt_orphans()
 
 
 def _open_own(folder: Path) -> Database:

@@ -2,12 +2,14 @@
 
 import itertools
 import secrets
+from pathlib import Path
 
 import tomli_w
 
 from edge.config.sections import read_config
 from edge.contracts.activity import Activity, Seen
-from edge.contracts.outcome import CapturesSaved, NoOrder, Outcome
+from edge.contracts.outcome import CapturesSaved, NoOrder, Outcome, picture_stem
+from edge.inspection.compact import write_pouch_picture, write_reject_picture
 from edge.records import clock
 from edge.storage.store import Records
 from hw.images import write_image
@@ -95,8 +97,9 @@ class Desk:
             "\n".join(["pouch,item,quantity,action", *rows, ""]).encode(), "orders.csv", "user"
         )
 
-    def photograph(self, part, announce=True, score=1.5):
-        file = write_image(self.records.captures.folder / self.run / f"{part.split('-')[1]}-0", dots.capture(score))
+    def photograph(self, part, announce=True, score=1.5, kind="reject"):
+        write = {"small": write_reject_picture, "pouch": write_pouch_picture}.get(kind, write_image)
+        file = write(Path(f"{picture_stem(self.records.captures.folder, part, kind)}-0"), dots.capture(score))
         if announce:
-            self.records.parts.record([CapturesSaved(part, (file,))])
+            self.records.parts.record([CapturesSaved(part, (file,), kind, self.recipe.manifest.needs_order)])
         return file

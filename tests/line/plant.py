@@ -14,6 +14,7 @@ from edge.run import open_station
 from edge.simulation.line import serve_line, with_port
 from edge.storage.store import Records
 from hw.images import write_image
+from hw.sim.line import LinePart
 from hw.whole_file import write_whole
 from tests.models import dots
 from tests.waiting import PATIENCE_S, wait_until
@@ -138,6 +139,16 @@ class Plant:
         self.wait_for_purge()
         self.feed(parts)
         wait_until(lambda: len(self.landed) >= total)
+
+    def send_by_hand(self, capture_file):
+        """One part, whether or not the station is ready. Returns it once it is in a bin."""
+        part = LinePart(capture_file.stem, False, 15, 50, (capture_file,))
+        start_mm = self._position_mm()
+        wait_until(lambda: self._position_mm() > start_mm + self.config.product.pulse_mm)
+        with self.line.hands_on() as line:
+            line.by_hand.append(part)
+        wait_until(lambda: part in self.good_bin + self.reject_bin)
+        return part
 
     def wait_for_purge(self):
         """The first parts after a start are rejected as too near to those that nobody tracked."""

@@ -28,16 +28,19 @@ def start_doomed(plant, step):
         plant.process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | dots.ENVIRONMENT)
     wait_until(lambda: "is running" in plant.log.read_text() or plant.process.poll() is not None)
     with connect(plant) as station:
-        if alarms := station.get("/api/status")["alarms"]:
+        if alarms := [code for code in station.get("/api/status")["alarms"] if code != "no_priority"]:
             assert alarms == ["unchecked_stop"]
             station.post("/api/alarms/clear", shown=alarms[0])
-        wait_until(lambda: station.get("/api/status")["mode"] == "batch")
+        if not plant.landed:
+            station.post("/api/batch/start", lot="L1")
+        assert station.get("/api/status")["mode"] == "batch"
         passed = len(plant.good_bin)
         plant.run(4)
         assert [part.defective for part in plant.good_bin[passed:]] == [False] * 3
         version = station.get("/api/status")["recipe"]["version"]
     with plant.records() as records:
         assert records.batches.current().recipe_version == version
+        assert [batch.lot for batch in records.batches.page()] == ["L1"] * len(records.recipes.history())
         assert records.audit.verify().problem is None
     for file in plant.folder.glob("data/recipes/*.recipe"):
         assert read_recipe(file).version == file.stem
@@ -46,7 +49,7 @@ def start_doomed(plant, step):
 
 def deployments(folder, steps):
     """Whether it runs the "old" or the "new" recipe after a kill at each step, until a deployment has no such step."""
-    with Plant(folder, console={"port": spare_port(), "demo": True}) as plant:
+    with Plant(folder, station={"automatic_lot": None}, console={"port": spare_port(), "demo": True}) as plant:
         old = start_doomed(plant, steps[0])
         for step, following in itertools.pairwise([*steps, "never"]):
             new = dots.recipe(name=f"step {step}")
@@ -60,7 +63,7 @@ def deployments(folder, steps):
 
 
 def test_a_kill_while_the_file_is_written_or_the_switch_is_recorded_leaves_a_whole_recipe(tmp_path):
-    assert list(deployments(tmp_path, ["fsync", "end", "activate"])) == ["old", "old", "new"]
+    assert list(deployments(tmp_path, ["fsync", "end", "activate", "_switch"])) == ["old", "old", "old", "new"]
 
 
 @pytest.mark.slow

@@ -188,6 +188,23 @@ def test_a_gate_that_is_held_up_lets_nothing_escape_and_counts_truly(line, from_
     assert line.escapes == []
 
 
+@pytest.mark.parametrize("delays_ms", [(0, 20), (20, 0), (8, 8)])
+def test_a_gate_that_is_held_up_in_a_write_records_no_part_in_the_wrong_bin(line, delays_ms):
+    line.write_delays_ms = lambda: delays_ms if line.levels["actuator"] and line.line.on_belt else (0, 0)
+    line.send(*(part(number, defective=number % 2, pitch_mm=70) for number in range(6)))
+    assert (line.false_records, line.escapes, line.fates["unknown"] > 0) == ([], [], True)
+
+
+@pytest.mark.parametrize("at_ms", range(152, 176, 3))
+def test_a_belt_that_stops_while_the_gate_is_held_up_leaves_no_false_record(at_ms):
+    line = VirtualStation(configured())
+    line.after(at_ms, lambda: (line.frozen.add("gate"), line.line.stop_belt(True)))
+    line.after(at_ms + 40, line.frozen.clear)
+    line.after(at_ms + 200, lambda: line.line.stop_belt(False))
+    line.send(part(1))
+    assert line.false_records == []
+
+
 def test_without_a_fresh_permit_nothing_passes_and_in_the_end_the_line_stops(line):
     line.run(100)
     line.frozen.add("services")

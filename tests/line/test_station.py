@@ -1,5 +1,6 @@
 """The station's three processes, judged by the simulated line's bins."""
 
+import os
 import resource
 import signal
 
@@ -9,7 +10,6 @@ from typer.testing import CliRunner
 from edge.cli import app
 from edge.records.counts import read_totals
 from edge.services.setup import Setup
-from hw.images import find_images
 from models.refusal import Refusal
 from tests.line.plant import Plant
 from tests.models import dots
@@ -39,7 +39,8 @@ def test_parts_fall_in_their_bins_and_the_records_agree(tmp_path, wiring):
         recorded = counts(plant)
     assert (len(plant.good_bin), len(plant.reject_bin), escapes(plant)) == (9, 3, [])
     assert (recorded.seen, recorded.passed, recorded.rejected, recorded.reasons) == (12, 9, 3, {"spot": 3})
-    assert find_images(tmp_path / "data" / "captures")
+    with plant.records() as records:
+        assert [(len(part.files), len(part.pictures)) for part in records.stored.rejects()] == [(1, 1)] * 3
 
 
 def test_a_lost_a_stale_or_a_repeated_frame_rejects_its_part_alone(tmp_path):
@@ -170,3 +171,12 @@ def test_a_station_with_no_screen_and_no_button_is_cleared_from_its_own_terminal
             records.alarms.begin("sensor_blocked")
         assert CliRunner().invoke(app, ["clear", str(plant.file)]).output == "Cleared: sensor_blocked.\n"
         assert not alarms(plant)
+
+
+def test_a_refused_priority_shows_as_a_warning(tmp_path, monkeypatch):
+    refuse = "import os\ndef refuse(*_): raise PermissionError\nos.sched_setscheduler = refuse\n"
+    (tmp_path / "sitecustomize.py").write_text(f"{refuse}import tests.models.dots\n")
+    monkeypatch.setitem(dots.ENVIRONMENT, "PYTHONPATH", f"{tmp_path}{os.pathsep}{dots.ENVIRONMENT['PYTHONPATH']}")
+    with Plant(tmp_path) as plant:
+        plant.start()
+        wait_until(lambda: "no_priority" in alarms(plant))

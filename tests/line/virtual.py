@@ -57,6 +57,9 @@ class VirtualStation:
 
         self.latency_ms = lambda part: 20
         self.deliver = lambda frame: [frame]
+        self.write_delays_ms = lambda: (0, 0)
+        """How long the gate is held up just before, and just after, the actuator's pin changes."""
+
         self.on_report = lambda report: None
         self.frozen = set()
         self.gate = None
@@ -84,6 +87,13 @@ class VirtualStation:
     @property
     def bins(self):
         return [part.label for part in self.good_bin], [part.label for part in self.reject_bin]
+
+    @property
+    def false_records(self):
+        """The parts whose recorded fate is not their bin. The gate and the line number parts alike within one run."""
+        fates = {int(each.part.split("-")[1]): each.fate for each in self.reports if isinstance(each, Landed)}
+        in_bins = [(self.good_bin, "rejected"), (self.reject_bin, "passed")]
+        return [part.label for parts, untrue in in_bins for part in parts if fates[part.number] == untrue]
 
     def start(self, unclean=False):
         if unclean:
@@ -140,11 +150,16 @@ class VirtualStation:
         self.line.edges.clear()
         if not (edges or commands or self.gate.due_ns <= self.now_ns):
             return
-        levels = self.gate.step(self.now_ns, edges, commands)
+        actuator, began_ns = self.levels.get("actuator"), self.now_ns
+        self.levels = levels = self.gate.step(self.now_ns, edges, commands)
+        before_ms, after_ms = self.write_delays_ms() if levels["actuator"] != actuator else (0, 0)
+        if before_ms:
+            self.line.advance(self.now_ns + round(before_ms * MS))
         for name in self._outputs:
             self.line.set_output(name, levels[name])
-        self.levels = levels
-        for report in self.gate.written(self.now_ns):
+        if after_ms:
+            self.line.advance(self.now_ns + round(after_ms * MS))
+        for report in self.gate.written(began_ns, self.now_ns):
             self._hear(report)
         if self.gate.finished:
             self.gate = None

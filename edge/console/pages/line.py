@@ -6,7 +6,6 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from edge.console.fragments import FragmentName, current_versions
 from edge.console.web import Number, Routes, Visit, done
-from models.refusal import Refusal
 
 routes = Routes()
 
@@ -83,7 +82,6 @@ def end_challenge(visit: Visit) -> Response:
 
 @routes.post("/api/alarms/clear")
 def clear_alarms(visit: Visit, shown: str, why: str = "") -> Response:
-    if visit.station.alarms.faults - set(shown.split()):
-        raise Refusal("There is another fault since this was shown. Read it first.")
-    visit.station.clear_alarms(visit.user.name, why)
+    """`shown` names every fault, and a stopped strip."""
+    visit.station.clear_alarms(visit.user.name, why, shown.split())
     return done("Cleared. A fault whose cause remains will come back.")

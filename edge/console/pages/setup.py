@@ -5,7 +5,6 @@ from typing import Literal
 from starlette.responses import Response
 
 from edge.access.roles import ENGINEERS, TEACHERS
-from edge.config.devices import calibration_path
 from edge.console.pages.line import live
 from edge.console.web import Length, Routes, Visit, done
 from edge.services.setup import Reference
@@ -20,8 +19,14 @@ def camera_page(visit: Visit) -> Response:
 
 @routes.get("/calibration", ENGINEERS)
 def calibration_page(visit: Visit) -> Response:
-    calibrated = calibration_path(visit.station.config, visit.station.setup_product).exists()
-    return _step(visit, "setup_calibration.html", taken=visit.console.setup.references_taken, calibrated=calibrated)
+    calibrations, product = visit.records.calibrations, visit.station.setup_product
+    return _step(
+        visit,
+        "setup_calibration.html",
+        taken=visit.console.setup.references_taken,
+        version=calibrations.version_for(product),
+        undoable=calibrations.undoable(product),
+    )
 
 
 @routes.get("/teaching", TEACHERS)
@@ -61,9 +66,16 @@ def take_reference(visit: Visit, kind: Reference) -> Response:
 
 
 @routes.post("/api/setup/calibrate", ENGINEERS)
-def calibrate(visit: Visit, field_width_mm: Length | None = None) -> Response:
-    visit.console.setup.calibrate(field_width_mm, visit.user.name)
-    return done("The camera is calibrated.")
+def calibrate(visit: Visit, field_width_mm: Length | None = None, why: str = "") -> Response:
+    """Calibrates the product that is in set-up, and no other."""
+    visit.console.setup.calibrate(field_width_mm, visit.user.name, why)
+    return done(f"The camera is calibrated for {visit.station.setup_product}.")
+
+
+@routes.post("/api/setup/calibration/undo", ENGINEERS)
+def undo_calibration(visit: Visit, version: str, why: str = "") -> Response:
+    visit.console.setup.undo_calibration(version, visit.user.name, why)
+    return done(f"The last calibration of {visit.station.setup_product} is undone.")
 
 
 @routes.post("/api/setup/capture", TEACHERS)

@@ -175,7 +175,7 @@ def test_calibrate_does_not_clear_a_fault_that_was_there_before(bench):
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"), [(["--product", "x"], "no .products.x"), (["--width-mm", "nan"], "than 0")]
+    ("options", "cause"), [(["--product", "../x"], "not a usable name"), (["--width-mm", "nan"], "than 0")]
 )
 def test_calibrate_refuses_bad_options_before_it_touches_anything(tmp_path, options, cause):
     with pytest.raises(Refusal, match=cause):

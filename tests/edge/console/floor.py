@@ -56,7 +56,10 @@ class Floor:
         if self.records.batches.current():
             station.end_batch("test")
         station.choose_recipe(recipe, (POUCHES if recipe == "pouches" else CAPSULES).version, "test")
-        station.clear_alarms("test")
+        station.clear_alarms("test", "A new test begins")
+        if self.records.challenges.retest_due():
+            self.records.challenges.count(self.records.challenges.start(1, "test"), seen=1, caught=1)
+            station.end_challenge("test")
         for review in self.records.reviews.queue():
             self.records.reviews.decide(review.id, review.part.part, review.pouch, "discard", "test")
         return self

@@ -300,8 +300,10 @@ def test_a_plant_engineer_commissions_the_station_and_is_told_when_it_is_gone(pe
     floor.plant.line.on_frame = lambda frame: [frame]
     person.press("Calibrate")
     person.press("Save")
-    person.sees("The camera is calibrated.", screen="calibrate")
-    (floor.records.folder / "calibration" / "product.npz").unlink()  # the other days' parts dictate exact levels
+    person.sees("The camera is calibrated for dots.", screen="calibrate")
+    person.press("Undo")
+    person.press("Undo")
+    person.sees("Not calibrated")
 
     person.go("Line")
     person.sees("Yield")

@@ -1,6 +1,8 @@
 import os
+from datetime import timedelta
 
-from edge.records import disk
+from edge.records import clock, disk
+from edge.reports.batch_report import batch_report
 from tests.edge.desk import BAD, GOOD, Desk
 
 
@@ -50,3 +52,38 @@ def test_a_filling_disk_warns_first_and_then_gives_up_pictures(desk, monkeypatch
     for free_mb, warned, kept in (2100, False, True), (1900, True, True), (2050, True, True), (400, True, False):
         monkeypatch.setattr(disk, "free_mb", lambda _, free_mb=free_mb: free_mb)
         assert (desk.records.tidy()["disk_low"], file.exists()) == (warned, kept)
+
+
+def test_a_reject_keeps_its_small_picture_when_its_capture_is_dropped_and_the_report_counts_those_with_none(desk):
+    pictured, _ = desk.send(BAD, BAD)
+    full, small = desk.photograph(pictured), desk.photograph(pictured, kind="small")
+    os.truncate(full, 10**6)
+    desk.records.database.execute("DELETE FROM captures WHERE kind = 'reject'")
+    desk.records.captures.add(pictured, full, "reject", of_pouch=False)
+    desk.records.captures.prune(10**5)
+    assert desk.records.stored.get(pictured).views == (small,)
+    page = batch_report(desk.records, desk.batch)
+    assert (page.count("data:image/jpeg"), "no longer kept: 1." in page) == (1, True)
+
+
+def test_a_pouch_keeps_its_picture_for_the_stated_days_whatever_the_budget(tmp_path, monkeypatch):
+    with Desk(tmp_path, needs_order=True, records={"picture_budget_mb": 1e-6, "picture_days": 30}) as desk:
+        desk.order("1,dot,1")
+        picture, today = desk.photograph(desk.scan("1")[0], kind="pouch"), clock.now()
+        for days, kept in (30, True), (31, False):
+            monkeypatch.setattr(clock, "now", lambda days=days: today + timedelta(days))
+            desk.records.tidy()
+            assert picture.exists() == kept
+        assert (desk.records.captures.bytes_used(), desk.counts.passed) == (0, 1)
+
+
+def test_the_station_warns_before_the_disk_is_too_small_for_those_days_and_when_it_drops_one(pharmacy, monkeypatch):
+    pharmacy.order("1,dot,1")
+    [part, _] = pharmacy.scan("1")
+    os.truncate(picture := pharmacy.photograph(part, announce=False, kind="pouch"), 10**8)  # a day's worth
+    pharmacy.records.captures.add(part, picture, "pouch", of_pouch=True)
+    for free_mb, at_risk, dropped in (15_100, False, False), (14_900, True, False), (400, False, True):
+        monkeypatch.setattr(disk, "free_mb", lambda _, free_mb=free_mb: free_mb)
+        warnings = pharmacy.records.tidy()
+        assert (warnings["pictures_at_risk"], warnings["pictures_dropped"]) == (at_risk, dropped)
+        assert picture.exists() != dropped
