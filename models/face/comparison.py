@@ -4,7 +4,9 @@ This is the comparison of Možina et al., on a tablet's relief. What differs by 
 and each place may be a step out of line.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -21,10 +23,11 @@ OUTLINE_SPREADS = (0.02, 0.2, 0.25)  # of a size, and cells on a size and on the
 OUTLINE_WORTH = 6  # the squares of relief that a turn must gain for each variance by which its outline fits worse
 TURNS_TRIED, TURNS_APART = 2, 8
 LEAST_MARKS = 0.05  # a face has at least this mean square to explain, so that a blank one is not judged by a speck
+RIM_SHARE = 0.55  # of the half width: towards the rim a difference counts ever less, since gloss sparkles there
 
-# What real tablets need. These are about the 95th and 97th percentiles among 108 faces of 54 products, each
-# set against another tablet of its product that was photographed apart.
-USUAL_LIMITS = np.array([0.19, 0.5], np.float32)
+# The mismatch that real tablets need, over all and in one place. Together they admit 93% of 108 faces of 54
+# products, each set against another tablet of its product that was photographed apart.
+OVERALL_LIMIT, LOCAL_LIMIT = 0.22, 0.42
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,19 @@ class Face:
 
     imprint: Imprint
 
+    @cached_property
+    def inwardness(self) -> Floats:
+        depth = cv2.distanceTransform((self.imprint.weights > 0.5).view(np.uint8), cv2.DIST_L2, 3)
+        return np.asarray(depth[::MAP_STEP, ::MAP_STEP] / max(RIM_SHARE * float(depth.max()), 1)).clip(max=1)
+
 
 @dataclass(frozen=True)
 class Comparison:
-    mismatches: Floats
-    """The share of the two faces' marks that differ: over all, and in the worst place of about a character's size."""
+    mismatch: float
+    """The share of the marks that differ, over all and in the worst place, taken together. 1 is the usual limit."""
 
     differences: Floats
-    """That local share over the canvas, at MAP_STEP."""
+    """Over the canvas, at MAP_STEP: the share of the marks that differ, within about a character's width."""
 
     shown: float
     """The share of the taught face that was compared."""
@@ -63,7 +71,8 @@ class FaceComparer:
         differing, marked, compared, differences = (each[..., 0] for each in maps)
         overall = differing.sum() / (marked.sum() + LEAST_MARKS * compared.sum() + 1e-6)
         shown = cv2.sumElems(weights * imprint.weights)[0] / max(cv2.sumElems(imprint.weights)[0], 1)
-        return Comparison(np.array([overall, differences.max()]), differences, shown, warp)
+        mismatch = math.hypot(overall / OVERALL_LIMIT, (differences * face.inwardness).max() / LOCAL_LIMIT)
+        return Comparison(mismatch, differences, shown, warp)
 
 
 def _likeliest_turns(rings: Floats, shape: Shape, face: Face) -> list[float]:

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from models.face.comparison import USUAL_LIMITS, FaceComparer
+from models.face.comparison import FaceComparer
 from models.face.outline import cut, lowest_turn, outline_of, rotation, shape_of, sizes, turn_costs
 from models.face.relief import relief_of
 from tools.teach.faces import SeenFace, as_seen, average_face, comparison_graph
@@ -31,7 +31,7 @@ def taught(text, radii):
 
 
 def fits(tablet, face):
-    return bool((tablet.against(face, COMPARER).mismatches < USUAL_LIMITS).all())
+    return tablet.against(face, COMPARER).mismatch < 1
 
 
 @pytest.mark.parametrize("radii", [ROUND, OBLONG])
