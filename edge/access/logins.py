@@ -18,6 +18,7 @@ FREE_TRIES_OF_AN_ADDRESS = 20
 FIRST_WAIT_S = 5
 LONGEST_WAIT_S = 900
 FORGET_AFTER_S = 3600
+ENDINGS_REMEMBERED = 1000
 TURN_PATIENCE_S = 5  # passwords are hashed one at a time, which leaves the other cores to the line
 
 
@@ -39,6 +40,9 @@ class Logins:
     def __init__(self, users: Users, audit: Audit, idle_s: float, now: Callable[[], float] = time.monotonic) -> None:
         self._users, self._audit, self._idle_s, self._now = users, audit, idle_s, now
         self._logins: dict[str, _Login] = {}
+        self._ended: dict[str, str] = {}
+        """Why each of the latest logins ended, if not by logging out."""
+
         self._failures: dict[tuple[object, ...], tuple[int, float]] = {}
         """How many in a row, and when the last was."""
 
@@ -60,12 +64,21 @@ class Logins:
     def user_of(self, token: str, active: bool) -> User | None:
         """A page that refreshes itself is not `active`: only a person's doing keeps a login alive."""
         login = self._logins.get(token)
-        if not login or self._now() - login.active_s > self._idle_s or self._users.find(login.user.name) != login.user:
+        if login is None:
+            return None
+        idle = self._now() - login.active_s > self._idle_s
+        if idle or self._users.find(login.user.name) != login.user:
+            cause = "it was left idle" if idle else "your password or roles were changed"
+            self._ended = dict([*self._ended.items(), (token, cause)][-ENDINGS_REMEMBERED:])
             self._logins.pop(token, None)
             return None
         if active:
             login.active_s = self._now()
         return login.user
+
+    def why_ended(self, token: str) -> str:
+        """Of a login that a browser still holds."""
+        return f"Your login has ended, because {self._ended.get(token, 'the station was restarted')}."
 
     def prove(self, name: str, password: str, address: str) -> User:
         if not self._turn.acquire(timeout=TURN_PATIENCE_S):

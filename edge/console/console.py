@@ -1,5 +1,6 @@
 """What all of the console's visitors share."""
 
+import asyncio
 import threading
 
 from edge.access.logins import Logins
@@ -20,3 +21,6 @@ class Console:
         self.pictures = Pictures(station)
         self.uploading = threading.Lock()
         """One upload at a time is held in memory."""
+
+        self.acting = asyncio.Lock()
+        """Forms that carry a fingerprint act one at a time, so that of two on the same facts only the first does."""

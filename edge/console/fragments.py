@@ -1,4 +1,4 @@
-"""The pieces of pages that keep themselves up to date. Each is made once for all who are looking."""
+"""The pieces of pages that are costly, or asked for often. Each is made once for all who are looking."""
 
 import math
 import threading
@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias
 from markupsafe import Markup
 
 from edge.console.rendering import render
+from edge.console.staleness import line_state
 from edge.console.trend import TREND_PARTS, Trend
 from edge.contracts.alarms import ALARMS
 from edge.contracts.counts import Counts
@@ -82,6 +83,7 @@ class Fragments:
         with records.database.snapshot():
             batch = next(iter(records.batches.page(limit=1)), None)
             return self._sign() | {
+                "line_state": line_state(self._station),
                 "batch": batch,
                 "counts": records.parts.totals(batch.id).batch if batch else Counts(),
                 "challenge": records.challenges.latest(),

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 from starlette.requests import ClientDisconnect, Request
 
 from edge.config.console import is_loopback
+from edge.console.bad_values import field_label
 from models.refusal import Refusal
 
 MAX_FORM_BYTES = 16 * 2**10
@@ -59,10 +60,6 @@ def read_fields(request: Request, body: bytes) -> list[tuple[str, str]]:
         if len(value) > MAX_TEXT_LENGTH:
             raise Refusal(f"{field_label(name[:40])} is over the limit of {MAX_TEXT_LENGTH} characters. Shorten it.")
     return fields
-
-
-def field_label(name: str) -> str:
-    return ascii(name)[1:-1].replace("_", " ").capitalize()
 
 
 def _json_fields(body: bytes) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from edge.access import roles
+from edge.console.staleness import fingerprint
 from edge.contracts.alarms import ALARMS
 from edge.records.database import PAGE
 from edge.reports.templating import templates_in
@@ -14,6 +15,7 @@ from edge.reports.templating import templates_in
 STATIC = Path(__file__).parent / "static"
 _STATIC_HASH = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(STATIC.iterdir())))
 STATIC_URL = f"/static/{_STATIC_HASH.hexdigest()[:8]}"  # so that no browser keeps an older Pillsight's script
+_STYLES = sorted(file.name for file in STATIC.glob("*.css"))  # base.css comes first
 
 
 def render(template: str, **context: object) -> str:
@@ -33,5 +35,11 @@ def _quantity(quantity: float) -> str:
     return f"{whole:.0f}½".lstrip("0") if half else f"{whole:.0f}"
 
 
-_TEMPLATES = templates_in(Path(__file__).parent / "templates", time=_time, quantity=_quantity)
-_TEMPLATES.globals.update(ALARMS=ALARMS, PAGE=PAGE, STATIC=STATIC_URL, roles=roles)
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+_TEMPLATES = templates_in(
+    Path(__file__).parent / "templates", time=_time, quantity=_quantity, counted=counted, fingerprint=fingerprint
+)
+_TEMPLATES.globals.update(ALARMS=ALARMS, PAGE=PAGE, STATIC=STATIC_URL, STYLES=_STYLES, roles=roles)

@@ -3,6 +3,7 @@
 import logging
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 from urllib.parse import quote, urlencode
@@ -18,17 +19,18 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from edge.access.logins import NotLoggedIn, Throttled
 from edge.access.roles import EVERYONE, STAFF, Role
 from edge.access.users import User
+from edge.console.bad_values import BadValue, bad_value
 from edge.console.console import Console
 from edge.console.guards import (
     MAX_FORM_BYTES,
     Forbidden,
     TooLarge,
-    field_label,
     read_body,
     read_fields,
     require_same_site,
 )
 from edge.console.rendering import render
+from edge.console.staleness import FIELD, Stale, fingerprint, line_state
 from edge.records.database import NEWEST
 from edge.services.station import Station
 from edge.storage.store import Records
@@ -58,7 +60,7 @@ class NotFound(Refusal):
     pass
 
 
-STATUS = {NotLoggedIn: 401, Forbidden: 403, NotFound: 404, TooLarge: 413, Throttled: 429}
+STATUS = {NotLoggedIn: 401, Forbidden: 403, NotFound: 404, Stale: 409, TooLarge: 413, Throttled: 429}
 
 
 class Visit(Request):
@@ -66,6 +68,8 @@ class Visit(Request):
 
     user: User = ANONYMOUS
     upload = b""
+    basis: str | None = None
+    """The fingerprint of the facts that the form showed. A program need not send one."""
 
     @property
     def console(self) -> Console:
@@ -93,9 +97,23 @@ class Visit(Request):
     def address(self) -> str:
         return self.client.host if self.client else ""
 
+    @property
+    def is_refresh(self) -> bool:
+        """An open page asks for itself again."""
+        return "pillsight-refresh" in self.headers
+
+    def require_unchanged(self, subject: str, facts: object) -> None:
+        """The template gives the same facts to `as_shown`, or to a dialog as its `basis`."""
+        if self.basis not in (None, fingerprint(facts)):
+            raise Stale(subject)
+
+    def require_line_unchanged(self) -> None:
+        self.require_unchanged("The line's recipe, batch, test or set-up", line_state(self.station))
+
     def page(self, template: str, status: int = 200, /, **context: object) -> Response:
         shared = {"user": self.user, "path": self.url.path, "fragment": self.console.fragments.html}
-        return HTMLResponse(render(template, station=self.station, **shared, **context), status)
+        shared |= {"station": self.station, "line_state": line_state(self.station)}
+        return HTMLResponse(render(template, **shared, **context), status)
 
 
 def done(message: str = "", **more: object) -> Response:
@@ -135,6 +153,8 @@ class GuardedRoute(APIRoute):
             visit = Visit(request.scope, request.receive)
             try:
                 require_same_site(visit)
+                if visit.is_refresh and not visit.station.control.answering:
+                    return JSONResponse({"error": "The station is not answering."}, 503)
                 self._identify(visit)
                 response = await (self._take_upload if self.rules.upload_bytes else self._take_fields)(visit, handle)
             except Refusal as refusal:
@@ -153,7 +173,7 @@ class GuardedRoute(APIRoute):
         if visit.console.settings.demo:
             visit.user = DEMO_USER
         else:
-            by_person = not self.path.startswith("/live/")  # a page fetches those by itself
+            by_person = not visit.is_refresh and visit.headers.get("sec-fetch-dest") != "image"
             visit.user = visit.console.logins.user_of(visit.login, by_person) or ANONYMOUS
         roles = self.rules.roles
         if roles is None or visit.user.may(roles):
@@ -177,9 +197,12 @@ class GuardedRoute(APIRoute):
 
     async def _run(self, visit: Visit, handle: Callable[[Request], Awaitable[Response]], body: bytes) -> Response:
         # FastAPI reads each field from one place. Putting all into the query lets one handler take a form or JSON.
-        visit.scope = {**visit.scope, "query_string": urlencode(read_fields(visit, body), errors="replace").encode()}
+        fields = read_fields(visit, body)
+        visit.scope = {**visit.scope, "query_string": urlencode(fields, errors="replace").encode()}
+        visit.basis = dict(fields).get(FIELD)
         try:
-            return await handle(visit)
+            async with visit.console.acting if visit.basis else nullcontext():
+                return await handle(visit)
         except RequestValidationError as error:
             raise bad_value(error.errors()[0]) from None
         finally:
@@ -188,10 +211,12 @@ class GuardedRoute(APIRoute):
 
     def _refuse(self, visit: Visit, refusal: Refusal) -> Response:
         status = STATUS.get(type(refusal), 400)
-        if self.path.startswith(("/api/", "/live/")) or (isinstance(refusal, Forbidden) and visit.user is ANONYMOUS):
-            return JSONResponse({"error": str(refusal)}, status)
+        if self.path.startswith("/api/") or (isinstance(refusal, Forbidden) and visit.user is ANONYMOUS):
+            blamed = {"field": refusal.field} if isinstance(refusal, BadValue) else {}
+            return JSONResponse({"error": str(refusal), **blamed}, status)
         if isinstance(refusal, NotLoggedIn):
-            return RedirectResponse(f"/login?{urlencode({'next': visit.url.path})}", 303)
+            asked = f"{visit.url.path}?{visit.url.query}".removesuffix("?")
+            return RedirectResponse(f"/login?{urlencode({'next': asked})}", 303)
         return visit.page("refused.html", status, refusal=str(refusal))
 
 
@@ -205,7 +230,3 @@ class Routes(list[GuardedRoute]):
         self, path: str, roles: frozenset[Role] | None = STAFF, upload_bytes: int = 0
     ) -> Callable[[Handler], None]:
         return lambda handler: self.append(GuardedRoute("POST", path, handler, Rules(roles, upload_bytes)))
-
-
-def bad_value(problem: dict[str, Any]) -> Refusal:
-    return Refusal(f"{field_label(str(problem['loc'][1]))}: {problem['msg']}.")

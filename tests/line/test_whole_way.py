@@ -56,7 +56,7 @@ def test_capture_pull_teach_evaluate_deploy_run_a_batch_and_roll_back(tmp_path):
         act("setup/start", product="size-1")
         act("setup/collect", label="good")
         plant.run(TEACHING_PARTS)
-        wait_until(lambda: f"<b>{TEACHING_PARTS}</b>" in console.get("/live/setup/captures").text)
+        wait_until(lambda: f"<b>{TEACHING_PARTS}</b>" in console.get("/teaching").text)
         act("setup/end")
         assert not plant.good_bin
 

@@ -31,7 +31,7 @@ from tools.demo.recipes import teach_both
 HISTORIES = ((0, 100), (200, ORDERS))  # earlier batches, and pouches in the uploaded orders file
 REPEATS = 9
 PAGES = (
-    "/", "/live/line", "/live/part", "/rejects", "/review", "/strips", "/strips?on_hold=1", "/decisions", "/disputes",
+    "/", "/rejects", "/review", "/strips", "/strips?on_hold=1", "/decisions", "/disputes",
     "/batches", "/alarms", "/audit", "/recipes", "/setup",
 )  # fmt: skip
 

@@ -45,7 +45,6 @@ ATTEND_EVERY_S = 1
 SETTLE_S = 3  # for the purge, and for the processes that watch to start
 FRAME_PX = (1000, 1000)
 PITCH_MM, PULSE_MM = 24, 12
-CONSOLE_PATHS = ("/live/line", "/live/part", "/live/waiting")
 CONSOLE_EVERY_S = 0.5
 
 
@@ -223,8 +222,8 @@ def _open_consoles(port: int, count: int) -> Iterator[None]:
 def _browse(port: int, count: int) -> None:
     with httpx.Client(base_url=f"http://{LOOPBACK}:{port}", trust_env=False) as browser:
         for beat in itertools.count(time.monotonic(), CONSOLE_EVERY_S):
-            for path in CONSOLE_PATHS * count:
-                browser.get(path).raise_for_status()
+            for _ in range(count):
+                browser.get("/").raise_for_status()
             time.sleep(max(beat + CONSOLE_EVERY_S - time.monotonic(), 0))
 
 

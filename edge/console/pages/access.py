@@ -2,21 +2,37 @@
 
 import re
 
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
 
+from edge.access.logins import NotLoggedIn
 from edge.access.roles import EVERYONE
+from edge.console.bad_values import BadValue
+from edge.console.rendering import STATIC
 from edge.console.web import ANONYMOUS, Routes, Visit, done
 from models.refusal import Refusal
 
 routes = Routes()
 
+OWN_ADDRESS = re.compile(r"(/|(/[\w%.+-]+)+)(\?[\w%.+=&~-]*)?", re.ASCII)  # a login never leads to another site
+
+
+@routes.get("/offline.js", roles=None)
+def service_worker() -> Response:
+    """It serves only the addresses below its own, so it cannot lie with the other scripts."""
+    return FileResponse(STATIC / "offline.js")
+
 
 @routes.get("/login", roles=None)
 def login_page(visit: Visit, next: str = "/") -> Response:
-    destination = next if re.fullmatch(r"(/[\w-]+)+", next, re.ASCII) else "/"  # never another site
+    destination = next if OWN_ADDRESS.fullmatch(next) else "/"
     if visit.user is not ANONYMOUS:
         return RedirectResponse(destination, 303)
-    return visit.page("login.html", destination=destination, has_users=bool(visit.console.users.all()))
+    return visit.page(
+        "login.html",
+        destination=destination,
+        has_users=bool(visit.console.users.all()),
+        why_ended=visit.login and visit.console.logins.why_ended(visit.login),
+    )
 
 
 @routes.post("/api/login", roles=None)
@@ -40,12 +56,17 @@ def account_page(visit: Visit) -> Response:
 @routes.post("/api/password", EVERYONE)
 def change_password(visit: Visit, password: str, new_password: str, again: str) -> Response:
     if new_password != again:
-        raise Refusal("The two new passwords differ. Type them again.")
+        raise BadValue("again", "The two new passwords differ. Type the second one again.")
     try:
         name = visit.console.logins.prove(visit.user.name, password, visit.address).name
+    except NotLoggedIn:  # the login itself still stands
+        raise BadValue("password", "The present password is wrong. Type it again.") from None
+    try:
+        if visit.console.users.verify(name, new_password):
+            raise Refusal("The new password is the present one. Choose another.")
+        visit.console.users.set_password(name, new_password, by=name)
     except Refusal as refusal:
-        raise Refusal(str(refusal)) from None  # the login itself still stands
-    visit.console.users.set_password(name, new_password, by=name)
+        raise BadValue("new_password", str(refusal)) from None
     return _logged_in(visit, name, new_password, done("Your password is changed."))
 
 

@@ -1,10 +1,8 @@
 """The line: its state, and what an operator does with it."""
 
-from typing import Literal
+from starlette.responses import JSONResponse, Response
 
-from starlette.responses import HTMLResponse, JSONResponse, Response
-
-from edge.console.fragments import FragmentName, current_versions
+from edge.console.fragments import current_versions
 from edge.console.web import Number, Routes, Visit, done
 
 routes = Routes()
@@ -13,22 +11,6 @@ routes = Routes()
 @routes.get("/")
 def line_page(visit: Visit) -> Response:
     return visit.page("line.html")
-
-
-@routes.get("/live/sign", roles=None)
-def sign(visit: Visit) -> Response:
-    return live(visit, "sign")
-
-
-@routes.get("/live/{name}")
-def fragment(visit: Visit, name: Literal["state", "waiting", "line", "part", "alarms"]) -> Response:
-    return live(visit, name)
-
-
-def live(visit: Visit, name: FragmentName) -> Response:
-    if not visit.station.control.answering:
-        return JSONResponse({"error": "The station is not answering."}, 503)
-    return HTMLResponse(visit.console.fragments.html(name))
 
 
 @routes.get("/api/status")
@@ -50,12 +32,14 @@ def status(visit: Visit) -> Response:
 
 @routes.post("/api/batch/start")
 def start_batch(visit: Visit, lot: str) -> Response:
+    visit.require_line_unchanged()
     visit.station.start_batch(lot, visit.user.name)
     return done("The batch has started.")
 
 
 @routes.post("/api/batch/end")
 def end_batch(visit: Visit) -> Response:
+    visit.require_line_unchanged()
     visit.station.end_batch(visit.user.name)
     return done("The batch has ended. Its report is under Records.")
 
@@ -63,6 +47,7 @@ def end_batch(visit: Visit) -> Response:
 @routes.post("/api/product")
 def choose_product(visit: Visit, name: str) -> Response:
     """Any user may change the product. Which version of its recipe runs is an engineer's choice."""
+    visit.require_line_unchanged()
     versions = {recipe.name: recipe.version for recipe in current_versions(visit.records.recipes.all())}
     visit.station.choose_recipe(name, versions.get(name, ""), visit.user.name)
     return done(f"The recipe is now {name}.")
@@ -70,12 +55,14 @@ def choose_product(visit: Visit, name: str) -> Response:
 
 @routes.post("/api/challenge/start")
 def start_challenge(visit: Visit, parts: Number) -> Response:
+    visit.require_line_unchanged()
     visit.station.start_challenge(parts, visit.user.name)
     return done()
 
 
 @routes.post("/api/challenge/end")
 def end_challenge(visit: Visit) -> Response:
+    visit.require_line_unchanged()
     passed = visit.station.end_challenge(visit.user.name)
     return done("The challenge test was passed." if passed else "", passed=passed)
 

@@ -1,11 +1,8 @@
 """Set-up: the live view, calibration and teaching captures."""
 
-from typing import Literal
-
 from starlette.responses import Response
 
 from edge.access.roles import ENGINEERS, TEACHERS
-from edge.console.pages.line import live
 from edge.console.web import Length, Routes, Visit, done
 from edge.services.setup import Reference
 
@@ -42,19 +39,16 @@ def _step(visit: Visit, template: str, **context: object) -> Response:
     return visit.page("setup_start.html", products=sorted(known), batch=visit.records.batches.current())
 
 
-@routes.get("/live/setup/{name}", TEACHERS)
-def fragment(visit: Visit, name: Literal["view", "captures"]) -> Response:
-    return live(visit, name)
-
-
 @routes.post("/api/setup/start", TEACHERS)
 def start_setup(visit: Visit, product: str) -> Response:
+    visit.require_line_unchanged()
     visit.station.start_setup(product.strip(), visit.user.name)
     return done()
 
 
 @routes.post("/api/setup/end")
 def end_setup(visit: Visit) -> Response:
+    visit.require_line_unchanged()
     visit.station.end_setup(visit.user.name)
     return done("Set-up has ended.")
 

@@ -21,15 +21,26 @@ function openKeyboard(field) {
   const rows = make("div", { className: "rows" });
   const keyboard = make("dialog", { className: "keyboard" }, make("label", { className: "field" }, make("span", {}, title), text), rows);
   const key = (label, onclick, className = "") => make("button", { type: "button", onclick, className }, label);
-  const type = (letter) => text.setRangeText(letter, text.selectionStart, text.selectionEnd, "end");
+  const before = field.value;
+  const copy = () => (field.value = text.value); // at every key, so that a login that ends takes nothing with it
+
+  function type(letter, from = text.selectionStart) {
+    text.setRangeText(letter, from, text.selectionEnd, "end");
+    copy();
+  }
 
   function erase() {
     const { selectionStart: start, selectionEnd: end } = text;
-    text.setRangeText("", start === end ? Math.max(start - 1, 0) : start, end, "end");
+    type("", start === end ? Math.max(start - 1, 0) : start);
   }
 
   function finish() {
-    field.value = text.value;
+    keyboard.close();
+    if (field.form?.getAttribute("role") === "search") field.form.requestSubmit();
+  }
+
+  function cancel() {
+    field.value = before;
     keyboard.close();
   }
 
@@ -40,7 +51,7 @@ function openKeyboard(field) {
       key("#+=", () => show("signs")),
       key("Space", () => type(" ")),
     ];
-    const last = [key("Cancel", () => keyboard.close()), ...(layout === "digits" ? [] : shifts), key("Erase", erase), key("Done", finish, "primary")];
+    const last = [key("Cancel", cancel), ...(layout === "digits" ? [] : shifts), key("Erase", erase), key("Done", finish, "primary")];
     rows.replaceChildren(...[...letters, last].map((keys) => make("div", {}, ...keys)));
   }
 
@@ -50,6 +61,8 @@ function openKeyboard(field) {
     event.preventDefault();
     finish();
   };
+  text.oninput = copy;
+  keyboard.oncancel = cancel;
   keyboard.onclose = () => keyboard.remove();
   show(["numeric", "decimal"].includes(field.inputMode) ? "digits" : field.autocapitalize === "characters" ? "capital" : "small");
   document.body.append(keyboard);
@@ -58,7 +71,7 @@ function openKeyboard(field) {
 }
 
 document.addEventListener("click", (event) => {
-  const typed = event.target.matches("input:not([type=file], .keyboard input)");
+  const typed = event.target.matches("input:not(.keyboard input)") && ["text", "password", "search"].includes(event.target.type);
   const touched = event.pointerType === "touch" || screen.height <= SMALL_PANEL_PX;
   if (typed && atStation && touched) openKeyboard(event.target);
 });

@@ -1,71 +1,67 @@
-// Keeps each [data-live] region up to date. When the one with [data-pulse] gets no answer, the page says so.
+// Keeps the page true. It asks the station for itself again and again, and hides when there is no answer.
 
-const EVERY_MS = 500;
-const SILENCE_MS = 3000;
+import { keepDraft } from "./dialogs.js";
+import { patch, remember } from "./patch.js";
 
-const shown = new Map(); // each element's markup as the station sent it, by id
-const wakers = new Map();
-let heardMs = performance.now();
+const SILENCE_MS = 2000; // after a question; with the wait before it, a page is never more than 3 s old unawares
+const GIVE_UP_MS = 10000;
+const REST_RATIO = 4; // a page that is costly to make takes at most a fifth of the station's time
 
-export function showLocalTimes(root) {
-  for (const time of root.querySelectorAll("time")) {
-    time.textContent = new Date(time.dateTime).toLocaleString("sv"); // year first, and 24 hours
-  }
-}
+let latest = 0; // the number of the question whose answer counts
+let nextTimer, silenceTimer;
 
-export function refresh() {
-  for (const wake of wakers.values()) wake();
+export const isSilent = () => document.documentElement.classList.contains("silent");
+
+function setSilent(silent) {
+  document.documentElement.classList.toggle("silent", silent);
+  for (const menu of document.querySelectorAll(".rail, header .tabs")) menu.inert = silent;
 }
 
 export function keepLive() {
-  for (const region of document.querySelectorAll("[data-live]")) {
-    for (const element of region.children) shown.set(element.id, element.outerHTML);
-    follow(region);
-  }
-  setInterval(checkPulse, EVERY_MS);
-  document.addEventListener("visibilitychange", () => {
-    checkPulse();
-    refresh();
-  });
+  remember(document.body);
+  document.dispatchEvent(new Event("shown"));
+  document.addEventListener("visibilitychange", () => nextTimer && refresh());
+  nextTimer = setTimeout(refresh, document.body.dataset.every);
+  // Only a trusted address may have a service worker. Elsewhere the browser has a Back button.
+  navigator.serviceWorker?.register("/offline.js").catch(() => {});
 }
 
-function checkPulse() {
-  const silent = performance.now() - heardMs > SILENCE_MS;
-  document.body.classList.toggle("silent", silent);
-  if (silent) document.querySelector("[data-live] dialog[open]")?.close();
+// Until the next refresh, which disregards any answer that is still on its way.
+export function pause() {
+  latest += 1;
+  clearTimeout(nextTimer);
+  nextTimer = null;
 }
 
-async function follow(region) {
-  for (;;) {
-    await new Promise((wake) => {
-      wakers.set(region, wake);
-      setTimeout(wake, region.dataset.every ?? EVERY_MS);
-    });
-    try {
-      await update(region);
-    } catch {
-      // No answer: the pulse will tell.
-    }
-  }
+export async function refresh() {
+  pause();
+  const [question, askedMs] = [latest, performance.now()];
+  silenceTimer ??= setTimeout(setSilent, SILENCE_MS, true);
+  const answer = await ask().catch(() => null);
+  if (question !== latest) return;
+  const restMs = answer ? Math.min(REST_RATIO * (performance.now() - askedMs), SILENCE_MS) : 0;
+  nextTimer = setTimeout(refresh, Math.max(document.body.dataset.every, restMs));
+  if (answer) show(answer);
 }
 
-async function update(region) {
-  const response = await fetch(region.dataset.live, { signal: AbortSignal.timeout(2 * SILENCE_MS) });
-  if (document.querySelector("form[aria-busy]") && !response.ok) return; // its own answer decides where to go
-  if (response.status === 401) return location.reload();
-  if (!response.ok) return;
-  const fresh = document.createElement("div");
-  fresh.innerHTML = await response.text();
-  await Promise.all([...fresh.querySelectorAll("img")].map((picture) => picture.decode()));
-  for (const element of [...fresh.children]) {
-    if (shown.get(element.id) === element.outerHTML) continue; // leave alone what a finger may be on
-    shown.set(element.id, element.outerHTML);
-    showLocalTimes(element);
-    document.getElementById(element.id).replaceWith(element);
+async function ask() {
+  const address = document.body.dataset.follows ?? location.href;
+  const response = await fetch(address, { headers: { "Pillsight-Refresh": "1" }, signal: AbortSignal.timeout(GIVE_UP_MS) });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  return page.body.dataset.every ? { response, page } : null;
+}
+
+function show({ response, page }) {
+  const upgraded = page.querySelector("script").getAttribute("src") !== document.querySelector("script").getAttribute("src");
+  if (response.redirected || upgraded) {
+    pause();
+    keepDraft();
+    return response.redirected ? location.replace(response.url) : location.reload();
   }
-  if (document.querySelector("[data-until-waiting]") && region.querySelector("#waiting:not(:empty)")) location.reload();
-  if ("pulse" in region.dataset) {
-    heardMs = performance.now();
-    checkPulse();
-  }
+  patch(document.body, page.body);
+  document.title = page.title;
+  clearTimeout(silenceTimer);
+  silenceTimer = null;
+  setSilent(false);
+  document.dispatchEvent(new Event("shown"));
 }

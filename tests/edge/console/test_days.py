@@ -185,8 +185,10 @@ def test_a_pharmacist_clears_a_strip(person, floor):
             person.page.touchscreen.tap(place["x"] + 20, place["y"] + 20)
     else:
         person.page.keyboard.type("d4a7")  # a barcode reader, which decides nothing
-        person.page.wait_for_timeout(100)
+        person.page.wait_for_timeout(1000)
         person.page.keyboard.press("r")
+        expect(person.page.get_by_role("button", name="Repair")).to_be_focused()
+        person.page.keyboard.press("Enter")
     person.sees(doubtful, ".order")
     person.press("Accept")
     person.sees("Nothing to review")

@@ -33,7 +33,7 @@ def test_without_a_login_there_is_only_the_login_and_the_state(floor):
     floor.station.start_batch("SECRET-LOT", "test")
     stranger = floor.visitor()
     open_to_all = {each.path for each in ENDPOINTS if call(stranger, each).status_code not in (303, 401)}
-    assert open_to_all == {"/login", "/live/sign", "/api/login", "/api/logout"}
+    assert open_to_all == {"/login", "/offline.js", "/api/login", "/api/logout"}
     page = stranger.get("/rejects", follow_redirects=True).text
     assert "Running" in page
     assert "SECRET-LOT" not in page
@@ -220,7 +220,7 @@ def test_however_many_watch_inspection_is_asked_for_one_picture(floor):
     ):
         for looks, now_s in enumerate([1e12, 1e12 + 1], 1):
             clock.monotonic.return_value = now_s
-            assert len({watcher.get("/live/part").text for watcher in watchers * 3}) == 1
+            assert len({watcher.get("/").text for watcher in watchers * 3}) == 1
             assert latest.call_count == looks
     floor.fall_silent()  # its fragments have seen the far future
     floor.serve()
