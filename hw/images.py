@@ -26,8 +26,11 @@ MAX_BANDS = 128  # the most that OpenCV 5 takes
 
 _SYSTEM_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _EXIF_ORIENTATION = 274
-_PLAIN_COMPRESSIONS = (1, 8, 32946)  # TIFF's codes for none and Deflate
-_PLAIN_COLOURS = (1, 2)  # and for grey and RGB
+_PLAIN_COLOURS = (1, 2)  # TIFF's codes for grey and RGB
+# No one library has every TIFF compression, short of a large package of codecs.
+_TIFFFILE_READS = {"NONE", "ADOBE_DEFLATE", "DEFLATE", "LZMA"}
+_OPENCV_READS = {"NONE", "ADOBE_DEFLATE", "DEFLATE", "LZW", "PACKBITS", "JPEG"}
+_PILLOW_READS = {*_OPENCV_READS, "LZMA", "ZSTD"}
 _DAMAGED = "it is cut off or damaged. Copy it again"
 
 
@@ -144,15 +147,35 @@ def _decode_tiff(file: BinaryIO) -> Pixels:
 
     with tifffile.TiffFile(file) as tiff:
         pages = _whole_pages(tiff)
-        if all(page.compression in _PLAIN_COMPRESSIONS and page.photometric in _PLAIN_COLOURS for page in pages):
+        compressions = {getattr(page.compression, "name", "an unknown method") for page in pages}
+        if compressions <= _TIFFFILE_READS and all(page.photometric in _PLAIN_COLOURS for page in pages):
             return _upright(_stacked([_bands(page) for page in pages]), pages[0].tags.valueof(_EXIF_ORIENTATION))
-    for page in pages:  # OpenCV has the other codecs, but misreads these layouts
+    for page in pages:  # the other libraries misread these layouts
         odd = page.bitspersample == 16 and (page.shaped[0] > 1 or page.photometric not in _PLAIN_COLOURS)
         if odd or (page.samplesperpixel > 1 and page.photometric == tifffile.PHOTOMETRIC.MINISBLACK):
             raise UnreadableImage("it has an unusual TIFF layout. Save it uncompressed, one band a page")
     file.seek(0)
-    _, decoded = cv2.imdecodemulti(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    return _stacked([_red_and_blue_swapped(np.atleast_3d(decoded[page.index])) for page in pages])
+    if compressions <= _OPENCV_READS:
+        flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+        _, decoded = cv2.imdecodemulti(np.frombuffer(file.read(), np.uint8), flags)
+        return _stacked([_red_and_blue_swapped(np.atleast_3d(decoded[page.index])) for page in pages])
+    deep_colour = any(page.bitspersample == 16 and page.samplesperpixel > 1 for page in pages)  # Pillow keeps 8 bits
+    if compressions <= _PILLOW_READS and not deep_colour:
+        return _stacked([_page_by_pillow(file, page) for page in pages])
+    raise UnreadableImage(
+        f"it is compressed with {', '.join(sorted(compressions - _OPENCV_READS))}, which is not supported"
+        f"{' for 16-bit colour' * (compressions <= _PILLOW_READS)}. Save it uncompressed, or with Deflate or LZW"
+    )
+
+
+def _page_by_pillow(file: BinaryIO, page: "TiffPage") -> Pixels:
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    file.seek(0)
+    image = TiffImageFile(file)
+    image.seek(page.index)
+    grey = page.samplesperpixel == 1 and image.mode != "P"
+    return np.atleast_3d(np.array(image if grey else image.convert("RGB"), page.dtype))
 
 
 def _whole_pages(tiff: "TiffFile") -> list["TiffPage"]:

@@ -37,9 +37,9 @@ def tiff(pixels, **options):
     return content.getvalue()
 
 
-def lzw_pages(pixels):
+def compressed_pages(pixels, compression):
     first, *rest = (Image.fromarray(np.ascontiguousarray(band)) for band in np.moveaxis(pixels, -1, 0))
-    return saved(first, "TIFF", save_all=True, append_images=rest, compression="tiff_lzw")
+    return saved(first, "TIFF", save_all=True, append_images=rest, compression=compression)
 
 
 def by_opencv(suffix, pixels):
@@ -73,8 +73,12 @@ LOSSLESS = {
     "big-endian pages": (tiff(np.moveaxis(DEEP_SIX, -1, 0), byteorder=">", bigtiff=True), DEEP_SIX),
     "tiled Deflate pages": (tiff(np.moveaxis(SIX, -1, 0), tile=(16, 16), compression="zlib", predictor=True), SIX),
     "colour pages": (tiff(np.stack([SIX[..., :3], SIX[..., 3:]]), photometric="rgb"), SIX),
-    "LZW pages": (lzw_pages(SIX), SIX),
-    "16-bit LZW pages": (lzw_pages(DEEP_SIX), DEEP_SIX),
+    "LZW pages": (compressed_pages(SIX, "tiff_lzw"), SIX),
+    "16-bit LZW pages": (compressed_pages(DEEP_SIX, "tiff_lzw"), DEEP_SIX),
+    "16-bit ZSTD pages": (compressed_pages(DEEP_SIX, "zstd"), DEEP_SIX),
+    "ZSTD TIFF with alpha": (saved(RGBA, "TIFF", compression="zstd"), RGBA[..., :3]),
+    "palette ZSTD TIFF": (saved(PALETTE, "TIFF", compression="zstd"), np.array(PALETTE.convert("RGB"))),
+    "16-bit LZMA TIFF": (tiff(DEEP_RGB, photometric="rgb", compression="lzma", predictor=True), DEEP_RGB),
 }
 JPEGS = {"JPEG": saved(RGB, "JPEG"), "progressive JPEG": saved(RGB, "JPEG", progressive=True)}
 FILES = {name: content for name, (content, _) in LOSSLESS.items()} | JPEGS
@@ -97,13 +101,22 @@ def test_a_jpeg_decodes_as_another_library_shows_it(pixels):
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [("JPEG", {"subsampling": 0}), ("PNG", {}), ("TIFF", {}), ("TIFF", {"compression": "tiff_lzw"})],
+    [("JPEG", {"subsampling": 0}), ("PNG", {}), *(("TIFF", {"compression": c}) for c in (None, "tiff_lzw", "zstd"))],
 )
 def test_exif_orientation_is_applied(kind, options, orientation):
     stored = Image.fromarray(decode_image(saved(RGB, kind, **options)))
     stored.getexif()[274] = orientation
     decoded = decode_image(saved(RGB, kind, exif=stored.getexif(), **options))
     np.testing.assert_array_equal(decoded, ImageOps.exif_transpose(stored))
+
+
+@pytest.mark.parametrize(("code", "cause"), [(34712, "JPEG2000, which"), (50000, "ZSTD, .* for 16-bit colour")])
+def test_a_compression_that_cannot_be_read_is_named_and_not_called_damage(code, cause):
+    content = io.BytesIO(tiff(DEEP_RGB, photometric="rgb"))
+    with tifffile.TiffFile(content) as file:
+        file.pages[0].tags["Compression"].overwrite(code)
+    with pytest.raises(UnreadableImage, match=f"compressed with {cause}"):
+        decode_image(content.getvalue())
 
 
 def test_a_thumbnail_page_is_not_a_band():
