@@ -40,6 +40,10 @@ class Attendant:
         """Start to work an input. False if nobody will."""
         return False
 
+    def loosen(self, name: str) -> bool:
+        """Start to take an input's wire off, and put it back. False if nobody will."""
+        return False
+
     def saw(self, question: str) -> bool | None:
         return None
 
@@ -54,6 +58,10 @@ class Person(Attendant):
 
     def operate(self, name: str) -> bool:
         print(OPERATE[name], flush=True)
+        return True
+
+    def loosen(self, name: str) -> bool:
+        print(f"Take the {name} wire off, before its resistor, and put it back.", flush=True)
         return True
 
     def saw(self, question: str) -> bool:

@@ -11,6 +11,7 @@ from edge.config.sections import Config, Product, read_config
 from edge.gate.exposures import EARLY_NS, holds, phases
 from edge.gate.machine import STILL_PARTS
 from edge.gate.tracker import LONGEST, longest_pitch_mm
+from hw.pins.chips import pull_problem
 from models.refusal import Refusal
 
 if TYPE_CHECKING:
@@ -77,6 +78,8 @@ def remarks(config: Config, manifests: Mapping[str, "Manifest"]) -> Iterator[str
     """What is safe, but may not be what was meant."""
     from edge.inspection.print_policy import share_rejected_unseen  # it needs numpy, which checking a file does not
 
+    if not config.pins.external_pulls and (problem := pull_problem(config.pins.chip, config.inputs)):
+        yield f"The station will not start. {problem}"
     for name in config.products.keys() - manifests.keys():
         yield f"[products.{name}] has no effect until a recipe has exactly that name."
     for name, manifest in manifests.items():
@@ -139,8 +142,8 @@ def _capture_problems(config: Config, section: str, product: Product) -> Iterato
     if product.window_ms <= (least_ms := config.camera.least_window_ms(product.exposure_us)):
         yield f"{section}.window_ms may hold no whole frame of this camera. Make it longer than {least_ms:g}."
     camera = config.camera
-    if camera.driver != "simulated" and product.exposure_us > camera.frame_ms * 1000:
-        yield f"{section}.exposure_us is longer than a frame. Shorten it, or lower camera.frames_per_s."
+    if problem := camera.exposure_problem(product.exposure_us):
+        yield f"{section}.exposure_us {problem}"
     between_ms = product.window_ms + (product.lamp_settle_ms if product.lamps else product.view_gap_ms)
     if (product.views > 1 or len(product.lamps) > 1) and camera.triggered:
         if config.pins.trigger is None:

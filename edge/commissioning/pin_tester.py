@@ -11,6 +11,7 @@ from edge.gate.exposures import Exposure
 from edge.gate.machine import BEATS_PER_RELAY_DELAY
 from edge.gate.messages import Window
 from hw.errors import HardwareError
+from hw.pins.chips import is_tegra
 from hw.pins.seam import Edge, Pins
 from hw.priority import run_in_real_time
 
@@ -25,6 +26,7 @@ class Unsafe(HardwareError):
 class PinTester:
     def __init__(self, config: Config, pins: Pins) -> None:
         self._config, self.pins = config, pins
+        self.reads_back = not is_tegra(config.pins.chip)
         self._beat_ns = round(config.belt.relay_ms * 1e6 / BEATS_PER_RELAY_DELAY)
         self._next_beat_ns = math.inf
         self._heartbeat = False
@@ -62,7 +64,7 @@ class PinTester:
     def switch(self, name: str, active: bool) -> None:
         self.pins.write(name, active)
         if self.pins.read(name) != active:
-            raise HardwareError(f"The {name} pin does not follow. Look for a short, or on a Jetson set its pinmux.")
+            raise HardwareError(f"The {name} pin does not follow. Look for a short.")
 
     def pulse(self, name: str, seconds: float) -> None:
         try:

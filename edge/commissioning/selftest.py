@@ -46,6 +46,8 @@ def selftest(config: Config, attendant: Attendant) -> Iterator[Result]:
             tester = PinTester(config, pins)
             for name in config.inputs:
                 yield _result(name, partial(_try_input, tester, attendant, name))
+            for name in _pulled_by_wiring(config):
+                yield _result(f"{name} wire", partial(_try_loose_wire, tester, attendant, name))
             for name in filter(config.outputs.__contains__, OUTPUT_QUESTIONS):
                 yield _result(name, partial(_try_output, tester, attendant, name))
             for product_name in (None, *config.products):
@@ -75,11 +77,33 @@ def _try_input(tester: PinTester, attendant: Attendant, name: str) -> str:
     tester.pins.edges()
     if not attendant.operate(name):
         raise Untested("It rests at the right level, but nobody worked it.")
+    if not _returns_to(tester, name, resting):
+        raise HardwareError(f"It did not change and change back in {PATIENCE_S} s. Check its wire and its pin number.")
+    return "It changed, and changed back."
+
+
+def _pulled_by_wiring(config: Config) -> list[str]:
+    """The inputs on which a loose wire must show, and where only the installer's own resistor sees to that."""
+    away_from_rest = {"cover_closed": "inactive", "encoder": None}
+    loose = [name for name, wire in config.inputs.items() if wire.pull == away_from_rest.get(name, "active")]
+    return loose if config.pins.external_pulls else []
+
+
+def _try_loose_wire(tester: PinTester, attendant: Attendant, name: str) -> str:
+    tester.pins.edges()
+    if not attendant.loosen(name):
+        raise Untested("Nobody took it off, so its resistor is unproved.")
+    if not _returns_to(tester, name, name == "cover_closed"):
+        raise HardwareError(f"A loose wire would go unnoticed. Fit the resistor that pins.{name}.pull describes.")
+    return "A loose wire shows."
+
+
+def _returns_to(tester: PinTester, name: str, resting: bool) -> bool:
     end_s = time.monotonic() + PATIENCE_S
     while (left_s := end_s - time.monotonic()) > 0:
         if any(edge.name == name and edge.active == resting for edge in tester.edges_within(left_s)):
-            return "It changed, and changed back."
-    raise HardwareError(f"It did not change and change back within {PATIENCE_S} s. Check its wire and its pin number.")
+            return True
+    return False
 
 
 def _try_output(tester: PinTester, attendant: Attendant, name: str) -> str:
@@ -92,6 +116,8 @@ def _try_output(tester: PinTester, attendant: Attendant, name: str) -> str:
     seen = attendant.saw(OUTPUT_QUESTIONS[name])
     if seen is False:
         raise HardwareError(f"It was not seen to switch. Check its wire, and the number and level of pins.{name}.")
+    if not seen and not tester.reads_back:
+        raise Untested("A Jetson cannot read an output back, and nobody watched what it drives. Check its pinmux.")
     return "It was seen to switch." if seen else "The pin switched and read back. Nobody watched what it drives."
 
 

@@ -21,7 +21,7 @@ def open_pins(config: Config) -> Pins:
     if config.pins.driver == "gpiod":
         from hw.pins.gpiod import GpiodPins
 
-        return GpiodPins(config.inputs, config.outputs, config.pins.chip or "")
+        return GpiodPins(config.inputs, config.outputs, config.pins.chip or "", config.pins.external_pulls)
     from hw.pins.gpiozero import GpiozeroPins
 
     return GpiozeroPins(config.inputs, config.outputs)

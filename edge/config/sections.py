@@ -63,6 +63,9 @@ class GateSettings(Settings):
 class PinSettings(Settings):
     driver: Literal["gpiozero", "gpiod", "simulated"]
     chip: str | None = None
+    external_pulls: bool = False
+    """Resistors on the wiring do what each input's `pull` says, as they must on a Jetson."""
+
     sensor: Input
     encoder: Input | None = None
     at_speed: Input | None = None

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import gpiod
@@ -10,6 +9,7 @@ from gpiod.line import Bias, Clock, Direction, Value
 from gpiod.line import Edge as Detection
 
 from hw.errors import HardwareError
+from hw.pins.chips import find_chip, pull_problem
 from hw.pins.levels import Levels
 from hw.pins.seam import Edge, Input, Output
 
@@ -18,7 +18,12 @@ BIASES = {True: Bias.PULL_UP, False: Bias.PULL_DOWN, None: Bias.DISABLED}
 
 
 class GpiodPins:
-    def __init__(self, inputs: Mapping[str, Input], outputs: Mapping[str, Output], chip_label: str | None) -> None:
+    def __init__(
+        self, inputs: Mapping[str, Input], outputs: Mapping[str, Output], chip_label: str, external_pulls: bool = False
+    ) -> None:
+        chip = find_chip([chip_label])
+        if not external_pulls and (problem := pull_problem(chip_label, inputs)):
+            raise HardwareError(problem)
         self._offsets = {name: wire.pin for name, wire in {**inputs, **outputs}.items()}
         self._names = {wire.pin: name for name, wire in inputs.items()}
         self._outputs = list(outputs)
@@ -28,7 +33,7 @@ class GpiodPins:
         lines |= {wire.pin: _output(wire) for wire in outputs.values()}
         try:
             self._request = gpiod.request_lines(
-                find_chip(chip_label), lines, consumer="pillsight", event_buffer_size=KERNEL_BUFFER
+                str(chip.path), lines, consumer="pillsight", event_buffer_size=KERNEL_BUFFER
             )
         except (OSError, ValueError) as error:
             raise HardwareError(
@@ -76,23 +81,6 @@ class GpiodPins:
             self._request.release()
 
 
-def find_chip(label: str | None, devices: Path = Path("/dev")) -> str:
-    """Chips' numbers move from one boot or kernel to the next, and their labels do not."""
-    found = []
-    for path in sorted(devices.glob("gpiochip*")):
-        try:
-            with gpiod.Chip(str(path)) as chip:
-                found.append(chip.get_info().label)
-        except OSError as error:
-            found.append(f"{path} ({error.strerror})")
-        if found[-1] == label:
-            return str(path)
-    raise HardwareError(
-        f"No GPIO chip is labelled {label!r}. Found: {', '.join(found) or 'none'}. "
-        "Set pins.chip to a label, and run as a member of the group gpio."
-    )
-
-
 def _input(wire: Input) -> gpiod.LineSettings:
     return gpiod.LineSettings(
         direction=Direction.INPUT,
@@ -104,6 +92,6 @@ def _input(wire: Input) -> gpiod.LineSettings:
 
 
 def _output(wire: Output) -> gpiod.LineSettings:
-    """The resistor keeps it inactive if the process is killed."""
+    """The resistor, where the chip has one, keeps it inactive if the process is killed."""
     low = wire.active == "low"
     return gpiod.LineSettings(direction=Direction.OUTPUT, bias=BIASES[low], active_low=low, output_value=Value.INACTIVE)

@@ -1,107 +1,68 @@
-"""A Raspberry Pi's pins, through gpiozero."""
+"""A Raspberry Pi's pins."""
 
-import socket
-import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from hw.errors import HardwareError
-from hw.pins.levels import Levels
+from hw.pins.chips import PI_HEADERS, find_chip
+from hw.pins.gpiod import GpiodPins
+from hw.pins.lgpio import open_factory
 from hw.pins.seam import Edge, Input, Output
-
-MOST_WAITING = 2**16  # edges: several seconds of the fastest encoder
 
 
 class GpiozeroPins:
-    """Uses gpiozero's pins rather than its devices, which debounce away short pulses and lose encoder steps.
+    """gpiozero drives the outputs, and gpiod reads the inputs.
 
-    The factory's ticks must be seconds of `time.monotonic`, as those of every local factory are.
+    gpiozero's lgpio keeps only 16 edges of an input and cannot tell when it has lost some, so an encoder's travel
+    would go missing unnoticed.
     """
 
-    def __init__(self, inputs: Mapping[str, Input], outputs: Mapping[str, Output], factory: Any = None) -> None:
-        self._own_factory = None
-        if factory is None:
-            from hw.pins.lgpio import open_factory
-
-            factory = self._own_factory = open_factory()
-        self._high_is_active = {name: pin.active == "high" for name, pin in {**inputs, **outputs}.items()}
-        self._inputs: dict[str, Any] = {}
-        self._outputs: dict[str, Any] = {}
-        self._listeners: list[Callable[[float, int], None]] = []  # gpiozero holds them only weakly
-        self._waiting: list[Edge] = []
-        self._levels = Levels()
-        self._lock = threading.Lock()
-        self._bell, self._ringer = socket.socketpair()
-        try:
+    def __init__(self, inputs: Mapping[str, Input], outputs: Mapping[str, Output]) -> None:
+        chip = find_chip(PI_HEADERS)
+        self._outputs: dict[str, tuple[Any, bool]] = {}
+        with ExitStack() as stack:
+            factory = open_factory(chip.number)
+            stack.callback(factory.close)
             for name, wire in outputs.items():
-                pin = factory.pin(wire.pin)
-                pin.output_with_state(wire.active == "low")
-                self._outputs[name] = pin
-            for name, wire in inputs.items():
-                self._listen(name, wire, factory.pin(wire.pin))
-        except Exception as error:  # each pin library has errors of its own
-            self.close()
-            raise HardwareError(
-                f"Pin {wire.pin} ({name}) cannot be used: {error}. "
-                "Check its number, and stop any other station or program that holds it."
-            ) from error
+                try:
+                    pin = factory.pin(wire.pin)
+                    pin.output_with_state(wire.active == "low")
+                except Exception as error:  # gpiozero and lgpio each have errors of their own
+                    raise HardwareError(
+                        f"Pin {wire.pin} ({name}) cannot be used: {error}. "
+                        "Check its number, and stop any other station or program that holds it."
+                    ) from error
+                self._outputs[name] = pin, wire.active == "high"
+            self._inputs = GpiodPins(inputs, {}, chip.label)
+            stack.callback(self._inputs.close)
+            self._stack = stack.pop_all()
 
     def read(self, name: str) -> bool:
+        if name not in self._outputs:
+            return self._inputs.read(name)
+        pin, high_is_active = self._outputs[name]
         try:
-            return bool((self._inputs.get(name) or self._outputs[name]).state) == self._high_is_active[name]
-        except KeyError:
-            raise
+            return bool(pin.state) == high_is_active
         except Exception as error:
             raise HardwareError(f"The {name} pin cannot be read: {error}. Restart the station.") from error
 
     def write(self, name: str, active: bool) -> None:
-        pin = self._outputs[name]
+        pin, high_is_active = self._outputs[name]
         try:
-            pin.state = active == self._high_is_active[name]
+            pin.state = active == high_is_active
         except Exception as error:
             raise HardwareError(f"The {name} pin cannot be set: {error}. Restart the station.") from error
 
     def edges(self) -> list[Edge]:
-        with self._lock:
-            edges, self._waiting = self._waiting, []
-            if edges:
-                self._bell.recv(1)
-        if len(edges) >= MOST_WAITING:
-            raise HardwareError("The inputs changed faster than they were read. Look for a noisy or loose wire.")
-        return sorted(edges, key=lambda edge: edge.time_ns)
+        return self._inputs.edges()
 
     def fileno(self) -> int:
-        return self._bell.fileno()
+        return self._inputs.fileno()
 
     def close(self) -> None:
         for name in self._outputs:
             with suppress(HardwareError):  # one failed pin must not leave a lamp on
                 self.write(name, False)
-        for pin in self._inputs.values():
-            pin.when_changed = None
-        self._inputs, self._outputs = {}, {}
-        if self._own_factory is not None:
-            self._own_factory.close()
-        with self._lock:
-            self._bell.close()
-            self._ringer.close()
-
-    def _listen(self, name: str, wire: Input, pin: Any) -> None:
-        def changed(ticks: float, state: int) -> None:
-            self._record(Edge(round(ticks * 1e9), name, bool(state) == self._high_is_active[name]))
-
-        pin.input_with_pull({True: "up", False: "down", None: "floating"}[wire.pulled_high])
-        pin.edges = "both"
-        pin.when_changed = changed
-        self._listeners.append(changed)
-        self._inputs[name] = pin
-
-    def _record(self, edge: Edge) -> None:
-        # Must never raise: one exception in a callback ends all of lgpio's callbacks.
-        with self._lock, suppress(OSError):
-            changes = self._levels.changes(edge)
-            if changes and not self._waiting:
-                self._ringer.send(b"!")
-            if len(self._waiting) < MOST_WAITING:
-                self._waiting += changes
+        self._outputs = {}
+        self._stack.close()

@@ -1,4 +1,4 @@
-"""gpiozero's lgpio factory, mended so that outputs neither glitch when claimed nor float when closed."""
+"""gpiozero's lgpio factory, mended to open the right chip, and so that outputs neither glitch nor float."""
 
 import os
 from pathlib import Path
@@ -8,8 +8,8 @@ from typing import Any
 from hw.errors import HardwareError
 
 
-def open_factory() -> Any:
-    """Never falls back on another factory, as gpiozero would: the others poll, or have no edge times."""
+def open_factory(chip: int) -> Any:
+    """Never falls back on another factory, as gpiozero would: the others do not work on a Pi 5."""
     try:
         lgpio, backend = _import_in_writable_folder()
     except (ImportError, AttributeError) as error:  # pip's lgpio can be an empty stub
@@ -27,15 +27,16 @@ def open_factory() -> Any:
         def close(self) -> None:
             """The level stays until the chip is closed."""
 
+    class HeaderFactory(backend.LGPIOFactory):  # type: ignore[name-defined, misc]
+        def __init__(self) -> None:
+            """gpiozero 2.0.1 opens chip 0 or 4, whichever it is asked for."""
+            backend.LocalPiFactory.__init__(self)
+            self._handle, self._chip, self.pin_class = lgpio.gpiochip_open(chip), chip, SteadyPin
+
     try:
-        factory = backend.LGPIOFactory()
+        return HeaderFactory()
     except Exception as error:
-        raise HardwareError(
-            f"The Pi's pins cannot be opened: {error}. Run as a member of the group gpio. "
-            'On any other board, set pins.driver = "gpiod".'
-        ) from error
-    factory.pin_class = SteadyPin
-    return factory
+        raise HardwareError(f"The Pi's pins cannot be opened: {error}. Run as a member of the group gpio.") from error
 
 
 def _import_in_writable_folder() -> tuple[Any, Any]:

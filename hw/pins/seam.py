@@ -16,7 +16,7 @@ class Output(Settings):
 
 class Input(Output):
     pull: Literal["inactive", "active", "none"] = "inactive"
-    """Where the internal resistor takes a wire that has come loose."""
+    """Where a resistor takes a wire that has come loose."""
 
     @property
     def pulled_high(self) -> bool | None:

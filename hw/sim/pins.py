@@ -1,66 +1,71 @@
-"""A gpiozero pin factory whose pins are wired to the simulated line."""
+"""Pins that are wired to the simulated line."""
 
+import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
-from gpiozero import Pin
-
 from hw.errors import HardwareError
-from hw.pins.gpiozero import GpiozeroPins
-from hw.pins.seam import Input, Output
+from hw.pins.seam import Edge, Input, Output
 from hw.sim.wire import Wire
 
 
-class LinePin(Pin):  # type: ignore[misc]
-    edges = "both"
-    pull = "floating"
-    function = "input"
-    when_changed: Callable[[float, int], None] | None = None
-
-    def __init__(self, wire: Wire, number: int) -> None:
-        self._wire, self._number = wire, number
-        self.high = False
-
-    def _get_state(self) -> bool:
-        return self.high
-
-    def _set_state(self, value: float) -> None:
-        self.high = bool(value)
-        self._wire.send("pin", time.monotonic_ns(), self._number, self.high)
-
-
-class SimulatedPins(GpiozeroPins):
-    """The Pi's own driver, with the line in place of the header."""
-
+class SimulatedPins:
     def __init__(self, inputs: Mapping[str, Input], outputs: Mapping[str, Output], port: int) -> None:
+        self._inputs = {wire.pin: (name, wire) for name, wire in inputs.items()}
+        self._outputs = outputs
+        self._active: dict[str, bool] = {}
+        self._waiting: list[Edge] = []
+        self._lock = threading.Lock()
         self._wire = Wire.to_line(port, "pins")
-        self._pins = {each.pin: LinePin(self._wire, each.pin) for each in (*inputs.values(), *outputs.values())}
+        self._bell, self._ringer = socket.socketpair()
         while not (messages := self._wire.receive()):
             pass
         for changes in messages:
             self._apply(changes)
-        super().__init__(inputs, outputs, factory=self)
-        self._listener = threading.Thread(target=self._listen_to_line, name="pins", daemon=True)
-        self._listener.start()
+        self.edges()  # the levels at the start are no changes
+        for name in outputs:
+            self.write(name, False)
+        threading.Thread(target=self._listen, name="pins", daemon=True).start()
 
-    def pin(self, number: int) -> LinePin:
-        return self._pins[number]
+    def read(self, name: str) -> bool:
+        return self._active[name]
+
+    def write(self, name: str, active: bool) -> None:
+        wire, self._active[name] = self._outputs[name], active
+        self._wire.send("pin", time.monotonic_ns(), wire.pin, active == (wire.active == "high"))
+
+    def edges(self) -> list[Edge]:
+        with self._lock:
+            edges, self._waiting = self._waiting, []
+            if edges:
+                self._bell.recv(1)
+        return sorted(edges, key=lambda edge: edge.time_ns)
+
+    def fileno(self) -> int:
+        return self._bell.fileno()
 
     def close(self) -> None:
-        super().close()
+        for name in self._outputs:
+            self.write(name, False)
         self._wire.close()
+        with self._lock:
+            self._bell.close()
+            self._ringer.close()
 
-    def _listen_to_line(self) -> None:
-        with suppress(HardwareError):
+    def _listen(self) -> None:
+        with suppress(HardwareError, OSError):  # the line has gone, or the pins are closed
             while True:
                 for changes in self._wire.receive():
                     self._apply(changes)
 
     def _apply(self, changes: list[tuple[int, int, bool]]) -> None:
-        for time_ns, number, high in changes:
-            pin = self._pins[number]
-            pin.high = high
-            if listener := pin.when_changed:
-                listener(time_ns / 1e9, high)
+        with self._lock:
+            was_quiet = not self._waiting
+            for time_ns, number, high in changes:
+                name, wire = self._inputs[number]
+                self._active[name] = high == (wire.active == "high")
+                self._waiting.append(Edge(time_ns, name, self._active[name]))
+            if was_quiet and self._waiting:
+                self._ringer.send(b"!")

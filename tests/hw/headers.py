@@ -5,25 +5,41 @@ import re
 import sys
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, nullcontext
+from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from hw.pins.gpiozero import GpiozeroPins
 from hw.sim.pins import SimulatedPins
 from hw.sim.server import LineServer
 from tests.hw.virtual import STILL_LINE, VIRTUAL_DEVICES
 
-PI_4 = 0xC03114
-SIM_LABEL = "pillsight-sim"
+PI_5 = 0xD04170
+HEADER_CHIP, PI_5_LABEL, JETSON_LABEL = 15, "pinctrl-rp1", "tegra234-gpio"
 
 
-class FakeHeader:
+class FakeGpiod:
+    """Stands in for the kernel's chips and its line request. The header is chip 15, as on a current Pi 5."""
+
     def __init__(self, monkeypatch, stack):
+        self._gpiod = pytest.importorskip("gpiod")
         self.high, self.pulled_high, self._driven = defaultdict(bool), {}, defaultdict(list)
         self._monkeypatch, self._stack = monkeypatch, stack
+        self.labels = {0: "gpio-brcmstb@107d508500", 4: "gpio-brcmstb@107d517c00", HEADER_CHIP: PI_5_LABEL}
+        devices = Path(stack.enter_context(TemporaryDirectory()))
+        for number in self.labels:
+            (devices / f"gpiochip{number}").touch()
+        monkeypatch.setattr("hw.pins.chips.DEVICES", devices)
+        monkeypatch.setattr("gpiod.Chip", self._chip)
+        monkeypatch.setattr("gpiod.request_lines", self._request)
+
+    def open(self, inputs, outputs, **options):
+        from hw.pins.gpiod import GpiodPins
+
+        return GpiodPins(inputs, outputs, self.labels[HEADER_CHIP], **options)
 
     def level(self, pin):
         return self.high[pin]
@@ -36,77 +52,6 @@ class FakeHeader:
         if self.high[pin] != high:
             self.high[pin] = high
             self.report(pin, high)
-
-    def _put(self, pin, high):
-        self.high[pin] = bool(high)
-        self._driven[pin].append(bool(high))
-
-
-class FakeLgpio(FakeHeader):
-    """gpiozero's real backend, on a stand-in for lgpio that has its habits."""
-
-    UP, DOWN = 32, 64
-
-    def __init__(self, monkeypatch, stack):
-        super().__init__(monkeypatch, stack)
-        self._modes, self._callbacks = {}, {}
-        module = ModuleType("lgpio")
-        vars(module).update(
-            SET_PULL_UP=self.UP, SET_PULL_DOWN=self.DOWN, SET_PULL_NONE=128,
-            RISING_EDGE=1, FALLING_EDGE=2, BOTH_EDGES=3, error=OSError,
-            gpiochip_open=lambda chip: 1,
-            gpiochip_close=lambda handle: None,
-            gpio_free=lambda handle, pin: None,
-            gpio_claim_alert=lambda handle, pin, edges, flags: None,
-            gpio_claim_input=self._claim_input,
-            gpio_claim_output=self._claim_output,
-            gpio_get_mode=lambda handle, pin: self._modes[pin],
-            gpio_read=lambda handle, pin: int(self.high[pin]),
-            gpio_write=lambda handle, pin, level: self._put(pin, level),
-            callback=self._callback,
-        )  # fmt: skip
-        self.use(module)
-        monkeypatch.setattr("gpiozero.pins.local.get_pi_revision", lambda: PI_4)
-
-    def use(self, module):
-        self._monkeypatch.setitem(sys.modules, "lgpio", module)
-        self._forget_backend()
-        self._stack.callback(self._forget_backend)
-
-    def open(self, inputs, outputs):
-        return GpiozeroPins(inputs, outputs)
-
-    def report(self, pin, high):
-        if callback := self._callbacks.get(pin):
-            callback(0, pin, int(high), time.monotonic_ns())
-
-    def _forget_backend(self):
-        sys.modules.pop("gpiozero.pins.lgpio", None)
-        vars(sys.modules["gpiozero.pins"]).pop("lgpio", None)
-
-    def _claim_input(self, handle, pin, flags=0):
-        self._modes[pin] = flags
-        self.high[pin] = {self.UP: True, self.DOWN: False}.get(flags, not self.high[pin])  # floating is anything
-
-    def _claim_output(self, handle, pin, level=0, flags=0):
-        self._modes[pin], self.pulled_high[pin] = flags | 2, {self.UP: True, self.DOWN: False}.get(flags)
-        self._put(pin, level)
-
-    def _callback(self, handle, pin, edges, function):
-        self._callbacks[pin] = function
-        return SimpleNamespace(cancel=lambda: self._callbacks.pop(pin))
-
-
-class FakeGpiod(FakeHeader):
-    """Stands in for the kernel's line request."""
-
-    def open(self, inputs, outputs):
-        self._gpiod = pytest.importorskip("gpiod")
-        from hw.pins.gpiod import GpiodPins
-
-        self._monkeypatch.setattr("hw.pins.gpiod.find_chip", lambda label: label)
-        self._monkeypatch.setattr("gpiod.request_lines", self._request)
-        return GpiodPins(inputs, outputs, SIM_LABEL)
 
     def report(self, pin, high):
         self._counts[pin] += 1
@@ -138,17 +83,74 @@ class FakeGpiod(FakeHeader):
     def __bool__(self):
         return bool(self._lines)
 
+    def _put(self, pin, high):
+        self.high[pin] = bool(high)
+        self._driven[pin].append(bool(high))
+
+    def _chip(self, path):
+        label = self.labels[int(path.rpartition("gpiochip")[2])]
+        return nullcontext(SimpleNamespace(get_info=lambda: SimpleNamespace(label=label)))
+
     def _request(self, path, lines, consumer, event_buffer_size):
+        assert path.endswith(f"gpiochip{HEADER_CHIP}")
         self._lines, self._room, self._events, self._counts = lines, event_buffer_size, [], defaultdict(int)
         self.fd, self._ringer = os.pipe()
         for end in self.fd, self._ringer:
             self._stack.callback(os.close, end)
+        biases = {} if self.labels[HEADER_CHIP] == JETSON_LABEL else {"PULL_UP": True, "PULL_DOWN": False}
         for pin, line in lines.items():
-            self.pulled_high[pin] = {"PULL_UP": True, "PULL_DOWN": False}.get(line.bias.name)
+            self.pulled_high[pin] = biases.get(line.bias.name)
             self.high[pin] = bool(self.pulled_high[pin])
             if line.direction.name == "OUTPUT":
                 self.set_value(pin, line.output_value)
         return self
+
+
+class FakeLgpio(FakeGpiod):
+    """gpiozero's real backend, on a stand-in for lgpio that has its habits."""
+
+    UP, DOWN = 32, 64
+
+    def __init__(self, monkeypatch, stack):
+        super().__init__(monkeypatch, stack)
+        self._modes = {}
+        module = ModuleType("lgpio")
+        vars(module).update(
+            SET_PULL_UP=self.UP, SET_PULL_DOWN=self.DOWN, SET_PULL_NONE=128,
+            RISING_EDGE=1, FALLING_EDGE=2, BOTH_EDGES=3, error=OSError,
+            gpiochip_open=lambda chip: chip,
+            gpiochip_close=lambda handle: None,
+            gpio_free=lambda handle, pin: None,
+            gpio_claim_input=self._claim_input,
+            gpio_claim_output=self._claim_output,
+            gpio_get_mode=lambda handle, pin: self._modes[pin],
+            gpio_read=lambda handle, pin: int(self.high[pin]),
+            gpio_write=lambda handle, pin, level: self._put(pin, level),
+        )  # fmt: skip
+        self.use(module)
+        monkeypatch.setattr("gpiozero.pins.local.get_pi_revision", lambda: PI_5)
+
+    def use(self, module):
+        self._monkeypatch.setitem(sys.modules, "lgpio", module)
+        self._forget_backend()
+        self._stack.callback(self._forget_backend)
+
+    def open(self, inputs, outputs):
+        from hw.pins.gpiozero import GpiozeroPins
+
+        return GpiozeroPins(inputs, outputs)
+
+    def _forget_backend(self):
+        sys.modules.pop("gpiozero.pins.lgpio", None)
+        vars(import_module("gpiozero.pins")).pop("lgpio", None)
+
+    def _claim_input(self, handle, pin, flags=0):
+        self._modes[pin] = flags
+
+    def _claim_output(self, handle, pin, level=0, flags=0):
+        assert handle == HEADER_CHIP
+        self._modes[pin], self.pulled_high[pin] = flags | 2, {self.UP: True, self.DOWN: False}.get(flags)
+        self._put(pin, level)
 
 
 class SimulatedHeader:
@@ -184,21 +186,21 @@ class GpioSim:
     TRACE = Path("/sys/kernel/tracing")
 
     def __init__(self, monkeypatch, stack):
-        (self._chip,) = Path("/sys/devices/platform").glob("gpio-sim.*/gpiochip*")
+        (self._chip,) = Path("/sys/devices/platform").glob(f"gpio-sim.*/gpiochip{HEADER_CHIP}")
         (self.TRACE / "events/gpio/gpio_value/enable").write_text("1")
         (self.TRACE / "trace").write_text("")
-        monkeypatch.setattr("gpiozero.pins.local.get_pi_revision", lambda: PI_4)
+        monkeypatch.setattr("gpiozero.pins.local.get_pi_revision", lambda: PI_5)
 
     def open(self, inputs, outputs):
         from hw.pins.gpiod import GpiodPins
 
-        return GpiodPins(inputs, outputs, SIM_LABEL)
+        return GpiodPins(inputs, outputs, PI_5_LABEL)
 
     def level(self, pin):
         return (self._chip / f"sim_gpio{pin}/value").read_text() == "1\n"
 
     def driven(self, pin):
-        first_number = 512  # of the kernel's only chip
+        first_number = 512 + HEADER_CHIP  # each chip before it has one line
         levels = re.findall(rf"gpio_value: {first_number + pin} +set (\d)", (self.TRACE / "trace").read_text())
         return [level == "1" for level in levels]
 
@@ -208,8 +210,7 @@ class GpioSim:
 
 
 class GpioSimUnderLgpio(GpioSim):
-    def open(self, inputs, outputs):
-        return GpiozeroPins(inputs, outputs)
+    open = FakeLgpio.open
 
 
 HEADERS = [GpioSim, GpioSimUnderLgpio] if VIRTUAL_DEVICES else [FakeLgpio, FakeGpiod, SimulatedHeader]

@@ -11,9 +11,10 @@ from types import ModuleType
 import pytest
 
 from hw.errors import HardwareError
+from hw.pins.chips import PI_HEADERS, find_chip
 from hw.pins.seam import Input, Output
-from tests.hw.headers import HEADERS, SIM_LABEL, FakeGpiod, FakeLgpio, GpioSim, GpioSimUnderLgpio
-from tests.hw.virtual import VIRTUAL_DEVICES, on_those_present
+from tests.hw.headers import HEADER_CHIP, HEADERS, JETSON_LABEL, FakeGpiod, FakeLgpio, GpioSim, GpioSimUnderLgpio
+from tests.hw.virtual import on_those_present
 from tests.waiting import PATIENCE_S, wait_until
 
 INPUTS = {"sensor": Input(pin=5), "encoder": Input(pin=6, active="low"), "exit_sensor": Input(pin=7, pull="active")}
@@ -91,9 +92,8 @@ def test_a_pulse_that_was_over_before_the_kernel_looked_counts_once(header, pins
     assert [edge.active for edge in pins.edges()] == [True, False, True, False, True]
 
 
-@on(FakeLgpio, FakeGpiod, GpioSim)
-def test_edges_that_overflow_are_an_error_and_later_ones_are_not(header, pins, monkeypatch):
-    monkeypatch.setattr("hw.pins.gpiozero.MOST_WAITING", 1024)
+@on(FakeLgpio, FakeGpiod, GpioSim, GpioSimUnderLgpio)
+def test_edges_that_overflow_are_an_error_and_later_ones_are_not(header, pins):
     for step in range(1100):
         header.drive(5, step % 2 == 0)
     with pytest.raises(HardwareError, match="faster than they were read"):
@@ -108,17 +108,9 @@ def test_outputs_are_pulled_inactive_for_when_the_process_is_killed(header, pins
 
 
 @on(FakeLgpio)
-def test_a_callback_that_outlives_the_driver_does_not_raise(header, pins):
-    late = pins._listeners[0]
-    pins.close()
-    late(time.monotonic(), 1)
-    assert header.level(17) is False
-
-
-@on(FakeLgpio)
 def test_a_pin_that_the_pi_lacks_is_named(header):
-    with pytest.raises(HardwareError, match=r"Pin 99 \(sensor\)"):
-        header.open({"sensor": Input(pin=99)}, OUTPUTS)
+    with pytest.raises(HardwareError, match=r"Pin 99 \(lamp\)"):
+        header.open(INPUTS, {"lamp": Output(pin=99)})
 
 
 @on(FakeLgpio)
@@ -140,15 +132,21 @@ def test_lgpio_is_imported_in_a_folder_that_it_can_write_to(header, tmp_path, mo
     assert not (tmp_path / ".lgd-nfy0").exists()
 
 
-def test_a_chip_is_found_by_its_label_and_a_wrong_label_lists_what_there_is(tmp_path):
-    pytest.importorskip("gpiod")
-    from hw.pins.gpiod import find_chip
+@on(FakeGpiod, GpioSim)
+def test_a_chip_is_found_by_its_label_and_a_wrong_label_lists_what_there_is(header):
+    assert find_chip(PI_HEADERS).number == HEADER_CHIP
+    with pytest.raises(HardwareError, match=r"labelled tegra\. Found: gpiochip0 .*, gpiochip15 pinctrl-rp1\."):
+        find_chip(["tegra"])
 
-    (tmp_path / "gpiochip3").touch()
-    with pytest.raises(HardwareError, match=r"labelled 'tegra'\. Found: .*gpiochip3"):
-        find_chip("tegra", tmp_path)
-    if VIRTUAL_DEVICES:
-        assert find_chip(SIM_LABEL) == "/dev/gpiochip0"
+
+@on(FakeGpiod)
+def test_a_jetson_is_refused_a_pull_that_it_would_ignore_until_resistors_are_fitted(header):
+    header.labels[HEADER_CHIP] = JETSON_LABEL
+    inputs = {"cover_closed": Input(pin=5, active="low"), "encoder": Input(pin=6, pull="none")}
+    with pytest.raises(HardwareError, match=r"loose wire at cover_closed could .*external_pulls"):
+        header.open(inputs, OUTPUTS)
+    with closing(header.open(inputs, OUTPUTS, external_pulls=True)) as pins:
+        assert pins.read("cover_closed"), "with no resistor, a loose wire reads as a closed cover"
 
 
 @on(GpioSim, GpioSimUnderLgpio)
@@ -161,5 +159,6 @@ def test_pins_that_another_station_holds_are_refused_and_left_alone(header):
 
 
 def test_the_gate_gets_its_pins_and_settings_without_numpy():
-    program = "import sys, hw.pins.gpiozero, hw.pins.lgpio, hw.cameras.settings; sys.exit('numpy' in sys.modules)"
+    pytest.importorskip("gpiod")
+    program = "import sys, hw.pins.gpiozero, hw.cameras.settings; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -141,8 +141,19 @@ def test_a_dead_input_a_silent_camera_and_an_output_that_nobody_saw_all_fail(ben
     bench.hands.secure_line()
     person = Person()
     person.operate = lambda name: name == "reset" or bench.hands.operate(name)
+    person.loosen = bench.hands.operate
     bench.selftest(person)
     assert list(bench.failed) == ["reset", "ready", "camera", "lamps.uv255", "lamps.uv365"]
+
+
+def test_on_a_jetson_a_missing_resistor_fails_and_an_output_that_nobody_watched_is_untested(bench, monkeypatch):
+    monkeypatch.setattr("edge.commissioning.selftest.PATIENCE_S", 0.5)
+    pins = bench.config.pins.model_copy(update={"chip": "tegra234-gpio"})
+    bench.config = bench.config.model_copy(update={"pins": pins})
+    bench.hands.loosen = lambda name: name == "cover_closed" or bench.hands.operate(name)
+    results = bench.selftest()
+    assert list(bench.failed) == ["cover_closed wire"]
+    assert (results["sensor wire"][0], results["actuator"][0]) == ("ok", "untested")
 
 
 def test_calibrate_keeps_each_band_s_references_and_the_scale_although_the_cover_was_opened(bench, monkeypatch):
