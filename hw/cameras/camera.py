@@ -17,6 +17,7 @@ STALL_S = 2.0
 SILENT_WINDOWS = 3  # fewer are lost frames, which cost only their own parts
 REOPEN_PAUSE_S = 0.5
 SAMPLED_PIXELS = 2000
+NO_FRAMES = "It gives no whole frames. Check its cable and its trigger."
 
 log = logging.getLogger(__name__)
 
@@ -89,19 +90,24 @@ class Camera:
             self._opened_ns = self._alive_ns = time.monotonic_ns()
             self._silent_windows = 0
             self._reopening &= driver.free_running  # which proves itself with its next frame
-        previous = b""
+        previous, trouble = b"", NO_FRAMES
         while not self._closing.is_set():
             frame = driver.next_frame(POLL_S)
             now_ns = time.monotonic_ns()
-            if frame and self._newest_ns < frame.start_ns < now_ns + self._delivery_ns:
+            if frame and not self._newest_ns < frame.start_ns < now_ns + self._delivery_ns:
+                trouble = "Its frames come, but are not dated by this computer's clock. Run `pillsight-station doctor`."
+            elif frame:
                 sample = _sample(frame.pixels)
-                if not sample or sample != previous:
+                if sample and sample == previous:
+                    trouble = "It repeats one picture. Switch it off and on, and turn off any test pattern."
+                else:
                     self._keep(frame, now_ns)
+                    trouble = NO_FRAMES
                 previous = sample
             if not driver.free_running:
                 self._alive_ns = now_ns
             if now_ns - self._alive_ns > self._stall_ns or self._silent_windows >= SILENT_WINDOWS:
-                raise HardwareError("It gives no new frames. Check its cable and its trigger.")
+                raise HardwareError(trouble)
 
     def _keep(self, frame: Frame, now_ns: int) -> None:
         with self._arrival:

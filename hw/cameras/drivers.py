@@ -6,10 +6,8 @@ from hw.errors import HardwareError
 
 
 def open_driver(settings: CameraSettings, exposure_us: int) -> Driver:
-    if exposure_us > settings.frame_ms * 1000:
-        raise HardwareError(
-            f"exposure_us = {exposure_us} is longer than a frame. Shorten it, or lower camera.frames_per_s."
-        )
+    if problem := settings.exposure_problem(exposure_us):
+        raise HardwareError(f"exposure_us = {exposure_us} {problem}")
     try:
         match settings.driver:
             case "picamera2":
@@ -24,6 +22,10 @@ def open_driver(settings: CameraSettings, exposure_us: int) -> Driver:
                 from hw.cameras.gstreamer import GstreamerCamera
 
                 return GstreamerCamera(settings, exposure_us)
+            case "genicam":
+                from hw.cameras.genicam import GenicamCamera
+
+                return GenicamCamera(settings, exposure_us)
     except ImportError as error:
         raise HardwareError(
             f'camera.driver = "{settings.driver}" needs {error.name}, which is missing. Run the installer.'

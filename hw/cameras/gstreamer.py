@@ -5,7 +5,7 @@ from typing import Any
 
 import gi
 
-from hw.cameras.frames import Layout, dated
+from hw.cameras.frames import FrameFormat, dated
 from hw.cameras.seam import Frame
 from hw.cameras.settings import CameraSettings
 from hw.errors import HardwareError
@@ -69,12 +69,12 @@ class GstreamerCamera:
             raise HardwareError("The camera's stream has ended. Check its cable.")
         return sample
 
-    def _layout(self, sample: Any) -> Layout:
+    def _layout(self, sample: Any) -> FrameFormat:
         caps = sample.get_caps()
         width, height = (caps.get_structure(0).get_value(side) for side in ("width", "height"))
         if self._settings.colour:
-            return Layout("XR24", width, height, 4 * width, True)
-        return Layout("GREY", width, height, -(-width // 4) * 4, False)  # GStreamer pads rows to four bytes
+            return FrameFormat("XR24", width, height, 4 * width, True)
+        return FrameFormat("GREY", width, height, -(-width // 4) * 4, False)  # GStreamer pads rows to four bytes
 
 
 def describe(settings: CameraSettings, exposure_us: int) -> str:

@@ -5,14 +5,16 @@ import math
 import os
 import queue
 from contextlib import ExitStack
-from tempfile import NamedTemporaryFile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import picamera2
 
-from hw.cameras.frames import Layout, dated
+from hw.cameras.frames import FrameFormat, dated
 from hw.cameras.seam import Frame
 from hw.cameras.settings import CameraSettings
+from hw.cameras.tuning import write_fixed_tunings
 from hw.errors import HardwareError
 
 BUFFERS = 8
@@ -61,8 +63,7 @@ class PiCamera:
 
     def _start(self, stack: ExitStack) -> None:
         settings = self._settings
-        if settings.triggered:
-            _wait_for_triggers(stack)
+        _configure_libcamera(Path(stack.enter_context(TemporaryDirectory())), settings.triggered)
         if int(settings.device) >= len(picamera2.Picamera2.global_camera_info()):
             raise RuntimeError("there is no such camera")  # picamera2 would say so too, and leak a pipe each time
         camera = stack.enter_context(picamera2.Picamera2(settings.device))
@@ -75,7 +76,7 @@ class PiCamera:
         granted = camera.camera_configuration()[self._stream]
         code = CODES.get(granted["format"], granted["format"])
         width, height = granted["size"]
-        self._layout = Layout(code, width, height, granted["stride"], settings.colour).require(settings)
+        self._layout = FrameFormat(code, width, height, granted["stride"], settings.colour).require(settings)
         self.shape = self._layout.shape
         camera.set_controls(fixed_controls(settings, self._exposure_us, camera.camera_controls))
         camera.post_callback = self._copy_out
@@ -117,7 +118,7 @@ def fixed_controls(settings: CameraSettings, exposure_us: int, limits: dict[str,
         "NoiseReductionMode": 0,  # off: a Pi 5 would blend each frame with those before it
     }
     if settings.colour:
-        controls |= {"AwbEnable": False, "ColourGains": tuple(settings.white_balance)}
+        controls |= {"AwbEnable": False, "ColourGains": tuple(settings.white_balance), "Sharpness": 0.0}
     if missing := [name for name in controls if name not in limits]:
         raise HardwareError(
             f"The camera cannot fix its {', '.join(missing)}. "
@@ -128,11 +129,13 @@ def fixed_controls(settings: CameraSettings, exposure_us: int, limits: dict[str,
     return controls
 
 
-def _wait_for_triggers(stack: ExitStack) -> None:
-    target = "pisp" if picamera2.get_platform() == picamera2.Platform.PISP else "bcm2835"
-    file = stack.enter_context(NamedTemporaryFile("w", suffix=".yaml"))  # noqa: SIM115
-    json.dump(
-        {"version": 1.0, "target": target, "pipeline_handler": {"camera_timeout_value_ms": IDLE_TIMEOUT_MS}}, file
-    )
-    file.flush()
-    os.environ["LIBCAMERA_RPI_CONFIG_FILE"] = file.name
+def _configure_libcamera(folder: Path, triggered: bool) -> None:
+    """libcamera reads these as it starts, which even listing the cameras makes it do."""
+    pi_5 = picamera2.get_platform() == picamera2.Platform.PISP
+    write_fixed_tunings("pisp" if pi_5 else "vc4", folder)
+    os.environ["LIBCAMERA_IPA_CONFIG_PATH"] = str(folder)
+    if triggered:
+        timeout = {"camera_timeout_value_ms": IDLE_TIMEOUT_MS}
+        pipeline = {"version": 1.0, "target": "pisp" if pi_5 else "bcm2835", "pipeline_handler": timeout}
+        (path := folder / "pipeline.yaml").write_text(json.dumps(pipeline))
+        os.environ["LIBCAMERA_RPI_CONFIG_FILE"] = str(path)

@@ -1,25 +1,28 @@
 """The `[camera]` section."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from hw.settings import Settings
 
 ONLY_FOR = {
-    "gain": ("picamera2", "gstreamer"),
+    "gain": ("picamera2", "gstreamer", "genicam"),
     "white_balance": ("picamera2",),
-    "triggered": ("picamera2", "v4l2"),
-    "controls": ("v4l2",),
+    "triggered": ("picamera2", "v4l2", "genicam"),
+    "controls": ("v4l2", "genicam"),
     "exposure_control": ("v4l2",),
     "pipeline": ("gstreamer",),
 }
+ARGUS_MOST_GAIN, ARGUS_EXPOSURES_US = 16, (34, 358_733)  # nvarguscamerasrc ignores any other, and stays automatic
+
+ControlValue: TypeAlias = bool | int | float | str
 
 
 class CameraSettings(Settings):
-    driver: Literal["picamera2", "v4l2", "gstreamer", "simulated"]
+    driver: Literal["picamera2", "v4l2", "gstreamer", "genicam", "simulated"]
     device: NonNegativeInt | str = 0
-    """The camera's number, or for V4L2 its path."""
+    """The camera's number, or for V4L2 its path, or for GenICam its name or address."""
 
     size: Annotated[list[Annotated[int, Field(ge=16, le=16384)]], Field(min_length=2, max_length=2)] | None = None
     colour: bool = True
@@ -29,8 +32,8 @@ class CameraSettings(Settings):
     white_balance: Annotated[list[PositiveFloat], Field(min_length=2, max_length=2)] = Field([1.8, 1.8])
     """The gains of red and blue."""
 
-    controls: dict[str, int] = Field({})
-    """By the names that `v4l2-ctl --list-ctrls` shows."""
+    controls: dict[str, ControlValue] = Field({})
+    """By the names that `v4l2-ctl --list-ctrls` or `arv-tool-0.8 features` shows."""
 
     exposure_control: str | None = None
     """A control in microseconds, for a camera without the standard one; "none" if the exposure is fixed elsewhere."""
@@ -54,9 +57,26 @@ class CameraSettings(Settings):
         for key, drivers in ONLY_FOR.items():
             if self.driver not in drivers and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"{key} has no effect with {self.driver}. Remove it")
-        if isinstance(self.device, str) and self.driver != "v4l2":
+        if isinstance(self.device, str) and self.driver not in ("v4l2", "genicam"):
             raise ValueError(f"device must be a number with {self.driver}")
+        if self.driver == "v4l2" and any(type(value) is not int for value in self.controls.values()):
+            raise ValueError("controls must be whole numbers with v4l2")
+        if self._uses_argus and self.gain > ARGUS_MOST_GAIN:
+            raise ValueError(f"A Jetson ignores a gain over {ARGUS_MOST_GAIN}. Lower it")
         return self
+
+    @property
+    def _uses_argus(self) -> bool:
+        return self.driver == "gstreamer" and (self.pipeline is None or "nvarguscamerasrc" in self.pipeline)
+
+    def exposure_problem(self, exposure_us: int) -> str | None:
+        """What follows "exposure_us" in a message, if the camera cannot have it."""
+        if self.driver != "simulated" and exposure_us > self.frame_ms * 1000:
+            return "is longer than a frame. Shorten it, or lower camera.frames_per_s."
+        least_us, most_us = ARGUS_EXPOSURES_US
+        if self._uses_argus and not least_us <= exposure_us <= most_us:
+            return f"would be ignored, and the exposure left automatic. A Jetson takes {least_us} to {most_us}."
+        return None
 
     @property
     def frame_ms(self) -> float:
@@ -68,8 +88,8 @@ class CameraSettings(Settings):
 
     @property
     def lag_ms(self) -> float:
-        """libcamera stamps the start of readout, V4L2 as late as its end, and GStreamer the frame's arrival."""
-        worst = {"v4l2": self.frame_ms, "gstreamer": self.delivery_ms}.get(self.driver, 0)
+        """libcamera stamps the start of readout, V4L2 and Aravis as late as its end, and GStreamer the arrival."""
+        worst = {"v4l2": self.frame_ms, "genicam": self.frame_ms, "gstreamer": self.delivery_ms}.get(self.driver, 0)
         return worst if self.stamp_lag_ms is None else self.stamp_lag_ms
 
     def least_window_ms(self, exposure_us: int) -> float:
@@ -77,6 +97,6 @@ class CameraSettings(Settings):
         exposure_ms = exposure_us / 1000
         if self.driver == "simulated":
             return exposure_ms
-        stamp_may_mark_start = self.driver == "v4l2"
+        stamp_may_mark_start = self.driver in ("v4l2", "genicam")
         doubt_ms = self.lag_ms + exposure_ms * (1 + stamp_may_mark_start) + self.rows_ms
         return doubt_ms if self.triggered else doubt_ms + self.frame_ms

@@ -1,19 +1,21 @@
-"""USB and UV cameras, through V4L2's own calls: OpenCV hides what kind of timestamp a frame has, and damaged frames."""
+"""USB and CSI cameras, through V4L2's own calls: OpenCV hides damaged frames, and what kind of stamp a frame has."""
 
 import fcntl
 import mmap
 import os
 import select
+import time
 from contextlib import ExitStack, suppress
 from ctypes import c_int
 from itertools import count
 
 import videodev2 as v4l2
 
-from hw.cameras.frames import COLOUR_CODES, MONOCHROME_CODES, Layout, dated
+from hw.cameras.frames import COLOUR_CODES, MONOCHROME_CODES, FrameFormat
 from hw.cameras.seam import Frame
 from hw.cameras.settings import CameraSettings
 from hw.cameras.v4l2_controls import fix_controls
+from hw.cameras.v4l2_stamps import TEGRA, Stamps
 from hw.errors import HardwareError
 
 BUFFERS = 8
@@ -30,11 +32,14 @@ class V4l2Camera:
             try:
                 self._device = os.open(self._path, os.O_RDWR | os.O_NONBLOCK)
                 stack.callback(os.close, self._device)
-                self._layout = self._choose_layout()
+                fcntl.ioctl(self._device, v4l2.VIDIOC_QUERYCAP, about := v4l2.v4l2_capability())
+                driver = bytes(about.driver).rstrip(b"\0")
+                self._layout = self._choose_layout(top_aligned=driver == TEGRA)
                 self._set_rate()
-                self._exposure_us = fix_controls(self._device, settings, exposure_us)
+                exposure_us = fix_controls(self._device, settings, exposure_us)
                 self._buffers = self._queue_buffers(stack)
                 fcntl.ioctl(self._device, v4l2.VIDIOC_STREAMON, c_int(CAPTURE))
+                self._stamps = Stamps(driver, settings, exposure_us)
             except OSError as error:
                 raise HardwareError(
                     f"{self._path} cannot be opened as a camera: {error.strerror}. Check that `v4l2-ctl "
@@ -44,14 +49,14 @@ class V4l2Camera:
         self.shape = self._layout.shape
 
     def next_frame(self, timeout_s: float) -> Frame | None:
-        buffer = v4l2.v4l2_buffer(type=CAPTURE, memory=MAPPED)
         try:
-            select.select([self._device], [], [], timeout_s)
-            fcntl.ioctl(self._device, v4l2.VIDIOC_DQBUF, buffer)
-            frame = self._frame(buffer)
+            if (buffer := self._dequeue(timeout_s)) is None:
+                return None
+            self._stamps.taken(buffer)
+            # The rest of an incomplete buffer still shows an earlier part.
+            whole = not buffer.flags & v4l2.V4L2_BUF_FLAG_ERROR and buffer.bytesused >= self._layout.size_bytes
+            frame = self._stamps.frame(self._layout.pixels(self._buffers[buffer.index])) if whole else None
             fcntl.ioctl(self._device, v4l2.VIDIOC_QBUF, buffer)
-        except BlockingIOError:
-            return None
         except OSError as error:
             raise HardwareError(f"{self._path} has failed: {error.strerror}. Check its cable.") from error
         return frame
@@ -59,17 +64,19 @@ class V4l2Camera:
     def close(self) -> None:
         self._stack.close()
 
-    def _frame(self, buffer: v4l2.v4l2_buffer) -> Frame | None:
-        if buffer.flags & v4l2.V4L2_BUF_FLAG_ERROR or buffer.bytesused < self._layout.size_bytes:
-            return None  # the rest of the buffer still shows an earlier part
-        if buffer.flags & v4l2.V4L2_BUF_FLAG_TIMESTAMP_MASK != v4l2.V4L2_BUF_FLAG_TIMESTAMP_MONOTONIC:
-            raise HardwareError(f"{self._path} does not time its frames by the monotonic clock. Use another camera.")
-        stamp_ns = buffer.timestamp.tv_sec * 10**9 + buffer.timestamp.tv_usec * 1000
-        at_start = buffer.flags & v4l2.V4L2_BUF_FLAG_TSTAMP_SRC_MASK == v4l2.V4L2_BUF_FLAG_TSTAMP_SRC_SOE
-        pixels = self._layout.pixels(self._buffers[buffer.index])
-        return dated(pixels, stamp_ns, self._exposure_us, self._settings, at_start)
+    def _dequeue(self, timeout_s: float) -> v4l2.v4l2_buffer | None:
+        buffer, give_up_s = v4l2.v4l2_buffer(type=CAPTURE, memory=MAPPED), time.monotonic() + timeout_s
+        while True:
+            asked_ns = time.monotonic_ns()
+            with suppress(BlockingIOError):
+                fcntl.ioctl(self._device, v4l2.VIDIOC_DQBUF, buffer)
+                return buffer
+            self._stamps.empty_ns = asked_ns
+            if (left_s := give_up_s - time.monotonic()) <= 0:
+                return None
+            select.select([self._device], [], [], min(left_s, self._stamps.poll_s))
 
-    def _choose_layout(self) -> Layout:
+    def _choose_layout(self, top_aligned: bool) -> FrameFormat:
         settings, offered = self._settings, []
         with suppress(OSError):  # which ends the list
             for index in count():
@@ -85,9 +92,8 @@ class V4l2Camera:
             picture.width, picture.height = settings.size
         picture.bytesperline, picture.field = 0, v4l2.V4L2_FIELD_NONE
         fcntl.ioctl(self._device, v4l2.VIDIOC_S_FMT, form)
-        layout = Layout(
-            _code(picture.pixelformat), picture.width, picture.height, picture.bytesperline, settings.colour
-        )
+        code = _code(picture.pixelformat)
+        layout = FrameFormat(code, picture.width, picture.height, picture.bytesperline, settings.colour, top_aligned)
         return layout.require(settings)
 
     def _set_rate(self) -> None:

@@ -7,7 +7,7 @@ from ctypes import pointer
 
 import videodev2 as v4l2
 
-from hw.cameras.settings import CameraSettings
+from hw.cameras.settings import CameraSettings, ControlValue
 from hw.errors import HardwareError
 
 STANDARD_EXPOSURE_UNIT_US = 100
@@ -29,6 +29,10 @@ AT_DEFAULT = (
     v4l2.V4L2_CID_GAMMA,
     v4l2.V4L2_CID_SHARPNESS,
 )
+TEGRA: dict[str, ControlValue] = {
+    "bypass_mode": 0,  # Argus leaves this on, and no frame then comes
+    "override_enable": 1,  # or the sensor starts with its mode's own exposure and gain
+}
 
 
 def fix_controls(device: int, settings: CameraSettings, exposure_us: int) -> int:
@@ -38,12 +42,14 @@ def fix_controls(device: int, settings: CameraSettings, exposure_us: int) -> int
     for name in (*settings.controls, settings.exposure_control):
         if name not in (*names, "none", None):
             raise HardwareError(f"The camera has no control named {name!r}. It has: {', '.join(names)}.")
-    defaults = {number: known[number].default_value for number in AT_DEFAULT if number in known}
-    for number, value in (AUTOMATIC_OFF | defaults).items():
+    for number, value in AUTOMATIC_OFF.items():
         if number in known:
             _set(device, known[number], int(value))
-    for name, value in settings.controls.items():
-        _set(device, names[name], value)
+    for number in filter(known.__contains__, AT_DEFAULT):
+        with suppress(HardwareError):  # what cannot be set, no other program has changed
+            _set(device, known[number], _default(known[number]))
+    for name, chosen in ({name: value for name, value in TEGRA.items() if name in names} | settings.controls).items():
+        _set(device, names[name], int(chosen))
     if settings.exposure_control == "none":
         return exposure_us
     if settings.exposure_control:
@@ -66,6 +72,13 @@ def _list_controls(device: int) -> dict[int, v4l2.v4l2_query_ext_ctrl]:
             if not control.flags & (v4l2.V4L2_CTRL_FLAG_DISABLED | v4l2.V4L2_CTRL_FLAG_READ_ONLY):
                 known[number] = control
     return known
+
+
+def _default(control: v4l2.v4l2_query_ext_ctrl) -> int:
+    """Many USB cameras report a default that is out of range. They get the least gain, and the middle of the rest."""
+    if control.minimum <= control.default_value <= control.maximum:
+        return int(control.default_value)
+    return int(control.minimum if control.id == v4l2.V4L2_CID_GAIN else (control.minimum + control.maximum + 1) // 2)
 
 
 def _name(control: v4l2.v4l2_query_ext_ctrl) -> str:

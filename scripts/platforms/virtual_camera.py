@@ -46,7 +46,7 @@ def supply_what_is_lacking() -> None:
         def configure(self, config):
             super().configure(config)
             names = ("AeEnable", "AwbEnable", "ColourGains", "ExposureTime", "AnalogueGain", "NoiseReductionMode")
-            self._claimed = dict.fromkeys(names, (0, 0, 0))
+            self._claimed = dict.fromkeys((*names, "Sharpness"), (0, 0, 0))
 
         @property
         def camera_controls(self):

@@ -1,10 +1,13 @@
 """Every camera driver, looking at something red. A stand-in has the habits of the library that it replaces."""
 
 import errno
+import json
+import os
 import sys
 import time
 from contextlib import closing, nullcontext
 from functools import partial
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -14,6 +17,7 @@ from hw.cameras.drivers import open_driver
 from hw.cameras.settings import CameraSettings
 from hw.sim.camera import SimulatedCamera
 from hw.sim.server import LineProduct, LineServer
+from tests.hw.genicam import FakeGenicam
 from tests.hw.virtual import STILL_LINE, VIRTUAL_DEVICES
 
 WIDTH, HEIGHT, EXPOSURE_US = 320, 180, 2000
@@ -39,14 +43,15 @@ class Lens:
 
 
 class FakePicamera2(Lens):
-    """Controls are late, rows are padded, and a Pi 5 gives raw frames in the top of 16 bits."""
+    """Controls are late, rows are padded, a Pi 5 gives raw frames in the top of 16 bits, and a tuning is read once."""
 
     driver = "picamera2"
     LATE_FRAMES, STRIDE = 3, 1024
+    S_CURVE = (0, 0, 1024, 5040, 4096, 15312, 8192, 25744, 16384, 40642, 32768, 54876, 49152, 61183, 65535, 65535)
 
     def set_up(self):
         names = ("AeEnable", "AwbEnable", "ColourGains", "ExposureTime", "AnalogueGain", "NoiseReductionMode")
-        self.camera_controls = dict.fromkeys(names) | {"FrameDurationLimits": (16_600, 10**6, None)}
+        self.camera_controls = dict.fromkeys((*names, "Sharpness")) | {"FrameDurationLimits": (16_600, 10**6, None)}
         self.sensor_resolution, self.pi_5, self.stamps, self.is_open = (WIDTH, HEIGHT), False, [], False
         module = ModuleType("picamera2")
         vars(module).update(
@@ -55,7 +60,14 @@ class FakePicamera2(Lens):
             Platform=SimpleNamespace(PISP="pisp"),
             get_platform=lambda: "pisp" if self.pi_5 else "vc4",
         )
-        module.Picamera2.global_camera_info = lambda: [{}]
+        module.Picamera2.global_camera_info = self._start_libcamera
+        algorithms = [{"rpi.alsc": {"n_iter": 100}}, {"rpi.contrast": {"ce_enable": 1, "gamma_curve": self.S_CURVE}}]
+        for processor in "vc4", "pisp":
+            (folder := self._folder / "rpi" / processor).mkdir(parents=True)
+            (folder / "imx296.json").write_text(json.dumps({"version": 2.0, "algorithms": algorithms}))
+        self.tuning = None
+        self._monkeypatch.setattr("hw.cameras.tuning.INSTALLED", [self._folder])
+        self._monkeypatch.setenv("LIBCAMERA_IPA_CONFIG_PATH", str(self._folder))
         self._monkeypatch.setitem(sys.modules, "picamera2", module)
         self._monkeypatch.setenv("LIBCAMERA_RPI_CONFIG_FILE", "")
         self._stack.callback(sys.modules.pop, "hw.cameras.picamera2", None)
@@ -68,6 +80,17 @@ class FakePicamera2(Lens):
         self.stamps.append(time.monotonic_ns())
         metadata = self.controls | {"SensorTimestamp": self.stamps[-1]} | metadata
         self.post_callback(SimpleNamespace(get_metadata=lambda: metadata))
+
+    def show_grey(self, light):
+        """A share of full scale, as the image processor gives it."""
+        curve = np.reshape(self.tuning["rpi.contrast"]["gamma_curve"], (-1, 2)).T
+        self._buffer[:] = round(np.interp(light * 65535, *curve) / 257)
+
+    def _start_libcamera(self):
+        path = Path(os.environ["LIBCAMERA_IPA_CONFIG_PATH"], "rpi", "pisp" if self.pi_5 else "vc4", "imx296.json")
+        algorithms = json.loads(path.read_text())["algorithms"]
+        self.tuning = self.tuning or {name: own for each in algorithms for name, own in each.items()}
+        return [{}]
 
     def _acquire(self, number):
         assert number == 0, "picamera2 leaks a pipe each time that it is asked for an absent camera"
@@ -117,6 +140,7 @@ class FakeV4l2(Lens):
     def set_up(self):
         self.v4l2 = v4l2 = pytest.importorskip("videodev2")
         self.formats, self.most_frames_per_s, self.unplugged = ["MJPG", "YUYV"], 30, False
+        self.kernel_driver, self.grey = b"uvcvideo", GREY_10_BITS
         self.controls = {  # name, least, most, default, value
             v4l2.V4L2_CID_AUTO_WHITE_BALANCE: ["White Balance, Automatic", 0, 1, 1, 1],
             v4l2.V4L2_CID_GAIN: ["Gain", 0, 100, 10, 77],
@@ -129,15 +153,17 @@ class FakeV4l2(Lens):
         names = {value: name for name, value in vars(v4l2).items() if name.startswith("VIDIOC_")}
         self._monkeypatch.setattr("fcntl.ioctl", lambda device, code, data: self._ioctl(names[code][7:], data))
 
-    def expose(self, flags=None, missing_bytes=0):
+    def expose(self, flags=None, missing_bytes=0, stamp_ns=None):
         flags = self.v4l2.V4L2_BUF_FLAG_TIMESTAMP_MONOTONIC if flags is None else flags
-        self._done.append((time.monotonic_ns() // 1000, flags, self.STRIDE * HEIGHT - missing_bytes))
+        self._done.append(((stamp_ns or time.monotonic_ns()) // 1000, flags, self.STRIDE * HEIGHT - missing_bytes))
 
     def _ioctl(self, name, data):
         v4l2 = self.v4l2
         if self.unplugged:
             raise OSError(errno.ENODEV, "No such device")
         match name:
+            case "QUERYCAP":
+                data.driver[: len(self.kernel_driver)] = self.kernel_driver
             case "ENUM_FMT" if data.index < len(self.formats):
                 data.pixelformat = v4l2.v4l2_fourcc(*self.formats[data.index])
             case "G_FMT":
@@ -146,9 +172,7 @@ class FakeV4l2(Lens):
                 data.fmt.pix.width, data.fmt.pix.height, data.fmt.pix.bytesperline = WIDTH, HEIGHT, self.STRIDE
                 red = [91, 100, 91, 211]
                 pair = (
-                    red
-                    if data.fmt.pix.pixelformat == v4l2.V4L2_PIX_FMT_YUYV
-                    else [*divmod(GREY_10_BITS, 256)][::-1] * 2
+                    red if data.fmt.pix.pixelformat == v4l2.V4L2_PIX_FMT_YUYV else [*divmod(self.grey, 256)][::-1] * 2
                 )
                 self._device.write_bytes(bytes(pair) * (self.BUFFER_BYTES // 4))
             case "S_PARM":
@@ -201,6 +225,16 @@ class VideoSource(Lens):
     keys = (("pipeline", f"videotestsrc is-live=true pattern=red ! video/x-raw,width={WIDTH},height={HEIGHT}"),)
 
 
+class FakeAravis(Lens):
+    """Real Aravis and its own fake camera, which is given a scene and the features of a current camera."""
+
+    driver = "genicam"
+    keys = (("device", "Fake_1"),)
+
+    def set_up(self):
+        self.camera = FakeGenicam(self._monkeypatch, self._folder, RED)
+
+
 class VirtualPipeline(Lens):
     """Real picamera2 and libcamera. scripts/platforms/virtual_camera.py supplies what that pipeline lacks."""
 
@@ -211,3 +245,4 @@ class VirtualPipeline(Lens):
 
 
 LENSES = [Vivid, VideoSource, VirtualPipeline] if VIRTUAL_DEVICES else [FakePicamera2, FakeV4l2, Simulated]
+LENSES.append(FakeAravis)

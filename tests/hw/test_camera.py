@@ -156,6 +156,13 @@ def test_a_frozen_free_running_camera_is_away_until_its_picture_changes(sensor, 
         wait_until(lambda: sensor.deliver(next(times_ms)) and not camera.away)
 
 
+def test_frames_on_another_clock_are_not_blamed_on_the_cable(sensor, monkeypatch, caplog):
+    monkeypatch.setattr("hw.cameras.camera.STALL_S", 0.05)
+    sensor.free_running = True
+    with closing(Camera(sensor.open, delivery_ms=1)):
+        wait_until(lambda: sensor.deliver(600_000) and "not dated by this computer's clock" in caplog.text)
+
+
 def test_a_driver_that_hangs_is_away(sensor, monkeypatch):
     monkeypatch.setattr("hw.cameras.camera.STALL_S", 0.05)
     with closing(Camera(sensor.open, delivery_ms=1)) as camera:

@@ -14,7 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from hw.cameras.frames import Layout, dated
+from hw.calibration import Calibration, Optics
+from hw.cameras.drivers import open_driver
+from hw.cameras.frames import BAYER, FrameFormat, dated
 from hw.cameras.settings import CameraSettings
 from hw.errors import HardwareError
 from tests.hw import lenses
@@ -47,8 +49,7 @@ def test_frames_are_red_green_blue_in_the_shape_that_was_promised(lens):
     driver = lens.open()
     pixels = take(lens, driver).pixels
     assert pixels.shape == driver.shape == (HEIGHT, WIDTH, 3)
-    red, green, blue = np.median(pixels, axis=(0, 1))
-    assert pixels.dtype == np.uint8
+    red, green, blue = np.median(pixels, axis=(0, 1)) * 255 / np.iinfo(pixels.dtype).max
     assert red > 180 > 70 > max(green, blue)
 
 
@@ -104,8 +105,26 @@ def test_picamera2_leaves_nothing_automatic(lens):
     lens.open(gain=2.5, white_balance=[2.0, 1.5], frames_per_s=50)
     assert lens.controls == {
         "AeEnable": False, "ExposureTime": EXPOSURE_US, "AnalogueGain": 2.5, "FrameDurationLimits": (20_000, 20_000),
-        "AwbEnable": False, "ColourGains": (2.0, 1.5), "NoiseReductionMode": 0,
+        "AwbEnable": False, "ColourGains": (2.0, 1.5), "NoiseReductionMode": 0, "Sharpness": 0,
     }  # fmt: skip
+    assert (lens.tuning["rpi.contrast"]["ce_enable"], lens.tuning["rpi.alsc"]["n_iter"]) == (0, 0)
+
+
+@on(FakePicamera2)
+@pytest.mark.parametrize("pi_5", [False, True])
+def test_a_grey_in_a_pi_s_colour_frames_corrects_to_one_level_in_any_light(lens, pi_5):
+    lens.pi_5 = pi_5
+    driver = lens.open()
+
+    def frame(light):
+        lens.show_grey(light)
+        return take(lens, driver).pixels
+
+    def corrected(light):
+        calibration = Calibration.from_references([frame(0)], [frame(light)], None)
+        return int(Optics(calibration, driver.shape, None, None).correct(frame(0.2 * light))[0, 0, 0])
+
+    assert np.ptp([corrected(0.8 * share) for share in (1, 0.7, 0.5)]) <= 1
 
 
 @on(FakePicamera2)
@@ -164,6 +183,62 @@ def test_v4l2_leaves_nothing_automatic_or_as_another_program_set_it(lens):
     assert [control[-1] for control in lens.controls.values()] == [0, 10, 1, EXPOSURE_US // 100]
     lens.open(controls={"gain": 33})
     assert lens.controls[lens.v4l2.V4L2_CID_GAIN][-1] == 33
+
+
+@on(FakeV4l2)
+def test_a_usb_camera_whose_defaults_are_out_of_range_opens_and_is_always_set_alike(lens):
+    brightness, gain = lens.v4l2.V4L2_CID_BRIGHTNESS, lens.v4l2.V4L2_CID_GAIN
+    lens.controls |= {brightness: ["Brightness", 0, 255, -8193, 7], gain: ["Gain", 0, 255, 57343, 99]}
+    lens.open()
+    assert (lens.controls[brightness][-1], lens.controls[gain][-1]) == (128, 0)
+
+
+@pytest.fixture
+def jetson(lens, monkeypatch, tmp_path):
+    """A CSI camera there. Its stamps are 29 s ahead of the raw clock, and its samples at the top of 16 bits."""
+    lens.kernel_driver, lens.formats, lens.grey = b"tegra-video", ["Y10 "], GREY_10_BITS << 6
+    lens.controls |= {0x9A2064: ["Bypass Mode", 0, 1, 0, 1], 0x9A2065: ["Override Enable", 0, 1, 0, 0]}
+    monkeypatch.setattr("hw.cameras.clocks.TEGRA_OFFSET", tmp_path / "offset_ns")
+    monkeypatch.setattr("time.clock_gettime_ns", lambda clock: time.monotonic_ns() - 3 * 10**9)
+    return lens
+
+
+@on(FakeV4l2)
+def test_a_jetson_s_csi_frames_are_dated_through_the_kernel_s_offset(jetson, tmp_path):
+    (tmp_path / "offset_ns").write_text(f"{29 * 10**9}\n")
+    driver, readout_ns = jetson.open(colour=False, triggered=True), time.monotonic_ns() - 10**9
+    jetson.expose(stamp_ns=readout_ns + 26 * 10**9)
+    frame = driver.next_frame(0)
+    assert frame.start_ns == pytest.approx(readout_ns - EXPOSURE_US * 1000, abs=100_000)
+    assert np.all(frame.pixels == GREY_10_BITS << 6)
+    assert [jetson.controls[number][-1] for number in (0x9A2064, 0x9A2065)] == [0, 1]
+
+
+def arrive(lens, driver, stamp_ns):
+    """A frame, and the times between which it arrived."""
+    before_ns = time.monotonic_ns()
+    assert driver.next_frame(0) is None
+    lens.expose(stamp_ns=stamp_ns)
+    return before_ns, driver.next_frame(0), time.monotonic_ns()
+
+
+@on(FakeV4l2)
+def test_a_jetson_whose_kernel_gives_no_offset_has_its_frames_dated_by_arrival(jetson):
+    driver = jetson.open(colour=False, triggered=True)
+    before_ns, frame, after_ns = arrive(jetson, driver, time.monotonic_ns() + 26 * 10**9)
+    assert before_ns <= frame.start_ns + EXPOSURE_US * 1000 <= frame.end_ns <= after_ns
+
+
+@on(FakeV4l2)
+def test_a_triggered_usb_frame_that_was_stamped_as_the_last_one_ended_is_dated_by_arrival(lens):
+    driver = lens.open(triggered=True, readout_ms=0)
+    *_, idle_from_ns = arrive(lens, driver, None)
+    time.sleep(0.02)
+    before_ns, frame, after_ns = arrive(lens, driver, idle_from_ns)
+    assert before_ns <= frame.start_ns + EXPOSURE_US * 1000 <= frame.end_ns <= after_ns
+    time.sleep(0.02)
+    lens.expose(stamp_ns=(honest_ns := time.monotonic_ns() // 1000 * 1000))
+    assert driver.next_frame(0).end_ns == honest_ns
 
 
 @on(FakeV4l2)
@@ -241,18 +316,37 @@ def test_gstreamer_rows_lose_their_padding(lens):
 def test_padded_colour_layouts_give_the_same_picture(code, conversion):
     picture = np.random.default_rng(0).integers(40, 200, (4, 3, 3), np.uint8).repeat(2, axis=1)
     rows = np.pad(cv2.cvtColor(picture, conversion).reshape(4, -1), ((0, 0), (0, 8)))
-    assert np.abs(Layout(code, 6, 4, rows.shape[1], True).pixels(rows.ravel()) - picture.astype(int)).max() <= 3
+    assert np.abs(FrameFormat(code, 6, 4, rows.shape[1], True).pixels(rows.ravel()) - picture.astype(int)).max() <= 3
+
+
+@pytest.mark.parametrize("code", BAYER)
+def test_every_bayer_layout_gives_the_colour_that_the_sensor_saw(code):
+    pattern, bits = BAYER[code]
+    levels = {"R": 200, "G": 100, "B": 40}
+    cell = np.array([levels[colour] << bits - 8 for colour in pattern], np.uint8 if bits == 8 else np.uint16)
+    rows = np.pad(np.tile(cell.reshape(2, 2), (3, 4)).view(np.uint8), ((0, 0), (0, 4)))
+    pixels = FrameFormat(code, 8, 6, rows.shape[1], True).pixels(rows.ravel())
+    assert np.all(pixels == np.array([200, 100, 40]) << (0 if bits == 8 else 8))
+
+
+def test_a_gain_or_exposure_that_argus_would_ignore_is_refused():
+    with pytest.raises(ValidationError, match="ignores a gain over 16"):
+        CameraSettings(driver="gstreamer", gain=17)
+    for exposure_us in 33, 360_000:
+        with pytest.raises(HardwareError, match="left automatic"):
+            open_driver(CameraSettings(driver="gstreamer", frames_per_s=2), exposure_us)
+    assert not CameraSettings(driver="gstreamer", pipeline="videotestsrc").exposure_problem(33)
 
 
 @given(
-    driver=st.sampled_from(["picamera2", "v4l2", "gstreamer"]),
+    driver=st.sampled_from(["picamera2", "v4l2", "gstreamer", "genicam"]),
     exposure_us=st.integers(50, 20_000),
     late=st.floats(0, 1),
     at_start=st.booleans(),
     triggered=st.booleans(),
 )
 def test_the_least_window_holds_a_frame_and_its_dates_hold_its_exposure(driver, exposure_us, late, at_start, triggered):
-    at_start, triggered = at_start and driver == "v4l2", triggered and driver != "gstreamer"
+    at_start, triggered = at_start and driver in ("v4l2", "genicam"), triggered and driver != "gstreamer"
     settings = CameraSettings(driver=driver, triggered=triggered)
     start_ns = time.monotonic_ns() - 10**9
     first_row_ns = start_ns + exposure_us * 1000
