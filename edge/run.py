@@ -16,9 +16,11 @@ from edge.mqtt.figures import Live
 from edge.mqtt.publisher import Publisher
 from edge.process.children import TIME_SLICE_S
 from edge.process.systemd import notify
+from edge.quality.limits import held_limits, hold_back
+from edge.quality.run_audit import record_start, record_stop
 from edge.records.database import CannotRecord
 from edge.services.setup import Setup
-from edge.services.station import Station
+from edge.services.station import STATION_USER, Station
 from edge.simulation.operator import SimulatedOperator
 from edge.storage.store import Records
 from models.refusal import Refusal
@@ -32,7 +34,7 @@ BROKER_PATIENCE_S = 5
 @contextmanager
 def open_station(config: Config) -> Iterator[Station]:
     """A station with its gate, inspection and records, idle, and without MQTT or a console."""
-    with closing(Records(config)) as records, closing(_new_station(config, records)) as station:
+    with closing(Records(config)) as records, _station(config, records) as station:
         yield station
 
 
@@ -45,7 +47,7 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
     with ExitStack() as stack:
         records = stack.enter_context(closing(Records(config)))
         publishing = stack.enter_context(ExitStack())  # closed after the station, to publish its last parts
-        station = stack.enter_context(closing(_new_station(config, records)))
+        station = stack.enter_context(_station(config, records))
         setup, publisher = Setup(station), None
         if config.mqtt:
             publisher = Publisher(config, records, partial(_live, station))
@@ -70,8 +72,20 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
         raise Refusal(station.control.failure)
 
 
-def _new_station(config: Config, records: Records) -> Station:
-    return Station(config, records, SimulatedOperator(config) if config.simulation else None)
+@contextmanager
+def _station(config: Config, records: Records) -> Iterator[Station]:
+    config = hold_back(config, records)
+    record_start(records, config, STATION_USER)
+    station, failure = None, ""
+    try:
+        with closing(Station(config, records, SimulatedOperator(config) if config.simulation else None)) as station:
+            station.alarms.warn({"limits_held": bool(held_limits(records))})
+            yield station
+    except Exception as error:
+        failure = str(error) if isinstance(error, Refusal) else type(error).__name__
+        raise
+    finally:
+        record_stop(records, STATION_USER, failure or (station and station.control.failure) or "")
 
 
 def _do_housekeeping(

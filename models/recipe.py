@@ -67,6 +67,9 @@ class Manifest(_Versioned):
     migrated_from: str | None = None
     """The version of the older recipe that this one was made from."""
 
+    taught_by: tuple[str, ...] = ()
+    """Everyone who taught or tuned it. None of them may approve it."""
+
     settings: dict[str, JsonValue] = {}
     references: tuple[Reference, ...] = ()
     sha256: dict[str, str] = {}

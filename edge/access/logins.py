@@ -80,15 +80,16 @@ class Logins:
         """Of a login that a browser still holds."""
         return f"Your login has ended, because {self._ended.get(token, 'the station was restarted')}."
 
-    def prove(self, name: str, password: str, address: str) -> User:
+    def prove(self, name: str, password: str, address: str, failure: str = "fail to log in") -> User:
+        """`failure` is what the audit trail calls a wrong password."""
         if not self._turn.acquire(timeout=TURN_PATIENCE_S):
             raise Throttled("Too many people are logging in at once. Try again.")
         try:
-            return self._prove(name, password, address)
+            return self._prove(name, password, address, failure)
         finally:
             self._turn.release()
 
-    def _prove(self, name: str, password: str, address: str) -> User:
+    def _prove(self, name: str, password: str, address: str, failure: str) -> User:
         now = self._now()
         # Guessing over the network must not lock a person out at the station's own screen.
         of_name = (name_key(name), address in ("127.0.0.1", "::1"))
@@ -107,7 +108,7 @@ class Logins:
             return user
         self._failures |= {key: (count + 1, self._now()) for key, (count, _) in runs.items()}
         known = self._users.find(name)
-        self._note(known.name if known else "(unknown user)", "fail to log in", address)  # it could be a password
+        self._note(known.name if known else "(unknown user)", failure, address)  # it could be a password
         raise NotLoggedIn("The name or the password is wrong. Try again, or have it reset.")
 
     def _note(self, user: str, action: str, address: str) -> None:

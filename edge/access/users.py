@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter, ValidationError
 
-from edge.access.roles import Role
+from edge.access.roles import QUALITY, Role
 from edge.config.sections import require_name
 from edge.records import disk
 from edge.storage.store import Records
@@ -23,6 +23,9 @@ LOCK = "users.lock"
 LOCK_PATIENCE_S = 10
 RESERVED_NAMES = re.compile("orders folder|local user .*")  # what audit trails call the station's own actors
 PASSWORD_LENGTHS = range(8, 201)
+FEWEST_GUESSES = 10**6  # by zxcvbn's estimate: below it lie common passwords, and their usual variations
+ESTIMATED_LENGTH = 64  # zxcvbn is slow on more, and a password that starts well is no worse for being longer
+APPROVAL_ON = "switch approval on"
 SCRYPT_PASSES = 5  # with 16 MiB each: as strong as OWASP asks, in memory that a small board can spare
 
 
@@ -109,6 +112,8 @@ class Users:
             yield users
             new = users[name_key(name)]
             self._records.audit.append(by, f"{action} {new.name}", old and old.standing, new.standing)
+            if new.may(QUALITY) and not (old and old.may(QUALITY)):
+                self._records.audit.append(by, APPROVAL_ON, None, None, f"{new.name} is a QA user")
             write_whole(self._path, _FORMAT.dump_json(list(users.values()), indent=1), private=True)
 
 
@@ -127,6 +132,12 @@ def _new_hash(password: str, name: str) -> str:
         raise Refusal(f"A password has {shortest} to {longest} characters. Choose another.")
     if name_key(password) == name_key(name):
         raise Refusal("A password cannot be the user's name. Choose another.")
+    from zxcvbn import zxcvbn  # its word lists are large, and seldom needed
+
+    if zxcvbn(password[:ESTIMATED_LENGTH], [name, *name.split(), "pillsight"])["guesses"] < FEWEST_GUESSES:
+        raise Refusal(
+            "This password is too common, or too easy to guess. Choose another, such as three unrelated words."
+        )
     return _hashed(password, secrets.token_hex(16))
 
 

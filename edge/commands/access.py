@@ -15,12 +15,15 @@ from models.refusal import Refusal
 
 if TYPE_CHECKING:
     from edge.access.users import Users
+    from edge.storage.store import Records
 
 PASSWORD_VARIABLE = "PILLSIGHT_PASSWORD"
 
 app = typer.Typer()
 user = new_app("Add, list and change the console's users.")
 app.add_typer(user, name="user")
+token = new_app("Add, list and revoke the tokens with which other systems use the HTTP interface.")
+app.add_typer(token, name="token")
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -37,7 +40,7 @@ def add(
         if not role and users.all():
             raise Refusal(f"Say what this user is, with --role and one of {', '.join(each.value for each in Role)}.")
         users.add(name, role or [Role.ENGINEER], ask_password(name, new=True), local_user())
-        print(f"Added {name}: {users.get(name).standing}.")
+        print(f"Added {name}: {users.get(name).standing}.", *_notices(role or []))
 
 
 @user.command()
@@ -53,7 +56,7 @@ def roles(file: ConfigFile, name: Name, roles: Annotated[list[Role], typer.Argum
     """Replace a user's roles."""
     with _users(file) as users:
         users.set_roles(name, roles, local_user())
-        print(f"{name}: {users.get(name).standing}.")
+        print(f"{name}: {users.get(name).standing}.", *_notices(roles))
 
 
 @user.command()
@@ -69,6 +72,35 @@ def list_users(file: ConfigFile) -> None:
     """Show every user, with their roles."""
     with _users(file) as users:
         print("\n".join(f"{each.name}: {each.standing}" for each in users.all().values()) or "There are no users yet.")
+
+
+@token.command("add")
+def add_token(file: ConfigFile, name: Name, role: Annotated[Role, typer.Option()] = Role.READ_ONLY) -> None:
+    """Print a new token. It is shown only now."""
+    from edge.access.tokens import Tokens
+
+    with _records(file) as records:
+        print(Tokens(records).add(name, role, local_user()))
+
+
+@token.command()
+def revoke(file: ConfigFile, name: Name) -> None:
+    """Make a token useless, at once and for good."""
+    from edge.access.tokens import Tokens
+
+    with _records(file) as records:
+        Tokens(records).revoke(name, local_user())
+    print(f"{name} is revoked.")
+
+
+@token.command("list")
+def list_tokens(file: ConfigFile) -> None:
+    """Show every token's name and role."""
+    from edge.access.tokens import Tokens
+
+    with _records(file) as records:
+        tokens = Tokens(records).all().values()
+    print("\n".join(f"{each.name}: {each.standing}" for each in tokens) or "There are no tokens yet.")
 
 
 @app.command()
@@ -114,11 +146,21 @@ def ask_password(name: str, new: bool = False) -> str:
     raise Refusal(f"There is no terminal to ask for a password. Pipe it in, or set {PASSWORD_VARIABLE}.")
 
 
+def _notices(roles: list[Role]) -> list[str]:
+    notice = "A QA user switches approval on: no batch starts until its recipe is signed, under Records, Approvals."
+    return [notice] if Role.QA in roles else []
+
+
 @contextmanager
 def _users(file: ConfigFile) -> Iterator["Users"]:
     from edge.access.users import Users
+
+    with _records(file) as records:
+        yield Users(records)
+
+
+def _records(file: ConfigFile) -> "closing[Records]":
     from edge.config.sections import read_config
     from edge.storage.store import Records
 
-    with closing(Records(read_config(file), beside=True)) as records:
-        yield Users(records)
+    return closing(Records(read_config(file), beside=True))

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge.commands.line import ConfigFile
-from edge.commands.program import local_user
+from edge.commands.program import local_user, printable
 from models.refusal import Refusal
 
 if TYPE_CHECKING:
@@ -45,24 +46,39 @@ def report(
     station: ConfigFile,
     out: Annotated[Path, typer.Option(help="An .html file for the report, or a .csv file for its data.")],
     batch: Batch = None,
+    lot: Annotated[str | None, typer.Option(help="Write this lot's record instead, with all its batches.")] = None,
 ) -> None:
-    """Write a batch's report."""
+    """Write a batch's report, or a lot's record."""
     if out.suffix.lower() not in (".html", ".csv"):
         raise Refusal(f"{out} names no format. End it with .html or .csv.")
+    if batch and lot:
+        raise Refusal("Give either --batch or --lot.")
+    as_csv = out.suffix.lower() == ".csv"
     with closing(_open(station)) as records:
-        identity = records.batches.named(batch).id
-        if out.suffix.lower() == ".csv":
-            from edge.reports.export import batch_csv
-
-            text = batch_csv(records, identity)
-        else:
-            from edge.reports.batch_report import batch_report
-
-            text = iter([batch_report(records, identity)])
+        subject, text = _lot_text(records, lot, as_csv) if lot else _batch_text(records, batch, as_csv)
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("w", encoding="utf-8", newline="") as file:
             file.writelines(text)
-    print(f"Wrote batch {identity} to {out}.")
+    print(f"Wrote {subject} to {out}.")
+
+
+def _batch_text(records: "Records", name: str | None, as_csv: bool) -> tuple[str, Iterable[str]]:
+    identity = records.batches.named(name).id
+    if as_csv:
+        from edge.reports.export import batch_csv
+
+        return f"batch {identity}", batch_csv(records, identity)
+    from edge.reports.batch_report import batch_report
+
+    return f"batch {identity}", [batch_report(records, identity)]
+
+
+def _lot_text(records: "Records", lot: str, as_csv: bool) -> tuple[str, Iterable[str]]:
+    from edge.quality.lot_record import read_lot_record
+    from edge.quality.lot_report import lot_csv, lot_report
+
+    record = read_lot_record(records, lot)
+    return f"lot {record.lot}", lot_csv(records, record) if as_csv else [lot_report(records, record)]
 
 
 @app.command()
@@ -85,7 +101,8 @@ def verify(
         str | None, typer.Option(help="An earlier seal, from a report or MQTT, that the trail must hold.")
     ] = None,
 ) -> None:
-    """Check the database and the audit trail. The exit status is 1 if either is damaged or has been tampered with."""
+    """Check the database, the audit trail and all that was signed. The exit status is 1 if any is not intact."""
+    from edge.quality.verification import signature_problems
     from edge.records.database import Damaged
     from edge.records.integrity import require_sound
 
@@ -101,6 +118,11 @@ def verify(
         if verification.problem:
             print(f"The audit trail is not intact. {verification.problem}")
             raise typer.Exit(1)
+        if problems := signature_problems(records):
+            print("What was signed is not intact.", *map(printable, problems), sep="\n")
+            raise typer.Exit(1)
+        if signatures := len(records.signatures.all()):
+            print(f"Signatures that still fit what was signed: {signatures:,}.")
         print(f"The audit trail's {verification.entries:,} entries are intact. Seal: {records.audit.seal()}")
 
 

@@ -21,6 +21,8 @@ NAME_PATTERN = r"^\w[\w .-]{0,63}$"
 Name: TypeAlias = Annotated[str, Field(pattern=NAME_PATTERN)]
 """Safe as a level of an MQTT topic, and as a file name."""
 
+Percent: TypeAlias = Annotated[float, Field(ge=0, le=100)]
+
 
 class StationSettings(Settings):
     name: Name
@@ -103,6 +105,10 @@ class Product(Settings):
 
     mm_per_px: PositiveFloat | None = None
     waive_unseen_print: bool = False
+    max_critical_percent: Percent | None = None
+    max_major_percent: Percent | None = None
+    max_minor_percent: Percent | None = None
+    """A lot's limits for each class of defect, in percent of its parts."""
 
 
 class FeedSettings(Settings):

@@ -91,5 +91,12 @@ ALARMS = {
     ),
     "broker_away": _warning("The MQTT broker cannot be reached. Messages wait.", "Check the network and the broker."),
     "orders_refused": _warning("An orders file was refused.", "See why under Pouches, Strips, and send it again."),
+    "awaiting_approval": _warning(
+        "The recipe in use is not approved, so no batch can start.", "Ask QA to sign it, under Records, Approvals."
+    ),
+    "limits_held": _warning(
+        "The configuration loosens a limit, and the earlier value still holds.",
+        "Ask QA to sign it, under Records, Approvals. Then restart the station.",
+    ),
     "clock_unsynchronised": _warning("The clock is not synchronised.", "Give the station a time server."),
 }

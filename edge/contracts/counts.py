@@ -1,6 +1,7 @@
 """How many parts went which way, and how fast they were judged."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -40,6 +41,15 @@ class Counts(_Figures):
         """Rounded down, so that 100% means every part."""
         finished = self.passed + self.rejected + self.unknown
         return f"{self.passed * 10_000 // finished / 100:.2f}%" if finished else ""
+
+    @classmethod
+    def total(cls, several: Iterable["Counts"]) -> "Counts":
+        numbers, reasons, severities = Counter[str](), Counter[str](), Counter[Severity]()
+        for counts in several:
+            numbers.update({name: number for name, number in counts if isinstance(number, int)})
+            reasons.update(counts.reasons)
+            severities.update(counts.severities)
+        return cls(**numbers, reasons=dict(reasons.most_common()), severities=severities)
 
     def since(self, earlier: "Counts") -> "Counts":
         return Counts(

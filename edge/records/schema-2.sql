@@ -1,5 +1,15 @@
 -- From version 1 to version 2. A new database is made as version 1 and takes this step too.
 
+-- A signature is an entry of the audit trail. Its `new` is the hash of the facts that it is bound to.
+CREATE TABLE signed_facts (hash TEXT PRIMARY KEY, facts TEXT NOT NULL);
+CREATE INDEX signatures ON audit (old) WHERE action GLOB 'sign: *';
+CREATE INDEX audit_by_action ON audit (action);
+CREATE INDEX audit_by_user ON audit (user COLLATE NOCASE);
+CREATE INDEX audit_by_time ON audit (at);
+
+-- All settings, as JSON, from this entry of the audit trail on.
+CREATE TABLE settings (entry INTEGER PRIMARY KEY, settings TEXT NOT NULL);
+
 -- An automatic batch belongs to the station, whoever started it. `calibration` is a version.
 ALTER TABLE batches ADD COLUMN automatic INTEGER NOT NULL DEFAULT 0;
 UPDATE batches SET automatic = user = '(station)';

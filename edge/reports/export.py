@@ -12,6 +12,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from edge.records import clock
+from edge.records.audit import Entry
+from edge.records.challenges import Challenge
 from edge.records.stored_parts import order_json
 from edge.reports.batch_record import BatchRecord, read_batch_record
 from edge.storage.store import Records
@@ -30,22 +32,39 @@ Cells = dict[str, object]
 
 
 def batch_csv(records: Records, identity: str) -> Iterator[str]:
+    return batch_table(batch_rows(records, read_batch_record(records, identity)))
+
+
+def batch_table(rows: Iterable[Cells]) -> Iterator[str]:
     """One table, whose `record` column says what each row is."""
-    record = read_batch_record(records, identity)
+    return _table(BATCH_COLUMNS, (list(map(row.get, BATCH_COLUMNS)) for row in rows))
+
+
+def batch_rows(records: Records, record: BatchRecord) -> Iterator[Cells]:
     batch = record.batch
-    entries = (
-        {"record": "audit", "name": entry.action, "user": entry.user, "result": entry.new}
-        | {"reasons": entry.why, "note": entry.old}
-        | _when(entry.at, entry.synchronised)
-        for entry in records.audit.entries(batch.first_entry, batch.last_entry)
-    )
-    rows = chain(_summary(record), _events(record), _parts(records, identity), entries)
-    named = {"batch": batch.id, "lot": batch.lot}
-    return _table(BATCH_COLUMNS, (list(map((named | row).get, BATCH_COLUMNS)) for row in rows))
+    entries = map(audit_cells, records.audit.entries(batch.first_entry, batch.last_entry))
+    rows = chain(_summary(record), _events(record), _parts(records, batch.id), entries)
+    return ({"batch": batch.id, "lot": batch.lot} | row for row in rows)
 
 
-def audit_csv(records: Records) -> Iterator[str]:
-    return _table(AUDIT_COLUMNS, ([value for _, value in entry] for entry in records.audit.entries()))
+def audit_cells(entry: Entry) -> Cells:
+    cells: Cells = {"record": "audit", "name": entry.action, "user": entry.user, "result": entry.new}
+    return cells | {"reasons": entry.why, "note": entry.old} | time_cells(entry.at, entry.synchronised)
+
+
+def challenge_cells(test: Challenge) -> Cells:
+    return {
+        "record": "challenge",
+        "name": test.id,
+        "parts": test.seen,
+        "result": "passed" if test.passed else "failed" if test.ended else "running",
+        "user": test.user,
+        "note": f"{test.expected} expected, {test.caught} caught",
+    } | time_cells(test.started, test.synchronised, test.ended)
+
+
+def audit_csv(entries: Iterable[Entry]) -> Iterator[str]:
+    return _table(AUDIT_COLUMNS, ([value for _, value in entry] for entry in entries))
 
 
 def capture_layout(records: Records, identity: str) -> tuple[dict[str, Path], str]:
@@ -81,7 +100,7 @@ def _summary(record: BatchRecord) -> Iterator[Cells]:
         "result": "reconciled" if record.reconciled else "not reconciled",
         "user": batch.user,
         "note": record.audit.problem,
-    } | _when(batch.started, batch.synchronised, batch.ended)
+    } | time_cells(batch.started, batch.synchronised, batch.ended)
     for mode, counts in record.totals:
         if counts.seen or mode == "batch":
             figures = counts.model_dump(exclude={"reasons", "severities"})
@@ -94,20 +113,12 @@ def _summary(record: BatchRecord) -> Iterator[Cells]:
 
 def _events(record: BatchRecord) -> Iterator[Cells]:
     for gap in record.gaps:
-        when = _when(gap.since, gap.synchronised, gap.until)
+        when = time_cells(gap.since, gap.synchronised, gap.until)
         yield {"record": "gap", "name": gap.after_part, "parts": gap.unknown} | when
     for alarm in record.alarms:
-        when = _when(alarm.since, alarm.synchronised, alarm.until)
+        when = time_cells(alarm.since, alarm.synchronised, alarm.until)
         yield {"record": "alarm", "name": alarm.code, "user": alarm.user, "note": alarm.why} | when
-    for test in record.challenges:
-        yield {
-            "record": "challenge",
-            "name": test.id,
-            "parts": test.seen,
-            "result": "passed" if test.passed else "failed" if test.ended else "running",
-            "user": test.user,
-            "note": f"{test.expected} expected, {test.caught} caught",
-        } | _when(test.started, test.synchronised, test.ended)
+    yield from map(challenge_cells, record.challenges)
 
 
 def _parts(records: Records, identity: str) -> Iterator[Cells]:
@@ -135,7 +146,7 @@ def _parts(records: Records, identity: str) -> Iterator[Cells]:
         }
 
 
-def _when(at: datetime, synchronised: bool, until: datetime | None = None) -> Cells:
+def time_cells(at: datetime, synchronised: bool, until: datetime | None = None) -> Cells:
     return {"time_utc": at, "clock_synchronised": synchronised, "until_utc": until}
 
 

@@ -13,6 +13,7 @@ from edge.config.sections import Config, require_name
 from edge.contracts.activity import Activity, Mode
 from edge.inspection.preview import Preview
 from edge.orders.folder import OrderFolder
+from edge.quality.approvals import Approvals
 from edge.records.database import CannotRecord
 from edge.services.active_alarms import ActiveAlarms
 from edge.services.line_control import LineControl
@@ -43,6 +44,7 @@ class Station:
         """Starts the gate and inspection. The line stays idle until `resume_work`."""
         self.config, self.records, self._operator = config, records, operator
         self.recipe_files, self.alarms = RecipeFiles(config.station.data), ActiveAlarms(records)
+        self.approvals = Approvals(records)
         self.order_folder = OrderFolder(config.station.orders, records.orders) if config.station.orders else None
         self.manifest: Manifest | None = None
         """Of the recipe in use. None if there is none, or it could not be loaded."""
@@ -129,14 +131,17 @@ class Station:
                 self._assign()
 
     def deploy(self, recipe: Recipe, name: str, user: str, why: str = "") -> None:
-        """Check a new recipe and switch to it. If it is refused, the running one stays."""
+        """Check a new recipe and switch to it. If it is refused, or must be approved first, the running one stays."""
         require_name(name)
         Inspector(recipe).prove()
         with self._lock:
             known = self.recipe_files.path(recipe.version).exists()
             self.recipe_files.put(recipe)
             try:
-                self._switch(name, recipe, user, why)
+                if self.approvals.may_run(name, recipe.version):
+                    self._switch(name, recipe, user, why)
+                else:
+                    self.approvals.submit(name, recipe.version, user, why)
             except Refusal:
                 if not known:
                     self.recipe_files.path(recipe.version).unlink()
@@ -144,8 +149,7 @@ class Station:
 
     def choose_recipe(self, name: str, version: str, user: str, why: str = "") -> None:
         with self._lock:
-            if (name, version) not in {(known.name, known.version) for known in self.records.recipes.all()}:
-                raise Refusal("This station has no such recipe. Deploy it first.")
+            self.approvals.get(name, version)  # refuses a version that the station does not hold
             self._switch(name, read_recipe(self.recipe_files.path(version)), user, why)
 
     def roll_back(self, user: str, why: str = "") -> None:
@@ -211,7 +215,7 @@ class Station:
             self.alarms.begin("records_damaged")
         warnings = self.records.tidy()
         warnings["clock_unsynchronised"] &= self.config.simulation is None  # simulated parts need no true time
-        self.alarms.warn(warnings)
+        self.alarms.warn(warnings | {"awaiting_approval": not self.approvals.active_may_run()})
         if monitor := self.control.recorder.monitor:
             self.alarms.warn(monitor.drift.warnings())
         if self._lock.acquire(blocking=False):  # a recipe may be loading, and housekeeping must go on
@@ -237,16 +241,20 @@ class Station:
             return
         lot = pattern.replace("{date}", f"{datetime.now(timezone.utc):%Y-%m-%d}")
         batch = self.records.batches.current()
+        may_start = self.approvals.active_may_run()
         if batch is None:
-            self.start_batch(lot, STATION_USER)
+            if may_start:
+                self.start_batch(lot, STATION_USER)
         elif batch.automatic and batch.lot.split() != lot.split():
             with self._paused(), self.records.database.transaction():
                 self.records.batches.end(STATION_USER)
-                self._record_start(lot, STATION_USER, automatic=True)
+                if may_start:
+                    self._record_start(lot, STATION_USER, automatic=True)
 
     def _record_start(self, lot: str, user: str, automatic: bool) -> None:
         active = self.records.recipes.active()
         assert active
+        self.approvals.require(active.name, active.version)
         calibration = self.records.calibrations.version_for(active.name)
         self.records.batches.start(lot, active.name, active.version, user, calibration, automatic)
 
@@ -258,6 +266,7 @@ class Station:
             return
         if batch and batch.recipe_name != name and not batch.automatic and user != STATION_USER:
             raise Refusal(f"A batch of {batch.recipe_name} is running. End it before changing to {name}.")
+        why = self.approvals.reason_to_switch(name, recipe.version, why, mid_lot=batch is not None)
         with self._paused():
             self.setup_product = None
             try:

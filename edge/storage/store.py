@@ -28,6 +28,8 @@ from edge.records.parts import Parts
 from edge.records.recent import Recent
 from edge.records.recipes import Recipes
 from edge.records.runs import Runs
+from edge.records.settings import SettingsHistory
+from edge.records.signatures import Signatures
 from edge.records.stored_parts import StoredParts
 from models.refusal import Refusal
 
@@ -75,6 +77,7 @@ class Records:
                 disk.keep_reserve(folder)
             self._opened = opened.pop_all()
         self.audit = audit = HandedOverAudit(database, folder) if beside else Audit(database)
+        self.signatures, self.settings = Signatures(database, audit), SettingsHistory(database, audit)
         self.outbox = outbox = Outbox(database, config)
         self.alarms = Alarms(database, outbox, audit)
         self.batches = Batches(database, outbox, audit)

@@ -48,7 +48,7 @@ def audit_page(visit: Visit, before: Number | None = None) -> Response:
 
 @routes.get("/api/audit.csv")
 def audit_data(visit: Visit) -> Response:
-    return download("audit.csv", audit_csv(visit.records))
+    return download("audit.csv", audit_csv(visit.records.audit.entries()))
 
 
 @routes.post("/api/audit/verify", EVERYONE)

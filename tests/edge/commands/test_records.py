@@ -92,7 +92,7 @@ def test_the_csv_holds_every_record_and_no_formula(pharmacy, tmp_path):
     assert (named["count", "seen"]["parts"], sum(row["record"] == "part" for row in rows)) == ("602", 602)
     assert (named["part", good]["pouch"], named["part", bad]["reasons"]) == ("007", "spot")
     assert [named["review", bad][column] for column in ("result", "user", "note")] == ["discard", "åse", "' -2+3"]
-    assert table("".join(audit_csv(pharmacy.records)))[-1]["why"] == "' -2+3"
+    assert table("".join(audit_csv(pharmacy.records.audit.entries())))[-1]["why"] == "' -2+3"
 
 
 def test_kept_captures_come_out_lossless_and_ready_to_evaluate(pharmacy, tmp_path):

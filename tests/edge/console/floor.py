@@ -27,7 +27,7 @@ def quick_hashing():
 
 
 class Floor:
-    """It has the recipes "dots" and "pouches", and a user named after each role."""
+    """It has the recipes "dots" and "pouches", and a user named after each role but QA."""
 
     def __init__(self, plant, station, stack):
         self.plant, self.station, self.records = plant, station, station.records
@@ -35,7 +35,7 @@ class Floor:
         self.url = f"http://127.0.0.1:{station.config.console.port}"
         self._stack, self._serving = stack, stack.enter_context(ExitStack())
         self._numbers = itertools.count(100)
-        for role in Role:
+        for role in set(Role) - {Role.QA}:
             self.users.add(role.value, [role], PASSWORD, "test")
         station.deploy(POUCHES, "pouches", "test")
         self.serve()

@@ -1,0 +1,1 @@
+"""What QA signs: lots with their records, recipe versions and looser limits."""

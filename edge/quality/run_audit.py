@@ -1,0 +1,39 @@
+"""Puts the station's starts and stops in the audit trail, with the settings of each run."""
+
+import hashlib
+from contextlib import suppress
+from importlib.metadata import version
+
+from edge.config.sections import Config
+from edge.records.database import CannotRecord
+from edge.records.settings import SOFTWARE, Values, flattened
+from edge.storage.store import Records
+
+START, STOP = "start station", "stop station"
+PASSWORD_CHECK_BYTES = 2  # enough to show that a password changed, and too few to find it from
+
+
+def record_start(records: Records, config: Config, user: str) -> None:
+    settings = settings_of(config)
+    with records.database.transaction():
+        started, stopped = (
+            records.database.value("SELECT max(id) FROM audit WHERE action = ?", action) or 0
+            for action in (START, STOP)
+        )
+        why = "The last run did not stop cleanly" if started > stopped else ""
+        records.audit.append(user, START, None, settings[SOFTWARE], why)
+        records.settings.record(settings, user)
+
+
+def record_stop(records: Records, user: str, why: str) -> None:
+    with suppress(CannotRecord):  # then the next start says that this run did not stop cleanly
+        records.audit.append(user, STOP, None, None, why)
+
+
+def settings_of(config: Config) -> Values:
+    settings = dict(flattened(config.model_dump(mode="json", exclude={"simulation": {"port"}})))
+    if config.mqtt and config.mqtt.password:
+        secret = config.mqtt.password.get_secret_value().encode()
+        check = hashlib.scrypt(secret, salt=b"mqtt.password", n=2**12, r=8, p=1, dklen=PASSWORD_CHECK_BYTES)
+        settings["mqtt.password"] = f"hidden (check {check.hex()})"
+    return {SOFTWARE: f"Pillsight {version('pillsight')}", **settings}
