@@ -5,25 +5,54 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from edge.config.sections import Config
 from edge.console.console import Console
-from edge.console.pages import access, line, parts, recipes, records, review, setup, strips, transfers
+from edge.console.openapi import describe
+from edge.console.pages import (
+    access,
+    approvals,
+    audit,
+    line,
+    lots,
+    parts,
+    recipes,
+    records,
+    review,
+    setup,
+    strips,
+    transfers,
+)
 from edge.console.rendering import STATIC, STATIC_URL
-from edge.console.web import no_such_page
+from edge.console.web import Routes, no_such_page
 from edge.services.setup import Setup
 from edge.services.station import Station
 from models.refusal import Refusal
 
-PAGES = (access, line, parts, review, strips, records, setup, recipes, transfers)
+PAGES = (access, line, parts, review, strips, lots, records, audit, approvals, setup, recipes, transfers)
 MAX_CONNECTIONS = 200  # a browser opens six
 SHUTDOWN_S = 1  # for requests under way
+
+
+ROUTES = Routes(route for page in PAGES for route in page.routes)
+
+
+@ROUTES.get("/api/openapi.json", roles=None)
+def this_description() -> Response:
+    return JSONResponse(_description())
+
+
+@cache
+def _description() -> dict[str, Any]:
+    return describe(ROUTES)
 
 
 @contextmanager
@@ -48,7 +77,7 @@ def serve_console(station: Station, setup: Setup) -> Iterator[None]:
 
 
 def _app(console: Console) -> FastAPI:
-    routes = [Mount(STATIC_URL, StaticFiles(directory=STATIC)), *(route for page in PAGES for route in page.routes)]
+    routes = [Mount(STATIC_URL, StaticFiles(directory=STATIC)), *ROUTES]
     app = FastAPI(routes=routes, exception_handlers={404: no_such_page}, openapi_url=None)
     app.state.console = console
     return app

@@ -1,12 +1,13 @@
 """How a request reaches its handler. FastAPI routes it and checks its fields; this adds the guards and the user."""
 
 import logging
+import re
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from fastapi.encoders import jsonable_encoder
 from fastapi.exceptions import RequestValidationError
@@ -23,6 +24,7 @@ from edge.console.bad_values import BadValue, bad_value
 from edge.console.console import Console
 from edge.console.guards import (
     MAX_FORM_BYTES,
+    MAX_TEXT_LENGTH,
     Forbidden,
     TooLarge,
     read_body,
@@ -31,7 +33,7 @@ from edge.console.guards import (
 )
 from edge.console.rendering import render
 from edge.console.staleness import FIELD, Stale, fingerprint, line_state
-from edge.records.database import NEWEST
+from edge.records.database import NEWEST, CannotRecord
 from edge.services.station import Station
 from edge.storage.store import Records
 from models.refusal import Refusal
@@ -42,6 +44,7 @@ DEMO_USER = User("demo", tuple(Role))
 ANONYMOUS = User("", ())
 
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 HEADERS = {
     "Content-Security-Policy": POLICY,
     "Cache-Control": "no-store",
@@ -94,6 +97,11 @@ class Visit(Request):
         return self.cookies.get(self.cookie, "")
 
     @property
+    def token(self) -> str:
+        scheme, _, secret = self.headers.get("authorization", "").partition(" ")
+        return secret.strip() if scheme.lower() == "bearer" else ""
+
+    @property
     def address(self) -> str:
         return self.client.host if self.client else ""
 
@@ -110,6 +118,15 @@ class Visit(Request):
     def require_line_unchanged(self) -> None:
         self.require_unchanged("The line's recipe, batch, test or set-up", line_state(self.station))
 
+    def confirm_password(self, password: str) -> None:
+        """Before a signature. The demo has no passwords."""
+        if self.console.settings.demo:
+            return
+        try:
+            self.console.logins.prove(self.user.name, password, self.address, failure="fail to sign")
+        except NotLoggedIn:  # the login itself still stands
+            raise BadValue("password", "The password is wrong, so nothing was signed. Type it again.") from None
+
     def page(self, template: str, status: int = 200, /, **context: object) -> Response:
         shared = {"user": self.user, "path": self.url.path, "fragment": self.console.fragments.html}
         shared |= {"station": self.station, "line_state": line_state(self.station)}
@@ -119,6 +136,10 @@ class Visit(Request):
 def done(message: str = "", **more: object) -> Response:
     """An action's answer. The page shows the message, and goes to `next` if that is given."""
     return JSONResponse(jsonable_encoder({"message": message, **more}))
+
+
+def printable_report(html: str) -> Response:
+    return HTMLResponse(html, headers={"Content-Security-Policy": REPORT_POLICY})
 
 
 def download(name: str, text: Iterable[str]) -> Response:
@@ -140,11 +161,21 @@ class Rules:
     upload_bytes: int = 0
     """If given, the body is a file of at most this size. Otherwise it is a form or JSON."""
 
+    audited_as: str = ""
+    """If given, a refusal of a known user is audited as a failure to do this."""
+
 
 class GuardedRoute(APIRoute):
     def __init__(self, method: str, path: str, handler: Handler, rules: Rules) -> None:
         self.method, self.rules = method, rules
-        super().__init__(path, handler, methods=[method], include_in_schema=path.startswith("/api/"))
+        name = "_".join(re.findall("[a-z]+", f"{method.lower()} {path.removeprefix('/api')}"))
+        super().__init__(path, handler, methods=[method], include_in_schema=path.startswith("/api/"), operation_id=name)
+
+    @property
+    def needs_a_person(self) -> bool:
+        """What neither an operator nor an engineer may do is a judgement: deciding a pouch, or signing."""
+        roles, is_action = self.rules.roles, self.method == "POST" and not self.rules.upload_bytes
+        return is_action and roles is not None and roles.isdisjoint({Role.OPERATOR, Role.ENGINEER})
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -172,6 +203,8 @@ class GuardedRoute(APIRoute):
     def _identify(self, visit: Visit) -> None:
         if visit.console.settings.demo:
             visit.user = DEMO_USER
+        elif visit.token:
+            visit.user = self._user_of_token(visit)
         else:
             by_person = not visit.is_refresh and visit.headers.get("sec-fetch-dest") != "image"
             visit.user = visit.console.logins.user_of(visit.login, by_person) or ANONYMOUS
@@ -182,6 +215,13 @@ class GuardedRoute(APIRoute):
             raise NotLoggedIn("Log in first.")
         wanted = " or ".join(role.plural for role in Role if role in roles)
         raise Forbidden(f"This is for {wanted}, and {visit.user.name} is not one. Log in as one.")
+
+    def _user_of_token(self, visit: Visit) -> User:
+        if (user := visit.console.tokens.user_of(visit.token)) is None:
+            raise NotLoggedIn("This token is unknown or revoked. `pillsight-station token add` makes a new one.")
+        if self.needs_a_person:
+            raise Forbidden("A token never signs, or decides a pouch. A person must log in for that.")
+        return user
 
     async def _take_fields(self, visit: Visit, handle: Callable[[Request], Awaitable[Response]]) -> Response:
         return await self._run(visit, handle, await read_body(visit, MAX_FORM_BYTES) if self.method == "POST" else b"")
@@ -211,6 +251,8 @@ class GuardedRoute(APIRoute):
 
     def _refuse(self, visit: Visit, refusal: Refusal) -> Response:
         status = STATUS.get(type(refusal), 400)
+        if self.rules.audited_as and visit.user is not ANONYMOUS:
+            _audit_failure(visit, self.rules.audited_as, refusal)
         if self.path.startswith("/api/") or (isinstance(refusal, Forbidden) and visit.user is ANONYMOUS):
             blamed = {"field": refusal.field} if isinstance(refusal, BadValue) else {}
             return JSONResponse({"error": str(refusal), **blamed}, status)
@@ -227,6 +269,18 @@ class Routes(list[GuardedRoute]):
         return lambda handler: self.append(GuardedRoute("GET", path, handler, Rules(roles)))
 
     def post(
-        self, path: str, roles: frozenset[Role] | None = STAFF, upload_bytes: int = 0
+        self, path: str, roles: frozenset[Role] | None = STAFF, upload_bytes: int = 0, audited_as: str = ""
     ) -> Callable[[Handler], None]:
-        return lambda handler: self.append(GuardedRoute("POST", path, handler, Rules(roles, upload_bytes)))
+        return lambda handler: self.append(GuardedRoute("POST", path, handler, Rules(roles, upload_bytes, audited_as)))
+
+
+def _audit_failure(visit: Visit, action: str, refusal: Refusal) -> None:
+    named = [
+        value
+        for key, value in parse_qsl(visit.scope["query_string"].decode("latin-1"))
+        if key in ("name", "file", "version")
+    ]
+    with suppress(CannotRecord):
+        visit.records.audit.append(
+            visit.user.name, f"fail to {action}", None, " ".join(named)[:MAX_TEXT_LENGTH], str(refusal)
+        )

@@ -14,6 +14,7 @@ from edge.contracts.activity import Activity, Mode
 from edge.inspection.preview import Preview
 from edge.orders.folder import OrderFolder
 from edge.quality.approvals import Approvals
+from edge.records.batches import Batch
 from edge.records.database import CannotRecord
 from edge.services.active_alarms import ActiveAlarms
 from edge.services.line_control import LineControl
@@ -79,19 +80,20 @@ class Station:
                 self._load_active()
             self._assign()
 
-    def start_batch(self, lot: str, user: str) -> None:
+    def start_batch(self, lot: str, user: str) -> Batch:
         with self._lock:
             self._require_production()
             if self.records.challenges.retest_due():
                 raise Refusal("The last challenge test failed. Find the cause, and pass a challenge test first.")
-            self._record_start(lot, user, automatic=user == STATION_USER)
+            batch = self._record_start(lot, user, automatic=user == STATION_USER)
             self._assign()
+            return batch
 
-    def end_batch(self, user: str) -> None:
+    def end_batch(self, user: str) -> Batch:
         with self._lock:
             self._require_no_challenge()
             with self._paused():
-                self.records.batches.end(user)
+                return self.records.batches.end(user)
 
     def start_challenge(self, parts: int, user: str) -> None:
         with self._lock:
@@ -130,8 +132,8 @@ class Station:
                 self._load_active()
                 self._assign()
 
-    def deploy(self, recipe: Recipe, name: str, user: str, why: str = "") -> None:
-        """Check a new recipe and switch to it. If it is refused, or must be approved first, the running one stays."""
+    def deploy(self, recipe: Recipe, name: str, user: str, why: str = "") -> str:
+        """Check a new recipe and switch to it, unless it is refused or must be approved first. Returns its version."""
         require_name(name)
         Inspector(recipe).prove()
         with self._lock:
@@ -146,6 +148,7 @@ class Station:
                 if not known:
                     self.recipe_files.path(recipe.version).unlink()
                 raise
+        return recipe.version
 
     def choose_recipe(self, name: str, version: str, user: str, why: str = "") -> None:
         with self._lock:
@@ -156,7 +159,7 @@ class Station:
         with self._lock:
             if (previous := self.records.recipes.previous()) is None:
                 raise Refusal("There is no earlier recipe to roll back to.")
-            self.choose_recipe(previous.name, previous.version, user, why or "Rolled back")
+            self.choose_recipe(previous.name, previous.version, user, f"Rolled back: {why}" if why else "Rolled back")
 
     def start_setup(self, product: str, user: str) -> None:
         """Every part is rejected, and the camera has the settings of this product, which needs no recipe yet."""
@@ -251,12 +254,12 @@ class Station:
                 if may_start:
                     self._record_start(lot, STATION_USER, automatic=True)
 
-    def _record_start(self, lot: str, user: str, automatic: bool) -> None:
+    def _record_start(self, lot: str, user: str, automatic: bool) -> Batch:
         active = self.records.recipes.active()
         assert active
         self.approvals.require(active.name, active.version)
         calibration = self.records.calibrations.version_for(active.name)
-        self.records.batches.start(lot, active.name, active.version, user, calibration, automatic)
+        return self.records.batches.start(lot, active.name, active.version, user, calibration, automatic)
 
     def _switch(self, name: str, recipe: Recipe, user: str, why: str) -> None:
         """A batch has one version, so a new version of its product carries the lot on in a new batch."""

@@ -1,11 +1,37 @@
 """The line: its state, and what an operator does with it."""
 
-from starlette.responses import JSONResponse, Response
+from pydantic import BaseModel
+from starlette.responses import Response
 
+from edge.console.answers import Done
 from edge.console.fragments import current_versions
 from edge.console.web import Number, Routes, Visit, done
+from edge.contracts.activity import Mode
+from edge.contracts.counts import Counts
+from edge.contracts.payloads import RecipeInUse
+from edge.records.batches import Batch
+from edge.records.challenges import Challenge
 
 routes = Routes()
+
+
+class Status(BaseModel):
+    station: str
+    answering: bool
+    mode: Mode
+    alarms: list[str]
+    recipe: RecipeInUse | None
+    batch: Batch | None
+    counts: Counts | None
+
+
+class BatchDone(Done):
+    batch: Batch
+
+
+class ChallengeDone(Done):
+    challenge: Challenge | None
+    passed: bool | None = None
 
 
 @routes.get("/")
@@ -14,37 +40,35 @@ def line_page(visit: Visit) -> Response:
 
 
 @routes.get("/api/status")
-def status(visit: Visit) -> Response:
+def status(visit: Visit) -> Status:
     records = visit.records
     recipe, batch = records.recipes.active(), records.batches.current()
-    return JSONResponse(
-        {
-            "station": visit.station.config.station.name,
-            "answering": visit.station.control.answering,
-            "mode": visit.station.mode,
-            "alarms": list(visit.station.alarms.active),
-            "recipe": recipe and {"name": recipe.name, "version": recipe.version},
-            "batch": batch and {"id": batch.id, "lot": batch.lot},
-            "counts": batch and records.parts.totals(batch.id).batch.model_dump(),
-        }
+    return Status(
+        station=visit.station.config.station.name,
+        answering=visit.station.control.answering,
+        mode=visit.station.mode,
+        alarms=list(visit.station.alarms.active),
+        recipe=RecipeInUse(name=recipe.name, version=recipe.version) if recipe else None,
+        batch=batch,
+        counts=records.parts.totals(batch.id).batch if batch else None,
     )
 
 
 @routes.post("/api/batch/start")
-def start_batch(visit: Visit, lot: str) -> Response:
+def start_batch(visit: Visit, lot: str) -> BatchDone:
     visit.require_line_unchanged()
-    visit.station.start_batch(lot, visit.user.name)
-    return done("The batch has started.")
+    batch = visit.station.start_batch(lot, visit.user.name)
+    return BatchDone(message="The batch has started.", batch=batch)
 
 
 @routes.post("/api/batch/end")
-def end_batch(visit: Visit) -> Response:
+def end_batch(visit: Visit) -> BatchDone:
     visit.require_line_unchanged()
-    visit.station.end_batch(visit.user.name)
-    return done("The batch has ended. Its report is under Records.")
+    batch = visit.station.end_batch(visit.user.name)
+    return BatchDone(message="The batch has ended. Its report is under Records.", batch=batch)
 
 
-@routes.post("/api/product")
+@routes.post("/api/product", audited_as="change recipe")
 def choose_product(visit: Visit, name: str) -> Response:
     """Any user may change the product. Which version of its recipe runs is an engineer's choice."""
     visit.require_line_unchanged()
@@ -54,17 +78,21 @@ def choose_product(visit: Visit, name: str) -> Response:
 
 
 @routes.post("/api/challenge/start")
-def start_challenge(visit: Visit, parts: Number) -> Response:
+def start_challenge(visit: Visit, parts: Number) -> ChallengeDone:
     visit.require_line_unchanged()
     visit.station.start_challenge(parts, visit.user.name)
-    return done()
+    return ChallengeDone(challenge=visit.records.challenges.latest())
 
 
 @routes.post("/api/challenge/end")
-def end_challenge(visit: Visit) -> Response:
+def end_challenge(visit: Visit) -> ChallengeDone:
     visit.require_line_unchanged()
     passed = visit.station.end_challenge(visit.user.name)
-    return done("The challenge test was passed." if passed else "", passed=passed)
+    return ChallengeDone(
+        message="The challenge test was passed." if passed else "",
+        passed=passed,
+        challenge=visit.records.challenges.latest(),
+    )
 
 
 @routes.post("/api/alarms/clear")

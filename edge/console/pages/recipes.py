@@ -2,24 +2,42 @@
 
 from pathlib import PurePath
 
+from pydantic import Field
 from starlette.responses import FileResponse, Response
 
 from edge.access.roles import ENGINEERS, TEACHERS
+from edge.console.answers import Done
 from edge.console.fragments import current_versions
-from edge.console.web import NotFound, Number, Routes, Visit, done
+from edge.console.web import NotFound, Number, Routes, Visit
+from edge.quality.policy import approval_required
 from models.recipe import MAX_BYTES, parse_recipe
 
 routes = Routes()
 
 
+class Deployed(Done):
+    name: str
+    version: str
+    in_use: bool = Field(description="False if it waits for approval.")
+
+
 @routes.get("/recipes", ENGINEERS)
 def recipes_page(visit: Visit, before: Number | None = None) -> Response:
     recipes = visit.records.recipes
+    used = {(each.name, each.version) for each in recipes.all()}
     return visit.page(
         "recipes.html",
         active=recipes.active(),
         previous=recipes.previous(),
         history=recipes.history(before),
+        batch=visit.records.batches.current(),
+        approval_required=approval_required(visit.records),
+        waiting=[
+            each
+            for each in visit.station.approvals.versions()
+            if (each.name, each.version) not in used and (each.approved or not each.signature)
+        ],
+        may_run=visit.station.approvals.may_run,
         upload_bytes=MAX_BYTES,
     )
 
@@ -33,26 +51,34 @@ def recipe_file(visit: Visit, name: str) -> Response:
     raise NotFound("The station has no recipe of this product.")
 
 
-@routes.post("/api/recipes", ENGINEERS, upload_bytes=MAX_BYTES)
-def deploy(visit: Visit, name: str = "", file: str = "", why: str = "") -> Response:
-    visit.station.deploy(parse_recipe(visit.upload), name.strip() or PurePath(file).stem, visit.user.name, why)
-    return _in_use(visit)
+@routes.post("/api/recipes", ENGINEERS, upload_bytes=MAX_BYTES, audited_as="deploy recipe")
+def deploy(visit: Visit, name: str = "", file: str = "", why: str = "") -> Deployed:
+    """The product is `name`, or else the stem of `file`. Where approval is required, a new version waits for it."""
+    visit.require_line_unchanged()
+    recipe, name = parse_recipe(visit.upload), name.strip() or PurePath(file).stem
+    version = visit.station.deploy(recipe, name, visit.user.name, why)
+    if visit.station.approvals.may_run(name, version):
+        return _in_use(visit)
+    message = f"{name}, version {version}, is not in use: QA must approve it first, under Records, Approvals."
+    return Deployed(message=message, name=name, version=version, in_use=False)
 
 
-@routes.post("/api/recipes/choose", ENGINEERS)
-def choose(visit: Visit, name: str, version: str, why: str = "") -> Response:
+@routes.post("/api/recipes/choose", ENGINEERS, audited_as="change recipe")
+def choose_version(visit: Visit, name: str, version: str, why: str = "") -> Deployed:
+    visit.require_line_unchanged()
     visit.station.choose_recipe(name, version, visit.user.name, why)
     return _in_use(visit)
 
 
-@routes.post("/api/recipes/rollback", ENGINEERS)
-def roll_back(visit: Visit, why: str = "") -> Response:
+@routes.post("/api/recipes/rollback", ENGINEERS, audited_as="roll back recipe")
+def roll_back(visit: Visit, why: str = "") -> Deployed:
+    visit.require_line_unchanged()
     visit.station.roll_back(visit.user.name, why)
     return _in_use(visit)
 
 
-def _in_use(visit: Visit) -> Response:
+def _in_use(visit: Visit) -> Deployed:
     recipe = visit.records.recipes.active()
     assert recipe
     message = f"{visit.station.config.station.name} now runs {recipe.name}, version {recipe.version}."
-    return done(message, name=recipe.name, version=recipe.version)
+    return Deployed(message=message, name=recipe.name, version=recipe.version, in_use=True)

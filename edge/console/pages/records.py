@@ -1,23 +1,23 @@
-"""Batches with their reports, alarms, and the audit trail."""
+"""Batches with their parts and reports, and past alarms."""
 
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import Response
 
-from edge.access.roles import EVERYONE
-from edge.console.web import Number, Routes, Visit, done, download
+from edge.console.answers import Limit, Page, page_of
+from edge.console.web import Number, Routes, Visit, download, printable_report
+from edge.quality.lot_record import CountedBatch
+from edge.records.batches import Batch
+from edge.records.database import PAGE
+from edge.records.listings import PartSummary, find_batches, part_summaries
 from edge.reports.batch_report import batch_report
-from edge.reports.export import audit_csv, batch_csv
-from models.refusal import Refusal
+from edge.reports.export import batch_csv
 
 routes = Routes()
-
-REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 
 
 @routes.get("/batches")
 def batches_page(visit: Visit, before: Number | None = None, lot: str = "") -> Response:
-    batches = visit.records.batches.page(before, lot=lot.strip())
-    counts = {batch.id: visit.records.parts.totals(batch.id).batch for batch in batches}
-    return visit.page("batches.html", batches=batches, counts=counts, lot=lot)
+    batches = find_batches(visit.records.database, lot.strip(), before)
+    return visit.page("batches.html", batches=[counted(visit, batch) for batch in batches], lot=lot)
 
 
 @routes.get("/batches/{batch}")
@@ -26,34 +26,41 @@ def batch_page(visit: Visit, batch: str) -> Response:
     return visit.page("batch.html", batch=visit.records.batches.get(batch))
 
 
-@routes.get("/api/batches/{batch}/report.html")
-def report(visit: Visit, batch: str) -> Response:
-    return HTMLResponse(batch_report(visit.records, batch), headers={"Content-Security-Policy": REPORT_POLICY})
-
-
-@routes.get("/api/batches/{batch}/report.csv")
-def report_data(visit: Visit, batch: str) -> Response:
-    return download(f"batch-{batch}.csv", batch_csv(visit.records, batch))
-
-
 @routes.get("/alarms")
 def alarms_page(visit: Visit, before: Number | None = None) -> Response:
     return visit.page("alarms.html", alarms=visit.records.alarms.page(before))
 
 
-@routes.get("/audit")
-def audit_page(visit: Visit, before: Number | None = None) -> Response:
-    return visit.page("audit.html", entries=visit.records.audit.page(before), seal=visit.records.audit.seal())
+@routes.get("/api/batches")
+def list_batches(visit: Visit, before: Number | None = None, limit: Limit = PAGE, lot: str = "") -> Page[CountedBatch]:
+    batches = [counted(visit, batch) for batch in visit.records.batches.page(before, limit + 1, lot)]
+    return page_of(batches, limit, lambda batch: batch.number)
 
 
-@routes.get("/api/audit.csv")
-def audit_data(visit: Visit) -> Response:
-    return download("audit.csv", audit_csv(visit.records.audit.entries()))
+@routes.get("/api/batches/{batch}")
+def get_batch(visit: Visit, batch: str) -> CountedBatch:
+    """By its `id`. Ask again to follow its counts."""
+    return counted(visit, visit.records.batches.get(batch))
 
 
-@routes.post("/api/audit/verify", EVERYONE)
-def verify_audit(visit: Visit) -> Response:
-    verification = visit.records.audit.verify()
-    if verification.problem:
-        raise Refusal(f"The audit trail is not intact. {verification.problem} Call QA.")
-    return done(f"All {verification.entries:,} entries are intact.")
+@routes.get("/api/batches/{batch}/report.html")
+def batch_report_to_print(visit: Visit, batch: str) -> Response:
+    return printable_report(batch_report(visit.records, batch))
+
+
+@routes.get("/api/batches/{batch}/report.csv")
+def batch_report_as_csv(visit: Visit, batch: str) -> Response:
+    return download(f"batch-{batch}.csv", batch_csv(visit.records, batch))
+
+
+@routes.get("/api/parts")
+def list_parts(
+    visit: Visit, before: Number | None = None, limit: Limit = PAGE, batch: str = "", rejects_only: bool = False
+) -> Page[PartSummary]:
+    """The parts that have a row of their own: rejects, pouches, challenge parts and sampled passes."""
+    parts = part_summaries(visit.records.database, before, limit + 1, batch, rejects_only)
+    return page_of(parts, limit, lambda part: part.id)
+
+
+def counted(visit: Visit, batch: Batch) -> CountedBatch:
+    return CountedBatch(**dict(batch), counts=visit.records.parts.totals(batch.id).batch)

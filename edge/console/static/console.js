@@ -50,6 +50,11 @@ document.addEventListener("click", (event) => {
   }
 });
 
+// A day that is searched for is the reader's own, as the times are.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if ("zone" in target.dataset) formData.set("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+});
+
 const prepared = new WeakSet();
 document.addEventListener("shown", () => {
   for (const [selector, prepare] of Object.entries(onShown)) {

@@ -257,7 +257,7 @@ def test_a_qa_engineer_teaches_deploys_and_reads_the_report(person, floor, tmp_p
     person.press("Roll back")
     person.sees(f"In use: version {CAPSULES.version}")
 
-    person.go("Records")
+    person.go("Records", "Batches")
     person.sees("75.0", screen="batches")
     person.go("Q1")
     expect(person.page.frame_locator("iframe").get_by_role("heading", name="Q1")).to_be_visible()

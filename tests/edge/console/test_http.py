@@ -11,7 +11,7 @@ import pytest
 import tomli_w
 
 from edge.config.sections import read_config
-from edge.console.server import PAGES, serve_console
+from edge.console.server import ROUTES, serve_console
 from edge.console.trend import THRESHOLD_Y, Trend
 from edge.records.recent import RecentPart
 from models.recipe import MAX_BYTES, Recipe
@@ -21,7 +21,6 @@ from tests.line.plant import settings
 from tests.models import dots
 from tests.waiting import wait_until
 
-ENDPOINTS = [endpoint for page in PAGES for endpoint in page.routes]
 MARKUP = "<i>x</i>"
 
 
@@ -32,8 +31,8 @@ def call(visitor, endpoint):
 def test_without_a_login_there_is_only_the_login_and_the_state(floor):
     floor.station.start_batch("SECRET-LOT", "test")
     stranger = floor.visitor()
-    open_to_all = {each.path for each in ENDPOINTS if call(stranger, each).status_code not in (303, 401)}
-    assert open_to_all == {"/login", "/offline.js", "/api/login", "/api/logout"}
+    open_to_all = {each.path for each in ROUTES if call(stranger, each).status_code not in (303, 401)}
+    assert open_to_all == {"/login", "/offline.js", "/api/login", "/api/logout", "/api/openapi.json"}
     page = stranger.get("/rejects", follow_redirects=True).text
     assert "Running" in page
     assert "SECRET-LOT" not in page
@@ -43,13 +42,18 @@ def test_without_a_login_there_is_only_the_login_and_the_state(floor):
     ("user", "barred"),
     [
         ("operator", "/review /api/reviews/1 /api/orders /api/recipes /api/setup/start /api/teaching /api/files/1"),
-        ("pharmacist", "/recipes /api/recipes /api/recipes/choose /api/recipes/rollback /api/setup/calibrate"),
+        ("engineer", "/api/lot/sign /api/approvals/recipe /api/approvals/limits /api/approvals/off"),
+        ("read-only", "/api/batch/start /api/product /api/challenge/start /api/alarms/clear /api/lot/sign /api/orders"),
+        (
+            "pharmacist",
+            "/recipes /api/recipes /api/recipes/choose /api/recipes/rollback /api/setup/calibrate",
+        ),
         ("engineer", "/api/reviews/1 /api/orders /api/orders/1/decide /api/orders/1/settle /api/strips/1/settle"),
     ],
 )
 def test_each_role_keeps_to_its_work_and_no_empty_request_breaks_anything(floor, user, barred):
     visitor = floor.visitor(user)
-    answers = [call(visitor, each) for each in ENDPOINTS if each.path not in ("/api/logout", "/api/recipes/rollback")]
+    answers = [call(visitor, each) for each in ROUTES if each.path not in ("/api/logout", "/api/recipes/rollback")]
     if user != "engineer":
         answers.append(visitor.post("/api/recipes/rollback"))
     assert {answer.url.path for answer in answers if answer.status_code == 403} >= set(barred.split())
@@ -157,6 +161,7 @@ def test_an_unfit_recipe_is_refused_with_the_cause_and_the_running_one_stays(flo
     wait_until(lambda: engineer.get("/api/status").json()["counts"]["passed"] == 3)
     assert floor.records.recipes.active().version == CAPSULES.version
     assert set(floor.records.folder.glob("recipes/*")) == stored
+    assert floor.trail()[: len(UNFIT) + 1] == [("engineer", "fail to deploy recipe")] * (len(UNFIT) + 1)
 
 
 def begin_upload(floor, cookies, path, length):
