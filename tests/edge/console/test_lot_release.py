@@ -38,6 +38,11 @@ def become(person, name):
     person.sees(name, "nav.rail")
 
 
+def confirm(person, button):
+    person.press(button)
+    expect(person.page.locator("dialog[open]")).to_have_count(0)
+
+
 def sign(person, button, reason="", password=PASSWORD, screen=None):
     if not person.page.locator("dialog[open]").count():
         person.press(button)
@@ -51,13 +56,13 @@ def challenge(person, floor, announced):
     """The simulated operator feeds as many bad parts as are announced."""
     person.press("Challenge test")
     person.fill("Number of bad parts", str(announced))
-    person.press("Start")
+    confirm(person, "Start")
     wait_until(lambda: (test := floor.records.challenges.current()) and test.caught == announced)
 
 
 def end_challenge(person):
     person.press("End challenge test")
-    person.press("End test")
+    confirm(person, "End test")
 
 
 @at_both_sizes(usual="touch")
@@ -66,7 +71,7 @@ def test_a_lot_with_a_failed_test_and_a_new_recipe_is_released_on_one_record(per
     become(person, "operator")
     person.press("Start batch")
     person.fill("Lot number", LOT)
-    person.press("Start")
+    confirm(person, "Start")
     person.sees("Running", "#banner")
     plant.run(4)
     floor.users.add(QA, [Role.QA], PASSWORD, "test")
@@ -78,7 +83,7 @@ def test_a_lot_with_a_failed_test_and_a_new_recipe_is_released_on_one_record(per
     end_challenge(person)
     person.press("Clear alarm")
     person.page.locator("dialog[open] [name=why]").fill("One part too many was fed")
-    person.press("Clear")
+    confirm(person, "Clear")
     wait_until(lambda: not floor.station.alarms.faults and plant.output("heartbeat"))
     challenge(person, floor, 1)
     end_challenge(person)
@@ -95,7 +100,7 @@ def test_a_lot_with_a_failed_test_and_a_new_recipe_is_released_on_one_record(per
     )
     person.fill("Reason", "A new shade of gelatin")
     person.sees("waits for QA", screen="upload")
-    person.press("Check and send to QA")
+    confirm(person, "Check and send to QA")
     person.sees("awaits QA's approval", screen="recipes-waiting")
     person.go(looser.version)
     sign(person, "Approve")
@@ -114,12 +119,12 @@ def test_a_lot_with_a_failed_test_and_a_new_recipe_is_released_on_one_record(per
     person.go("Records", "Approvals", looser.version)
     person.press("Use")
     person.sees("ends the running batch", screen="use")
-    person.press("Switch")
+    confirm(person, "Switch")
     person.sees("now runs")
     plant.run(4)
     person.go("Line")
     person.press("End batch")
-    person.press("End")
+    confirm(person, "End")
     wait_until(lambda: records.batches.current() is None)
 
     become(person, QA)
