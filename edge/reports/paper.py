@@ -3,6 +3,8 @@
 from datetime import datetime
 from pathlib import Path
 
+from markupsafe import Markup
+
 from edge.contracts.alarms import ALARMS
 from edge.reports.templating import templates_in
 from edge.reports.trend import axis_top
@@ -17,5 +19,10 @@ def _time(at: datetime | None, synchronised: bool = True) -> str:
     return f"{at:%Y-%m-%d %H:%M:%S}{'' if synchronised else ' †'}" if at else ""
 
 
-_TEMPLATES = templates_in(Path(__file__).parent / "templates", time=_time)
+def _css_string(html: Markup) -> str:
+    """Every character as its escape, so that a lot number cannot end the string."""
+    return "".join(f"\\{ord(character):06x}" for character in html.unescape())
+
+
+_TEMPLATES = templates_in(Path(__file__).parent / "templates", time=_time, css_string=_css_string)
 _TEMPLATES.globals.update(ALARMS=ALARMS, axis_top=axis_top)

@@ -190,6 +190,8 @@ def test_a_lot_with_a_failed_test_and_a_new_recipe_is_released_on_one_record(per
         ["pdftotext", "-raw", tmp_path / "lot.pdf", "-"], capture_output=True, text=True, check=True
     ).stdout
     shown = person.page.locator("body").inner_text()
-    assert printed.count("\f") > 1
+    pages = printed.split("\f")[:-1]
+    assert len(pages) > 1
+    assert all(f"Page {number} of {len(pages)}" in page and LOT in page for number, page in enumerate(pages, 1))
     assert [event for event in events if "".join(event.split()) not in "".join(printed.split())] == []
     assert [word for word in shown.lower().split() if word not in "".join(printed.lower().split())] == []
