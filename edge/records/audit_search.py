@@ -32,15 +32,15 @@ class AuditFilter:
         return (Entry.model_validate(dict(row)) for row in rows)
 
     def _condition(self) -> tuple[str, list[str]]:
-        terms: dict[str, str] = {}
+        terms: dict[str, list[str]] = {}
         if self.user:
-            terms["user = ? COLLATE NOCASE"] = self.user
+            terms["user = ? COLLATE NOCASE"] = [self.user]
         if self.day:
-            terms["at >= ?"] = clock.stamp(datetime.combine(self.day, time.min, self.zone))
-            terms["at <= ?"] = clock.stamp(datetime.combine(self.day, time.max, self.zone))
+            ends = [clock.stamp(datetime.combine(self.day, end, self.zone)) for end in (time.min, time.max)]
+            terms["id IN (SELECT id FROM audit WHERE at BETWEEN ? AND ?)"] = ends  # so that it uses the index of times
         if self.action:
-            terms["instr(lower(action), lower(?))"] = self.action
-        return "".join(f" AND {term}" for term in terms), list(terms.values())
+            terms["instr(lower(action), lower(?))"] = [self.action]
+        return "".join(f" AND {term}" for term in terms), [value for values in terms.values() for value in values]
 
 
 def audited_users(database: Database) -> list[str]:
