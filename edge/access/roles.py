@@ -6,6 +6,7 @@ from enum import Enum
 class Role(str, Enum):
     OPERATOR = "operator"
     PHARMACIST = "pharmacist"
+    TECHNICIAN = "technician"
     ENGINEER = "engineer"
     QA = "qa"
     READ_ONLY = "read-only"
@@ -19,5 +20,6 @@ EVERYONE = frozenset(Role)
 STAFF = EVERYONE - {Role.READ_ONLY}
 QUALITY = frozenset({Role.QA})
 PHARMACISTS = frozenset({Role.PHARMACIST})
+PHARMACY = PHARMACISTS | {Role.TECHNICIAN}
 ENGINEERS = frozenset({Role.ENGINEER})
 TEACHERS = PHARMACISTS | ENGINEERS

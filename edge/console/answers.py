@@ -23,8 +23,8 @@ class Refused(BaseModel):
 
 
 class Page(BaseModel, Generic[Item]):
-    items: list[Item] = Field(description="Newest first.")
-    next: int | None = Field(description="Give it as `before` for the next page. Null on the last.")
+    items: list[Item] = Field(description="Newest first, or oldest first where the request takes `after`.")
+    next: int | None = Field(description="Give it as `before` or `after` for the next page. Null on the last.")
 
 
 def page_of(items: list[Item], limit: int, cursor: Callable[[Item], int]) -> Page[Item]:

@@ -9,9 +9,11 @@ from markupsafe import Markup
 from edge.access import roles
 from edge.console.staleness import fingerprint
 from edge.contracts.alarms import ALARMS
+from edge.orders.pouch import STATE_WORDS
 from edge.records.database import PAGE
 from edge.reports.templating import templates_in
 
+FRACTIONS = {0.25: "¼", 0.5: "½", 0.75: "¾"}
 STATIC = Path(__file__).parent / "static"
 _STATIC_HASH = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(STATIC.iterdir())))
 STATIC_URL = f"/static/{_STATIC_HASH.hexdigest()[:8]}"  # so that no browser keeps an older Pillsight's script
@@ -31,15 +33,17 @@ def _time(at: datetime | None, synchronised: bool = True) -> str:
 
 
 def _quantity(quantity: float) -> str:
-    whole, half = divmod(quantity, 1)
-    return f"{whole:.0f}½".lstrip("0") if half else f"{whole:.0f}"
+    whole, share = divmod(quantity, 1)
+    return f"{whole:.0f}{FRACTIONS[share]}".lstrip("0") if share in FRACTIONS else f"{quantity:g}"
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{count:,.10g} {noun if count == 1 else plural or f'{noun}s'}"
 
 
 _TEMPLATES = templates_in(
     Path(__file__).parent / "templates", time=_time, quantity=_quantity, counted=counted, fingerprint=fingerprint
 )
-_TEMPLATES.globals.update(ALARMS=ALARMS, PAGE=PAGE, STATIC=STATIC_URL, STYLES=_STYLES, roles=roles)
+_TEMPLATES.globals.update(
+    ALARMS=ALARMS, PAGE=PAGE, STATIC=STATIC_URL, STYLES=_STYLES, POUCH_STATES=STATE_WORDS, roles=roles
+)

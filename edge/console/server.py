@@ -24,6 +24,7 @@ from edge.console.pages import (
     line,
     lots,
     parts,
+    pouches,
     recipes,
     records,
     review,
@@ -37,7 +38,7 @@ from edge.services.setup import Setup
 from edge.services.station import Station
 from models.refusal import Refusal
 
-PAGES = (access, line, parts, review, strips, lots, records, audit, approvals, setup, recipes, transfers)
+PAGES = (access, line, parts, review, strips, pouches, lots, records, audit, approvals, setup, recipes, transfers)
 MAX_CONNECTIONS = 200  # a browser opens six
 SHUTDOWN_S = 1  # for requests under way
 

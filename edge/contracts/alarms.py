@@ -98,5 +98,9 @@ ALARMS = {
         "The configuration loosens a limit, and the earlier value still holds.",
         "Ask QA to sign it, under Records, Approvals. Then restart the station.",
     ),
+    "results_unwritten": _warning(
+        "A strip's results cannot be written, or old ones cannot be erased.",
+        "Let the station write to the orders folder and to records.results.",
+    ),
     "clock_unsynchronised": _warning("The clock is not synchronised.", "Give the station a time server."),
 }

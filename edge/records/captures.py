@@ -21,8 +21,11 @@ RATE_DAYS = 7  # a pharmacy's week
 
 _AWAITED = """
     part IN (SELECT part FROM in_flight)
-    OR EXISTS (SELECT 1 FROM reviews WHERE reviews.part = captures.part AND decision IS NULL)
-    OR part IN (SELECT part FROM orders WHERE state = 'claimed')
+    OR part IN (SELECT claimed_by FROM pouches WHERE claimed_by IS NOT NULL)
+    OR EXISTS (
+        SELECT 1 FROM pouch_events CROSS JOIN pouches ON pouches.id = pouch_id
+        WHERE pouch_events.part = captures.part AND pouches.state = 'review'
+    )
 """
 
 

@@ -72,7 +72,7 @@ class Database:
         # FULL: a message that has left must not describe a record that a power cut takes back.
         writer.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000;"
-            "PRAGMA temp_store = MEMORY"
+            "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON"
         )
         schema.migrate(writer, version)
         return writer
@@ -141,6 +141,17 @@ class Database:
                 reader.close()
             else:
                 self._readers.append(reader)
+
+    def empty_log(self) -> bool:
+        """The write-ahead log holds pages as they were before an erasure. Returns False if a reader is in the way."""
+        with self._write_lock:
+            self._writer.execute("PRAGMA busy_timeout = 0")
+            try:
+                return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            except sqlite3.Error:
+                return False
+            finally:
+                self._writer.execute(f"PRAGMA busy_timeout = {BUSY_S * 1000}")
 
     def give_way(self) -> None:
         """Call between the steps of a long job. Locks are not fair: the next step would beat a waiting writer."""

@@ -30,9 +30,9 @@ class OrderClaims(Protocol):
 
     def claiming_parts(self) -> set[str]: ...
 
-    def finish(self, part: str, passed: bool) -> bool: ...
+    def finish(self, outcome: Outcome) -> bool: ...
 
-    def review_unclaimed(self, part: str, pouch: str | None) -> None: ...
+    def review_unclaimed(self, outcome: Outcome) -> None: ...
 
 
 @dataclass
@@ -82,8 +82,8 @@ class Parts:
             recipe = self._recipes.active()
             for part in self._orders.claiming_parts():  # its claim was stored, but its `Seen` was not
                 activity = Activity("batch", recipe.version if recipe else None)
-                self._stored.add(Outcome(part, activity, clock.now(), "unknown", (reason,)))
-                self._orders.finish(part, passed=False)
+                self._stored.add(outcome := Outcome(part, activity, clock.now(), "unknown", (reason,)))
+                self._orders.finish(outcome)
         return len(in_flight)
 
     def _in_flight(self) -> dict[str, Activity]:
@@ -153,10 +153,10 @@ class Parts:
             else:
                 self._remember(outcome)
             if claims:
-                if self._orders.finish(outcome.part, passed):
+                if self._orders.finish(outcome):
                     tally.add(activity, "rescans")
             elif rejected and (outcome.pouch or self._recipes.needs_review(activity.recipe)):
-                self._orders.review_unclaimed(outcome.part, outcome.pouch)
+                self._orders.review_unclaimed(outcome)
             if rejected:
                 self._announce(outcome)
             if activity.mode == "challenge" and activity.challenge and caught(outcome):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from edge.contracts.counts import Totals
+from edge.orders.pouch import Event
 from edge.records import clock
 from edge.records.alarms import StoredAlarm
 from edge.records.audit import Verification
@@ -47,6 +48,7 @@ class BatchRecord:
     alarms: list[StoredAlarm]
     challenges: list[Challenge]
     decisions: dict[str, int]
+    overruled: list[Event]
     awaiting_review: int
     strips_on_hold: list[int]
     audit: Verification
@@ -80,6 +82,7 @@ def read_batch_record(records: Records, identity: str) -> BatchRecord:
             alarms=records.alarms.of_batch(identity),
             challenges=records.challenges.of_batch(identity),
             decisions=records.reviews.decisions_in(identity),
+            overruled=records.reviews.overruled_in(identity),
             awaiting_review=records.reviews.waiting(identity),
             strips_on_hold=records.strips.held_of_batch(identity),
             audit=records.audit.verify(first=batch.first_entry, last=batch.last_entry),

@@ -26,7 +26,7 @@ def batch_report(records: Records, identity: str) -> str:
     with records.database.snapshot():
         record = read_batch_record(records, identity)
         rejects = records.stored.rejects(limit=MOST_ROWS, batch=identity)[::-1]
-        decisions = {part.part: records.reviews.decision_on(part.part) for part in rejects}
+        fates = {part.part: records.reviews.fate_of(part.part) for part in rejects}
         entries = list(islice(records.audit.entries(record.batch.first_entry, record.batch.last_entry), MOST_ROWS))
         examples = records.stored.examples(identity, MOST_PICTURES)
     return render_report(
@@ -38,14 +38,18 @@ def batch_report(records: Records, identity: str) -> str:
         station=records.config.station,
         bars=bars(record.minutes),
         rejects=rejects,
-        decision_on=decisions,
+        pouch_fates=fates,
         entries=entries,
         pictures=list(marked_pictures(records, examples)),
     )
 
 
 def marked_pictures(records: Records, parts: list[StoredPart]) -> Iterator[tuple[StoredPart, list[str], bytes]]:
-    """Each part with its findings in words and its marked picture. What cannot be read is left out."""
+    """Each part with its findings in words and its marked picture. What cannot be read is left out.
+
+    So are pictures that may name a patient, since a report is for people outside the pharmacy too.
+    """
+    parts = [part for part in parts if not records.shows_patients(part.recipe)]
     for version, judged in groupby(sorted(parts, key=lambda part: part.recipe or ""), lambda part: part.recipe):
         try:
             inspector = RecipeFiles(records.folder).inspector(str(version))

@@ -11,6 +11,7 @@ from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 
+from edge.orders.pouch import Event, Pouch
 from edge.records import clock
 from edge.records.audit import Entry
 from edge.records.challenges import Challenge
@@ -132,18 +133,25 @@ def _parts(records: Records, identity: str) -> Iterator[Cells]:
             "reasons": " ".join(json.loads(part["reasons"])),
             "recipe_version": part["recipe"],
         } | {column: part[column] for column in ("mode", "score", "pouch", "order")}
-    for review in records.reviews.of_batch(identity):
-        yield {
-            "record": "review",
-            "name": review.part.part,
-            "time_utc": review.decided,
-            "result": review.decision or "awaited",
-            "reasons": review.changed,
-            "pouch": review.pouch,
-            "order": None if review.order is None else order_json(review.order),
-            "user": review.user,
-            "note": review.why,
+    for decision in records.reviews.of_batch(identity):
+        yield {"record": "review", "name": decision.part, "result": decision.kind, "reasons": decision.faults} | {
+            **time_cells(decision.at, decision.synchronised),
+            **_pouch_cells(decision),
+            "user": decision.user,
+            "note": decision.why,
         }
+    for pouch in records.reviews.pouches_of_batch(identity):
+        if pouch.state == "review":
+            yield {"record": "review", "name": pouch.part, "result": "awaited", "reasons": pouch.cause} | _pouch_cells(
+                pouch
+            )
+        yield {"record": "pouch", "name": pouch.part, "result": pouch.state, "reasons": pouch.faults} | _pouch_cells(
+            pouch
+        )
+
+
+def _pouch_cells(pouch: Pouch | Event) -> Cells:
+    return {"pouch": pouch.pouch, "order": None if pouch.items is None else order_json(pouch.items)}
 
 
 def time_cells(at: datetime, synchronised: bool, until: datetime | None = None) -> Cells:

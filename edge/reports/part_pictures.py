@@ -1,5 +1,7 @@
 """A stored part as people see it."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -21,4 +23,8 @@ def part_picture(part: StoredPart, view: int, inspector: Inspector | None, marks
     picture = (
         inspector.picture(pixels) if part.files else np.asarray(cv2.resize(pixels, manifest.shape[1::-1]), np.uint8)
     )
-    return mark(picture, part.verdict, manifest.item_names, view) if marks and part.verdict else picture
+    if not (marks and part.verdict):
+        return picture
+    # A finding with no place, such as a missing tablet, is listed beside the picture: on it, it would cover others.
+    placed = replace(part.verdict, findings=tuple(each for each in part.verdict.findings if each.outline))
+    return mark(picture, placed, manifest.item_names, view)

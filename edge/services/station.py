@@ -78,6 +78,8 @@ class Station:
                 self.deploy(recipe, path.stem, STATION_USER, "Named in the configuration")
             if self.manifest is None:
                 self._load_active()
+            if self.order_folder:
+                self.order_folder.poll()  # a cancellation that came meanwhile goes before the first pouch
             self._assign()
 
     def start_batch(self, lot: str, user: str) -> Batch:
@@ -231,6 +233,8 @@ class Station:
         with self._lock:
             self.control.drain(DRAIN_S)
             self.control.close()
+            if self.order_folder:
+                self.order_folder.close()
             with suppress(CannotRecord):  # then the next run finds that this one did not end
                 self.alarms.store()
                 if self.control.recorder.all_recorded and self.control.failure is None:

@@ -12,6 +12,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from edge.config.sections import Config
+from edge.orders.pharmacy import Pharmacy
+from edge.orders.recovery import take_later_files
 from edge.records import clock, disk, handover
 from edge.records.audit import Audit
 from edge.records.database import FILE, Damaged, Database, failure
@@ -70,9 +72,21 @@ def restore(config: Config, archive: Path, user: str) -> list[str]:
                 _hand_to_owner(folder / path.name)
         finally:
             shutil.rmtree(unpacked, ignore_errors=True)
+        notes = _catch_up_orders(config, user)
+        for path in folder.glob(f"{FILE}*"):
+            _hand_to_owner(path)
         _hand_to_owner(folder / disk.LOCK)
         restoring.rmdir()
-    return [f"What was there is in {replaced}: delete it when you are sure."] if replaced else []
+    return [*notes, *[f"What was there is in {replaced}: delete it when you are sure."] * bool(replaced)]
+
+
+def _catch_up_orders(config: Config, user: str) -> list[str]:
+    with closing(Database(config.station.data / FILE)) as database:
+        notes = take_later_files(database, Pharmacy(database, Audit(database), config), user)
+    if orders := config.station.orders:
+        unread = sorted(path.name for path in orders.glob("[!.]*") if path.is_file())
+        notes += [f"{name} is still in {orders}, and is read when the station starts." for name in unread]
+    return notes
 
 
 @contextmanager

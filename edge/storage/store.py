@@ -9,9 +9,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from edge.config.sections import Config
-from edge.orders.book import OrderBook
-from edge.orders.reviews import Reviews
-from edge.orders.strips import Strips
+from edge.orders.pharmacy import Pharmacy
 from edge.records import clock, disk, schema
 from edge.records.alarms import Alarms
 from edge.records.audit import Audit
@@ -84,11 +82,11 @@ class Records:
         self.challenges = Challenges(database, outbox, audit)
         self.recipes = Recipes(database, outbox, audit)
         self.calibrations = Calibrations(database, audit, config)
-        self.orders = OrderBook(database, audit)
+        self.pharmacy = pharmacy = Pharmacy(database, audit, config)
+        self.orders, self.reviews = pharmacy.book, pharmacy.reviews
+        self.strips, self.disputes = pharmacy.strips, pharmacy.disputes
         self.recent = Recent()
         self.stored = StoredParts(database, self.captures)
-        self.reviews = Reviews(database, audit, self.orders, self.stored)
-        self.strips = Strips(database, audit, self.orders)
         self.parts = Parts(
             database, outbox, self.stored, self.captures, self.challenges, self.orders, self.recipes, self.recent
         )
@@ -109,17 +107,20 @@ class Records:
             log.warning("Pictures cannot be tidied: %s", error.strerror)
         if mqtt := self.config.mqtt:
             self.outbox.trim(min(mqtt.backlog_messages, BACKLOG_WHEN_SHORT) if short_mb else mqtt.backlog_messages)
-        self.orders.resume()
         record_handed_over(self.database, self.audit)
         disk.keep_reserve(self.folder)
         self._disk_low = free_mb < settings.disk_low_mb * (WARNING_ENDS_AT if self._disk_low else 1)
-        to_come_mb = self.captures.bytes_to_come(settings.picture_days) / disk.MB
-        return {
+        to_come_mb = self.captures.bytes_to_come(settings.pouch_picture_days) / disk.MB
+        return self.pharmacy.tidy() | {
             "disk_low": self._disk_low,
             "pictures_at_risk": to_come_mb > 0 and to_come_mb + self._budget_left_mb() > free_mb - settings.disk_low_mb,
             "pictures_dropped": time.monotonic() < self._dropped_s + DROPPED_SHOWN_S,
             "clock_unsynchronised": not clock.synchronised(),
         }
+
+    def shows_patients(self, recipe: str | None) -> bool:
+        """Whether the pictures that this version of a recipe judged may show a patient's name, on a pouch's label."""
+        return self.recipes.needs_review(recipe) and self.pharmacy.search.knows_patients()
 
     def picture_dropped(self) -> None:
         self._dropped_s = time.monotonic()
@@ -135,7 +136,9 @@ class Records:
         captures.prune(min(budget, max(before - short_bytes, 0)) if short_bytes else budget)
         if short_bytes and captures.bytes_in_budget() == before and captures.drop_oldest("pouch", short_bytes):
             self.picture_dropped()
-        captures.expire(clock.day() - settings.picture_days, with_inherited=False)
+        captures.expire(clock.day() - settings.pouch_picture_days, with_inherited=False)
+        if settings.patient_data_days:
+            captures.expire(clock.day() - settings.patient_data_days, with_inherited=True)
         captures.adopt_orphans()
 
 

@@ -16,6 +16,7 @@ def pharmacy(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def commands_do_not_wait_for_a_desk(monkeypatch):
+def commands_do_not_wait_for_a_desk(request, monkeypatch):
     """Unlike a station, it records their audit entries only when the test calls `tidy`."""
-    monkeypatch.setattr("edge.records.handover.PATIENCE_S", 0)
+    if "desk" in request.fixturenames:
+        monkeypatch.setattr("edge.records.handover.PATIENCE_S", 0)

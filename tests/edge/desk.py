@@ -10,6 +10,7 @@ from edge.config.sections import read_config
 from edge.contracts.activity import Activity, Seen
 from edge.contracts.outcome import CapturesSaved, NoOrder, Outcome, picture_stem
 from edge.inspection.compact import write_pouch_picture, write_reject_picture
+from edge.orders.fates import in_force
 from edge.records import clock
 from edge.storage.store import Records
 from hw.images import write_image
@@ -96,6 +97,18 @@ class Desk:
         return self.records.orders.add(
             "\n".join(["pouch,item,quantity,action", *rows, ""]).encode(), "orders.csv", "user"
         )
+
+    def pouch(self, number):
+        """The order in force."""
+        return in_force(self.records.pharmacy.fates.of_number(number))
+
+    def decide(self, number, decision, why="looked", pharmacist=True):
+        user = "pharmacist" if pharmacist else "technician"
+        return self.records.reviews.decide(self.pouch(number).revision, decision, user, why, pharmacist)
+
+    def strip(self, number=1):
+        found = self.records.strips.get(number)
+        return found.on_hold, found.pouches
 
     def photograph(self, part, announce=True, score=1.5, kind="reject"):
         write = {"small": write_reject_picture, "pouch": write_pouch_picture}.get(kind, write_image)

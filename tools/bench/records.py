@@ -123,7 +123,7 @@ class History:
             pouches = [f"{self._parts}-{number}" for number in range(POUCHES_A_BATCH)]
             records.orders.add(_orders_file(pouches), "strip.csv", "pharmacist")
             for review in records.reviews.queue():
-                records.reviews.decide(review.id, review.part.part, review.pouch, "accept", "pharmacist")
+                records.reviews.decide(review.revision, "accept", "pharmacist", "Counted")
             for number, pouch in enumerate(pouches):
                 self.send(1, reject_rate=number % 10 == 0, pouch=pouch)
             records.alarms.begin("cover_open")
@@ -136,7 +136,7 @@ class History:
 
         def record() -> None:
             while not times_ms or not stop.wait(RECORD_EVERY_S):
-                times_ms.append(_time_ms(lambda: self.send(10)))
+                times_ms.append(time_ms(lambda: self.send(10)))
 
         thread = threading.Thread(target=record)
         thread.start()
@@ -156,7 +156,7 @@ def _history(folder: Path) -> Iterator[Figure]:
             for _ in range(batches):
                 line.run_batch()
         for (name, before), after in zip(_queries(short).items(), _queries(long).values(), strict=True):
-            pairs = [(_time_ms(before, time.process_time), _time_ms(after, time.process_time)) for _ in range(REPEATS)]
+            pairs = [(time_ms(before, time.process_time), time_ms(after, time.process_time)) for _ in range(REPEATS)]
             few, many = (min(times) for times in zip(*pairs, strict=True))
             yield f"{name}: {BATCHES} batches, then {10 * BATCHES}", f"{few:.2f} ms, {many:.2f} ms ({many / few:.2f}x)"
         began = time.process_time()
@@ -173,7 +173,7 @@ def _queries(line: History) -> dict[str, Callable[[], object]]:
         "Batch CSV": lambda: list(batch_csv(records, batch)),
         "Live state": lambda: (read_state(records, Live("batch")), records.reviews.waiting(), records.strips.held()),
         "Rejects": lambda: (records.stored.rejects(), records.stored.rejects(batch=batch)),
-        "Review": lambda: (records.reviews.queue(), records.strips.page(on_hold=True), records.strips.disputes()),
+        "Review": lambda: (records.reviews.queue(), records.strips.page(on_hold=True), records.disputes.page()),
         "Batches": lambda: [records.parts.totals(each.id) for each in records.batches.page(limit=BATCHES)],
         "Audit trail": records.audit.page,
     }
@@ -184,9 +184,9 @@ def _orders(folder: Path) -> Iterator[Figure]:
         content = _orders_file([f"{number * 7919 % count:08}" for number in range(count)])
         with closing(History(folder / f"orders-{count}")) as line:
             with line.running() as writes_ms:
-                took_ms = _time_ms(partial(line.records.orders.add, content, "orders.csv", "pharmacist"))
+                took_ms = time_ms(partial(line.records.orders.add, content, "orders.csv", "pharmacist"))
             yield f"A file of {count:,} orders", f"{took_ms / 1000:.2f} s; {_writes(writes_ms)}"
-            claims_ms = [_time_ms(partial(line.records.orders.claim, f"{n:08}", f"part-{n}")) for n in range(100)]
+            claims_ms = [time_ms(partial(line.records.orders.claim, f"{n:08}", f"part-{n}")) for n in range(100)]
             yield f"A durable claim among {count:,}", f"{statistics.median(claims_ms):.2f} ms"
 
 
@@ -212,7 +212,7 @@ def _paho_alone_per_s(broker: Mosquitto, payloads: list[str]) -> float:
     client.loop_start()
     while not client.is_connected():
         time.sleep(0.01)
-    took_ms = _time_ms(lambda: [client.publish("peer", payload, qos=1) for payload in payloads][-1].wait_for_publish())
+    took_ms = time_ms(lambda: [client.publish("peer", payload, qos=1) for payload in payloads][-1].wait_for_publish())
     client.disconnect()
     client.loop_stop()
     return len(payloads) / took_ms * 1000
@@ -246,7 +246,7 @@ def _writes(times_ms: list[float]) -> str:
     return f"the line's writes took {statistics.median(times_ms):.1f} ms, and {max(times_ms):.0f} ms at worst"
 
 
-def _time_ms(work: Callable[[], object], clock_s: Callable[[], float] = time.perf_counter) -> float:
+def time_ms(work: Callable[[], object], clock_s: Callable[[], float] = time.perf_counter) -> float:
     began = clock_s()
     work()
     return (clock_s() - began) * 1000

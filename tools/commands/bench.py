@@ -17,6 +17,7 @@ class Benchmark(str, Enum):
     station = "station"
     scaling = "scaling"
     records = "records"
+    pharmacy = "pharmacy"
     commands = "commands"
     console = "console"
 
@@ -38,7 +39,7 @@ def bench(
 ) -> None:
     """Measure accuracy and speed against the peers, on simulated parts unless given folders."""
     from tools.bench import capsules as capsule_bench
-    from tools.bench import commands, console, records, station
+    from tools.bench import commands, console, pharmacy, records, station
     from tools.bench import pouches as pouch_bench
 
     runs: dict[Benchmark, Callable[[], None]] = {
@@ -47,6 +48,7 @@ def bench(
         Benchmark.station: partial(station.run, capsules, seconds),
         Benchmark.scaling: pouch_bench.run_scaling,
         Benchmark.records: records.run,
+        Benchmark.pharmacy: pharmacy.run,
         Benchmark.console: console.run,
         Benchmark.commands: commands.run,
     }

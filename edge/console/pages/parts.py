@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
+from edge.access.roles import PHARMACY
+from edge.console.guards import Forbidden
 from edge.console.web import NotFound, Number, Routes, Visit
 from edge.inspection.preview import worst_view
 from edge.records.stored_parts import StoredPart
@@ -40,13 +42,29 @@ class ShownPart:
     view: int
     problems: list[str]
     lines: list[ItemLine]
+    withheld: bool
+    """Its pictures may name a patient, whom this user may not see."""
 
 
 def show(visit: Visit, part: StoredPart, order: Order | None, view: int | None) -> ShownPart:
     names, verdict = visit.console.pictures.item_names(part.recipe), part.verdict or Verdict(None)
     view = worst_view(verdict) if view is None else view
     findings = [*verdict.findings, *(Finding(reason) for reason in part.reasons if reason not in verdict.reasons)]
-    return ShownPart(part, view, describe_all(findings, names), _item_lines(verdict, order or {}, names, view))
+    if withheld := withholds(visit, part.recipe):
+        part = part.model_copy(update={"files": (), "pictures": ()})
+    return ShownPart(
+        part, view, describe_all(findings, names), _item_lines(verdict, order or {}, names, view), withheld
+    )
+
+
+def withholds(visit: Visit, recipe: str | None) -> bool:
+    return not visit.user.may(PHARMACY) and visit.records.shows_patients(recipe)
+
+
+def require_right_to_see(visit: Visit, part: str) -> None:
+    stored = visit.records.stored.get(part)
+    if stored and withholds(visit, stored.recipe):
+        raise Forbidden("A pouch's label names its patient, so its pictures need a pharmacy role. Log in with one.")
 
 
 def _item_lines(verdict: Verdict, order: Order, names: Mapping[str, str], view: int) -> list[ItemLine]:
@@ -85,7 +103,7 @@ def rejects_page(
         "rejects.html",
         parts=parts,
         shown=chosen and show(visit, chosen, chosen.order, view),
-        decision=chosen and visit.records.reviews.decision_on(chosen.part),
+        decision=chosen and visit.records.reviews.fate_of(chosen.part),
         pouch=pouch,
         within={name: value for name, value in {"batch": batch, "pouch": pouch}.items() if value},
         before=before or (parts[0].id + 1 if parts else None),
@@ -95,6 +113,7 @@ def rejects_page(
 
 @routes.get("/api/parts/{part}/found.jpg")
 def found_picture(visit: Visit, part: str, view: Number = 0, marks: bool = True, small: bool = False) -> Response:
+    require_right_to_see(visit, part)
     return Response(visit.console.pictures.found(part, view, marks, small), media_type="image/jpeg")
 
 

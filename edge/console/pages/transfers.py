@@ -7,6 +7,7 @@ from pathlib import Path
 from starlette.responses import FileResponse, JSONResponse, Response
 
 from edge.access.roles import TEACHERS
+from edge.console.pages.parts import require_right_to_see
 from edge.console.web import NotFound, Routes, Visit
 from edge.reports.export import capture_layout
 from hw.images import SUFFIXES, find_images
@@ -41,6 +42,8 @@ def file(visit: Visit, place: str) -> Response:
         path = (visit.records.folder / place).resolve()
         folders = visit.console.setup.teaching.resolve(), visit.records.captures.folder.resolve()
         if any(map(path.is_relative_to, folders)) and path.suffix.lower() in SUFFIXES and path.is_file():
+            if path.is_relative_to(folders[1]):
+                require_right_to_see(visit, f"{path.relative_to(folders[1]).parts[0]}-{path.name.partition('-')[0]}")
             return FileResponse(path)
     raise NotFound("The station has no such image.")
 

@@ -83,7 +83,7 @@ def test_the_csv_holds_every_record_and_no_formula(pharmacy, tmp_path):
     pharmacy.start_batch("=1+1;@cmd")
     pharmacy.order("007,dot,1", "008,dot,1")
     (good, _), (bad, _) = pharmacy.scan("007"), pharmacy.scan("008", BAD)
-    pharmacy.records.reviews.decide(1, bad, "008", "discard", "åse", " -2+3")
+    pharmacy.records.reviews.decide(pharmacy.pouch("008").revision, "discard", "åse", " -2+3")
     pharmacy.send(*[BAD] * 600)
     command(pharmacy, "report", "--out", tmp_path / "batch.CSV")
     rows = table((tmp_path / "batch.CSV").read_text(encoding="utf-8"))

@@ -61,7 +61,7 @@ class Floor:
             self.records.challenges.count(self.records.challenges.start(1, "test"), seen=1, caught=1)
             station.end_challenge("test")
         for review in self.records.reviews.queue():
-            self.records.reviews.decide(review.id, review.part.part, review.pouch, "discard", "test")
+            self.records.reviews.decide(review.revision, "discard", "test")
         return self
 
     def visitor(self, name=None):
@@ -86,7 +86,7 @@ class Floor:
         self.plant.wait_for_purge()
         with self.plant.line.hands_on() as line:
             line.by_hand.append(LinePart(pouch, holding != 2, 15, 50, (file,)))
-        wait_until(lambda: len(parts := self.records.stored.of_pouch(pouch)) > scans and parts[0].files)
+        wait_until(lambda: len(parts := self.records.stored.of_pouch(pouch)) > scans and parts[0].views)
 
     def trail(self):
         return [(entry.user, entry.action) for entry in self.records.audit.page()]

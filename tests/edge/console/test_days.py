@@ -164,7 +164,7 @@ def test_a_pharmacist_clears_a_strip(person, floor):
     person.sees("Nothing to review", screen="review-empty")
     person.go("Strips")
     person.press("Upload orders")
-    for content, outcome in (orders.replace(b",2", b",two"), "line 2"), (orders, "On hold"):
+    for content, outcome in (orders.replace(b",2", b",1,5", 1), "line 2"), (orders, "On hold"):
         person.page.get_by_label("Orders file").set_input_files(
             {"name": "ward 3.csv", "mimeType": "", "buffer": content}
         )
@@ -178,7 +178,7 @@ def test_a_pharmacist_clears_a_strip(person, floor):
     person.sees(short, ".order")
     person.sees_picture(".found img")
     expect(person.page.get_by_role("button", name="Repair")).to_be_enabled()
-    person.sees("Missing: Blåbær <b>5 mg</b>", ".order", "review")
+    person.sees("Blåbær <b>5 mg</b>", ".differs", "review")
     if person.size == "touch":
         place = person.page.get_by_role("button", name="Repair").bounding_box()
         for _ in range(2):
@@ -192,15 +192,14 @@ def test_a_pharmacist_clears_a_strip(person, floor):
     person.sees(doubtful, ".order")
     person.press("Accept")
     person.sees("Nothing to review")
-    decided = [(review.pouch, review.decision, review.user) for review in floor.records.reviews.decided(limit=2)]
+    decided = [(review.pouch, review.kind, review.user) for review in floor.records.reviews.decided(limit=2)]
     assert decided == [(doubtful, "accept", "pharmacist"), (short, "repair", "pharmacist")]
 
     floor.scan(short, holding=2)
     person.page.goto(strip)
     person.sees(unseen, "table", "strip")
-    person.press("Decide")
-    person.sees("has not checked this pouch", screen="unseen")
-    person.press("Discard")
+    person.press("Tick all")
+    person.press("Discard ticked")
     person.sees("Released", ".tools")
     assert floor.records.strips.page(limit=1)[0].pouches == {"passed": 1, "accepted": 1, "discarded": 1}
 
@@ -210,6 +209,7 @@ def test_a_pharmacist_clears_a_strip(person, floor):
     person.go("Settle")
     person.sees("1½ ×", screen="disputes")
     person.press("Keep the newer")
+    person.press("Keep it")
     person.sees("No pouch number has two orders")
     person.go("Decided")
     person.sees(doubtful, screen="decided")

@@ -94,7 +94,7 @@ def test_what_people_type_stays_text_and_out_of_the_log(floor, caplog):
     [pouch], orders = floor.orders(1)
     strip = pharmacist.post("/api/orders", params={"file": MARKUP}, content=orders).json()["next"]
     floor.scan(pouch, holding=1)
-    for page in "/", "/review", f"/rejects?pouch={pouch}", f"/rejects?pouch={MARKUP}", strip, "/batches", "/audit":
+    for page in "/", "/review", f"/pouches?pouch={pouch}", f"/pouches?patient={MARKUP}", strip, "/batches", "/audit":
         text = pharmacist.get(page).raise_for_status().text
         assert "&lt;" in text
         assert not re.search("<i>x|<b>5 mg", text)
@@ -108,14 +108,16 @@ def test_a_decision_names_its_pouch_and_a_second_tap_changes_nothing(floor):
     floor.records.orders.add(orders, "orders.csv", "test")
     floor.scan(pouch, holding=1)
     [review] = floor.records.reviews.queue()
-    address, shown = f"/api/reviews/{review.id}", {"part": review.part.part, "pouch": pouch, "decision": "accept"}
+    address, shown = f"/api/reviews/{review.revision}", {"part": review.part, "pouch": pouch, "decision": "accept"}
+    assert "Give a reason" in pharmacist.post(address, data=shown).json()["error"]
+    shown["why"] = "Counted by hand"
     assert "changed since" in pharmacist.post(address, data=shown | {"pouch": "another"}).json()["error"]
     assert [pharmacist.post(address, data=shown).json()["changed"] for _ in range(2)] == [True, False]
     assert "already decided" in pharmacist.post(address, data=shown | {"decision": "discard"}).json()["error"]
-    assert floor.records.stored.get(review.part.part).fate == "rejected"
+    assert floor.records.stored.get(review.part).fate == "rejected"
 
-    review.part.files[0].write_bytes(b"cut off")
-    assert "damaged" in pharmacist.get(f"/api/parts/{review.part.part}/found.jpg").json()["error"]
+    wait_until(lambda: floor.records.stored.get(review.part).files)[0].write_bytes(b"cut off")
+    assert "damaged" in pharmacist.get(f"/api/parts/{review.part}/found.jpg").json()["error"]
 
 
 def test_a_fault_that_was_not_shown_is_not_cleared(floor):

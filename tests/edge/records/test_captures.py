@@ -23,8 +23,7 @@ def test_no_picture_is_dropped_while_its_pouch_is_in_flight_or_awaits_review(tmp
         files = [desk.photograph(part) for part in (desk.scan("1", BAD)[0], desk.see(), claiming, desk.scan("2")[0])]
         desk.records.tidy()
         assert [file.exists() for file in files] == [True, True, True, False]
-        [review] = desk.records.reviews.queue()
-        desk.records.reviews.decide(review.id, review.part.part, "1", "discard", "pharmacist")
+        desk.decide("1", "discard")
         desk.records.tidy()
         assert [file.exists() for file in files] == [False, True, True, False]
 

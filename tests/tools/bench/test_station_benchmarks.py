@@ -13,7 +13,7 @@ from hw.whole_file import write_whole
 from tests.line.plant import settings
 from tests.models import dots
 from tools import cli
-from tools.bench import commands, console, measure, records, station
+from tools.bench import commands, console, measure, pharmacy, records, station
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +42,12 @@ def test_records(monkeypatch, capsys):
     shrink(monkeypatch, records, ORDERS=1000, STATIONS=2, REPEATS=1)
     records.run()
     assert re.search(r"A file of 1,000 orders\W+[\d.]+ s", capsys.readouterr().out)
+
+
+def test_pharmacy(monkeypatch, capsys):
+    shrink(monkeypatch, pharmacy, POUCHES=1000, SCANNED=5, PHOTOGRAPHED=1, REPEATS=1)
+    pharmacy.run()
+    assert re.search(r"Pouch number: among 100, then 1,000.* 1 and 1 found", capsys.readouterr().out)
 
 
 def test_station(monkeypatch, capsys, tmp_path, photographs):

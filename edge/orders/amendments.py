@@ -1,0 +1,156 @@
+"""What a row of an orders file does to the pouches that have its number."""
+
+import json
+from collections import Counter, defaultdict
+from typing import Any, Literal, TypeAlias
+
+from pydantic import Json
+
+from edge.orders.fates import Fates, NewOrder, in_force, unordered
+from edge.orders.parsing import Action
+from edge.orders.pouch import UNSERVED, Cause, EventKind, Items, Pouch, State
+from edge.orders.search import Search, terms_of, terms_of_pouch
+from edge.records.audit import Audit
+from edge.records.database import Database, Row
+from edge.records.stored_parts import order_json
+
+Effect: TypeAlias = Literal["ordered", "unreadable", "disputed", "repeated", "replaced", "cancelled"]
+
+
+class Content(Row):
+    """What an order says. With no items and no problem, it is cancelled."""
+
+    items: Items | None = None
+    problem: str = ""
+    lots: Json[dict[str, str]] = {}
+    patient: str = ""
+    ward: str = ""
+    dose_time: str = ""
+
+    def differs_from(self, pouch: Pouch) -> bool:
+        """In what the pouch must hold, or in whom and when it is for. A field that is left empty says nothing."""
+        labels = (self.patient, pouch.patient), (self.dose_time, pouch.dose_time)
+        relabelled = any(new and old and new != old for new, old in labels)
+        return relabelled or (self.items, bool(self.problem)) != (pouch.items, bool(pouch.problem))
+
+
+class Change(Content):
+    pouch: str
+    action: Action
+    place: int
+
+
+class Amendments:
+    def __init__(self, database: Database, audit: Audit, fates: Fates, search: Search) -> None:
+        self._database, self._audit, self._fates, self._search = database, audit, fates, search
+
+    def apply(self, changes: list[Change], file: int, overtakers: set[int]) -> Counter[tuple[int, Effect]]:
+        """Returns how many pouches of each strip the changes affected, and how.
+
+        `overtakers` are files that arrived later and came into force sooner. This one does not overrule them.
+        """
+        known: dict[str, list[Pouch]] = defaultdict(list)
+        numbers = json.dumps([change.pouch for change in changes])
+        for pouch in self._fates.where("pouch IN (SELECT value FROM json_each(?)) ORDER BY id", numbers):
+            known[pouch.pouch or ""].append(pouch)
+        effects, new = Counter[tuple[int, Effect]](), list[tuple[Change, State]]()
+        for change in changes:
+            order = in_force(known.get(change.pouch, ()))
+            if order is None:
+                state: State = "unreadable" if change.problem else "cancelled" if change.items is None else "waiting"
+                new.append((change, state))
+                effects[
+                    file, "unreadable" if change.problem else "cancelled" if change.items is None else "ordered"
+                ] += 1
+            elif (change.action != "new" or order.problem) and order.file not in overtakers:
+                changed = self._amend_number(order, known[change.pouch], change, file)
+                effect: Effect = "unreadable" if change.problem else "cancelled" if change.items is None else "replaced"
+                effects[order.strip or file, effect if changed else "repeated"] += 1
+            elif order.standing == "waiting" and not order.claimed_by and not change.differs_from(order):
+                self._add_details(order, change, file)
+                effects[order.strip or file, "repeated"] += 1
+            else:
+                new.append((change, "conflict" if order.standing in ("waiting", "cancelled") else "reused"))
+                effects[file, "disputed"] += 1
+        self._add(new, file, known)
+        return effects
+
+    def amend(self, pouch: Pouch, content: Content, file: int, cause: Cause | None = None) -> bool:
+        """Replace or cancel an order, in its own strip. A pouch that it has served goes to review."""
+        if not (
+            content.differs_from(pouch)
+            or pouch.contends
+            or (pouch.standing == "discarded" and content.items is not None)
+        ):
+            self._add_details(pouch, content, file)
+            return False
+        cancel = content.items is None and not content.problem
+        cause = cause or ("order_cancelled" if cancel else "order_replaced")
+        changes: dict[str, Any] = {"items": content.items, "problem": content.problem, "file": file, "cause": cause}
+        if pouch.in_review or pouch.standing in ("passed", "accepted") or (pouch.standing == "repair" and cancel):
+            changes |= {"standing": "held", "in_review": True}
+        elif not (pouch.contends or pouch.claimed_by):
+            waits = "repair" if pouch.standing == "repair" else "waiting"
+            changes |= {
+                "standing": "unreadable" if content.problem else "cancelled" if cancel else waits,
+                "cause": None,
+            }
+            if pouch.standing == "discarded":  # it will be packed anew
+                changes |= {"faults": "", "checked": None, "part": None, "needs_sign_off": False}
+        user = self._sender(file)
+        kind: EventKind = "doubted" if cause == "file_changed" else "cancelled" if cancel else "replaced"
+        self._fates.record(self._add_details(pouch, content, file), kind, user, content.problem, **changes)
+        action = f"{'cancel' if cancel else 'hold' if content.problem else 'replace'} order of pouch {pouch.pouch}"
+        self._audit.append(user, action, pouch.items, content.items, f"Orders file {file}")
+        return True
+
+    def _amend_number(self, order: Pouch, pouches: list[Pouch], change: Change, file: int) -> bool:
+        """While a number is disputed, a served order waits to learn whether the change was meant for it."""
+        rivals = [pouch for pouch in pouches if pouch.contends]
+        for rival in rivals:
+            self.amend(rival, change, file)
+        if rivals and order.standing not in (*UNSERVED, "unreadable"):
+            self._fates.record(order, "disputed", self._sender(file), "A change has come for one of its two orders")
+            return True
+        return self.amend(order, change, file) or bool(rivals)
+
+    def _add(self, new: list[tuple[Change, State]], file: int, known: dict[str, list[Pouch]]) -> None:
+        user = self._sender(file)
+        orders = [
+            NewOrder(
+                *(
+                    change.pouch,
+                    change.place,
+                    None if change.items is None else order_json(change.items),
+                    change.problem,
+                ),
+                *(json.dumps(change.lots), change.patient, change.ward, change.dose_time),
+                state=state,
+                current=state not in ("conflict", "reused"),
+            )
+            for change, state in new
+        ]
+        added = dict(zip(self._fates.add_orders(orders, file, user), (change for change, _ in new), strict=True))
+        self._search.add(
+            {at: terms_of(each.patient, each.ward, each.dose_time, each.lots.values()) for at, each in added.items()}
+        )
+        for identity, change in added.items():
+            if earlier := in_force(known.get(change.pouch, ())):
+                self._fates.record(earlier, "disputed", user, f"Strip {file} has another order for its number")
+            elif (scans := unordered(known.get(change.pouch, ()))) and (order := self._fates.get(identity)):
+                for scanned in scans:
+                    order = self._fates.join(scanned, order)
+                self._fates.record(order, "settled", user, "Its order came after its scan")
+
+    def _add_details(self, pouch: Pouch, content: Content, file: int) -> Pouch:
+        """The order's age, for erasing them, is then that of this file."""
+        given = {name: value for name in ("lots", "patient", "ward", "dose_time") if (value := getattr(content, name))}
+        if all(getattr(pouch, name) == value for name, value in given.items()):
+            return pouch
+        self._search.remove({pouch.id: terms_of_pouch(pouch)})
+        pouch = self._fates.update(pouch, **given, file=file)
+        self._search.add({pouch.id: terms_of_pouch(pouch)})
+        return pouch
+
+    def _sender(self, file: int) -> str:
+        return str(self._database.value("SELECT user FROM order_files WHERE id = ?", file))
