@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from edge.config.sections import Config
+from edge.orders import taken
 from edge.orders.pharmacy import Pharmacy
 from edge.orders.recovery import take_later_files
 from edge.records import clock, disk, handover
@@ -40,7 +41,7 @@ def back_up(records: Records, archive: Path) -> int:
             with zipfile.ZipFile(file, "w", strict_timestamps=False) as packed:
                 packed.write(copy, FILE, zipfile.ZIP_DEFLATED, compresslevel=1)
                 copy.unlink()
-                for path in _other_files(records.config):
+                for path in _other_files(records.folder):
                     with suppress(FileNotFoundError):  # a picture that the station has just dropped
                         packed.write(path, path.relative_to(records.folder))
                 files = len(packed.infolist())
@@ -67,6 +68,7 @@ def restore(config: Config, archive: Path, user: str) -> list[str]:
             _begin_again(unpacked / FILE, archive, user)
             restoring.mkdir(exist_ok=True)  # while it exists, no station starts on a mixture
             replaced = _set_aside(config)
+            _merge_orders(config, unpacked)
             for path in _own_entries(config, unpacked):
                 path.rename(folder / path.name)
                 _hand_to_owner(folder / path.name)
@@ -114,19 +116,36 @@ def _copy_database(database: Database, copy: Path) -> None:
             raise failure(error, copy.parent) from error
 
 
-def _own_entries(config: Config, folder: Path) -> list[Path]:
-    """What a backup holds and a restore replaces. The orders folder is the pharmacy system's, wherever it lies."""
-    data, orders = config.station.data.resolve(), config.station.orders and config.station.orders.resolve()
+def _entries(folder: Path) -> list[Path]:
     return [
-        path
-        for path in sorted(folder.iterdir())
-        if not (path.name.startswith(_NOT_RECORDS) or path.suffix == ".lock")
-        and not (orders and orders.is_relative_to(data / path.name))
+        path for path in sorted(folder.iterdir()) if not (path.name.startswith(_NOT_RECORDS) or path.suffix == ".lock")
     ]
 
 
-def _other_files(config: Config) -> Iterator[Path]:
-    for top in _own_entries(config, config.station.data):
+def _own_entries(config: Config, folder: Path) -> list[Path]:
+    """What a restore replaces. The orders folder is the pharmacy system's, wherever it lies."""
+    orders = _orders_within(config)
+    return [path for path in _entries(folder) if not (orders and orders.parts[:1] == (path.name,))]
+
+
+def _orders_within(config: Config) -> Path | None:
+    """The orders folder's place in the data folder, if it lies there."""
+    data, orders = config.station.data.resolve(), config.station.orders and config.station.orders.resolve()
+    return orders.relative_to(data) if orders and orders.is_relative_to(data) else None
+
+
+def _merge_orders(config: Config, unpacked: Path) -> None:
+    """Only a folder that has never had a file gets the backup's. Any other has since taken or erased them."""
+    if (within := _orders_within(config)) and not any((config.station.data / within).glob(f"{taken.FOLDER}/*")):
+        for path in sorted((unpacked / within).rglob("*")):
+            if path.exists() and not (target := config.station.data / path.relative_to(unpacked)).exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                path.rename(target)
+                _hand_to_owner(target)
+
+
+def _other_files(folder: Path) -> Iterator[Path]:
+    for top in _entries(folder):
         if not top.name.startswith((FILE, disk.RESERVE, handover.FOLDER)):
             yield from (path for path in ([top] if top.is_file() else top.rglob("*")) if path.is_file())
 

@@ -93,11 +93,17 @@ def test_a_restore_leaves_the_orders_folder_as_it_is(tmp_path):
         orders.chmod(0o2770)
         (orders / "long since read.csv").write_text("pouch,item,quantity\n1,a,1\n")
         command(desk, "backup", tmp_path / "backup.zip")
+        desk.order("1,a,1")
         (orders / "long since read.csv").unlink()
         (orders / "cancel.csv").write_text("pouch,item,quantity,action\n1,,,cancel\n")
         desk.records.close()
         command(desk, "restore", tmp_path / "backup.zip")
-    assert ([path.name for path in orders.iterdir()], orders.stat().st_mode & 0o7777) == (["cancel.csv"], 0o2770)
+        assert ([path.name for path in orders.glob("*.csv")], orders.stat().st_mode & 0o7777) == (
+            ["cancel.csv"],
+            0o2770,
+        )
+        shutil.rmtree(desk.records.folder)
+        assert "long since read.csv" in command(desk, "restore", tmp_path / "backup.zip").output
 
 
 def test_a_command_beside_the_station_cannot_write_and_hands_its_audit_entry_over(desk):
