@@ -19,7 +19,8 @@ class LotException(Row):
 
 def exceptions_of(record: LotRecord) -> list[LotException]:
     blocking = [LotException(code=code, text=text, blocks_release=True) for code, text in _blocking(record)]
-    others = [*_of_tests(record), *_of_recipes(record), *_of_parts(record), *_of_the_line(record)]
+    overruled = [("overruled", text) for text in record.overruled]
+    others = [*overruled, *_of_tests(record), *_of_recipes(record), *_of_parts(record), *_of_the_line(record)]
     return blocking + [LotException(code=code, text=text) for code, text in others]
 
 

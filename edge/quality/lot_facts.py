@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 
-from edge.quality.lots import Lot, end_of
+from edge.quality.lots import IS_DECISION, Lot, end_of
 from edge.records.batches import Batch
 from edge.records.database import NEWEST, Database
 from edge.records.signatures import Facts, Signature
@@ -20,6 +20,9 @@ _OF_ANY_BATCH = {
         SELECT id, lot, recipe_name, recipe_version, calibration, user, started, first_entry FROM batches WHERE id = ?
     """,
     "the gap after run {}": "SELECT run, after_part, since, until, unknown FROM gaps WHERE batch = ?",
+    "decision {}": f"""
+        SELECT id, kind, at, user, why, part, faults, entry FROM pouch_events WHERE {IS_DECISION} AND batch = ?
+    """,
 }
 _OF_AN_ENDED_BATCH = {
     "the end of batch {}": """

@@ -57,6 +57,16 @@ class DefectClass(Row):
     over_limit: bool
 
 
+class Override(Row):
+    """A person overruled the station."""
+
+    at: datetime
+    synchronised: bool
+    user: str
+    what: str
+    why: str
+
+
 class LotRecord(LotSummary):
     station: str
     read_at: datetime
@@ -67,7 +77,8 @@ class LotRecord(LotSummary):
     recipes: list[RecipeUse]
     classes: list[DefectClass]
     challenge_tests: list[LotTest]
-    overrides: list[Entry] = Field(description="Where a person overruled the station.")
+    overrides: list[Override] = Field(description="Cleared alarms, and then accepted pouches.")
+    overruled: list[str] = Field(description="In words, each pouch that stands accepted although it was found wrong.")
     alarms: list[StoredAlarm]
     gaps: list[Gap]
     decisions: dict[str, int]
@@ -104,7 +115,8 @@ def read_lot_record(records: Records, name: str) -> LotRecord:
             recipes=list(_recipe_uses(records, lot)),
             classes=list(_classes(summary.counts, settings)),
             challenge_tests=lot.tests,
-            overrides=[entry for entry in since_start if entry.action == "clear alarm"],
+            overrides=list(_overrides(records, lot, since_start)),
+            overruled=[event.overruling for each in batches for event in each.overruled],
             alarms=list({alarm.id: alarm for each in batches for alarm in each.alarms}.values()),
             gaps=[gap for each in batches for gap in each.gaps],
             decisions=sum((Counter(each.decisions) for each in batches), Counter[str]()),
@@ -122,6 +134,19 @@ def _entries(records: Records, lot: Lot) -> Iterator[Entry]:
     for batch in lot.batches:
         entries = records.audit.entries(idle_since(records, batch) + 1, batch.last_entry)
         yield from (entry for entry in entries if entry.action not in ROUTINE_ACTIONS)
+
+
+def _overrides(records: Records, lot: Lot, entries: list[Entry]) -> Iterator[Override]:
+    shared = {"at", "synchronised", "user", "why"}
+    for entry in entries:
+        if entry.action == "clear alarm":
+            yield Override(what=f"Cleared the alarm {entry.old}", **entry.model_dump(include=shared))
+    for batch in lot.batches:
+        for event in records.reviews.of_batch(batch.id):
+            if event.kind == "accept":
+                found = f", found {', '.join(event.faults.split())}" if event.faults else ""
+                what = f"Accepted pouch {event.pouch or 'unread'}{found if event.part else ', never scanned'}"
+                yield Override(what=what, **event.model_dump(include=shared))
 
 
 def _damage(batches: list[BatchRecord]) -> Iterator[str]:

@@ -86,5 +86,12 @@ def _conditions(record: LotRecord) -> Iterator[Cells]:
 def _events(record: LotRecord) -> Iterator[Cells]:
     for test in record.challenge_tests:
         yield challenge_cells(test) | {"batch": test.batch, "mode": test.when, "reasons": " ".join(test.flags)}
-    yield from (audit_cells(entry) | {"record": "override"} for entry in record.overrides)
+    for each in record.overrides:
+        yield {
+            "record": "override",
+            "name": each.what,
+            "user": each.user,
+            "reasons": each.why,
+            **time_cells(each.at, each.synchronised),
+        }
     yield from map(audit_cells, record.audit)

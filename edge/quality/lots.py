@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 from pydantic import Field
 
 from edge.contracts.counts import Counts
+from edge.orders.reviews import DECISIONS
 from edge.records.batches import Batch
 from edge.records.challenges import Challenge
 from edge.records.database import NEWEST, PAGE, Row
@@ -19,6 +20,7 @@ from models.refusal import Refusal
 
 Status: TypeAlias = Literal["running", "awaiting", "released", "held", "reopened"]
 
+IS_DECISION = f"kind IN {DECISIONS}"
 _TESTS = "FROM audit INDEXED BY audit_by_action WHERE action = 'end challenge test'"
 _GOOD_TESTS = f"{_TESTS} AND new GLOB 'passed*'"
 
@@ -127,7 +129,8 @@ def idle_since(records: Records, batch: Batch) -> int:
 
 
 def _last_decision(records: Records, batches: list[Batch]) -> int:
-    return 0
+    sql = f"SELECT max(entry) FROM pouch_events WHERE {IS_DECISION} AND batch = ?"
+    return max(records.database.value(sql, batch.id) or 0 for batch in batches)
 
 
 def _tests_around(records: Records, batches: list[Batch]) -> list[LotTest]:

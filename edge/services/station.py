@@ -273,7 +273,9 @@ class Station:
             return
         if batch and batch.recipe_name != name and not batch.automatic and user != STATION_USER:
             raise Refusal(f"A batch of {batch.recipe_name} is running. End it before changing to {name}.")
-        why = self.approvals.reason_to_switch(name, recipe.version, why, mid_lot=batch is not None)
+        why = self.approvals.reason_to_switch(
+            name, recipe.version, why, mid_lot=bool(batch and batch.recipe_name == name)
+        )
         with self._paused():
             self.setup_product = None
             try:

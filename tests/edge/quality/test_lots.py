@@ -110,6 +110,27 @@ def test_an_unfinished_lot_can_be_held_but_not_released(pharmacy):
     assert (status(pharmacy, "L1"), signature_problems(pharmacy.records)) == ("held", [])
 
 
+def test_an_overruled_finding_heads_the_record_and_a_later_correction_reopens_it(pharmacy):
+    pharmacy.order("1,dot,1,", "2,dot,1,")
+    pharmacy.scan("1", Verdict(2.0, (Finding("missing", ("dot",)),)))
+    play(pharmacy, ".")
+    pharmacy.decide("1", "accept", "It lay under the seal")
+    pharmacy.decide("2", "accept", "Counted by hand")
+    record = read_lot_record(pharmacy.records, "L1")
+    assert codes(pharmacy, "L1") == ["overruled"]
+    assert [(each.user, each.what, each.why) for each in record.overrides] == [
+        ("pharmacist", "Accepted pouch 1, found missing", "It lay under the seal"),
+        ("pharmacist", "Accepted pouch 2, never scanned", "Counted by hand"),
+    ]
+    assert "Counted by hand" in lot_report(pharmacy.records, record)
+    assert 'override,"Accepted pouch 1' in "".join(lot_csv(pharmacy.records, record))
+    sign(pharmacy, "L1")
+    pharmacy.decide("1", "discard", "A second look")
+    assert (status(pharmacy, "L1"), signature_problems(pharmacy.records)) == ("reopened", [])
+    pharmacy.records.database.execute("UPDATE pouch_events SET user = 'another' WHERE kind = 'accept'")
+    assert "decision" in signature_problems(pharmacy.records)[0]
+
+
 def test_only_what_was_shown_is_signed_and_a_second_signer_sees_the_first(desk):
     play(desk, ". A .")
     for meanwhile in lambda: play(desk, "A ."), lambda: play(desk, "-"), lambda: sign(desk, "A", "hold"):
