@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 CHECK, DATA, CONFIG = Path("/opt/check"), Path("/var/lib/pillsight"), Path("/etc/pillsight/station.toml")
+BOARD = (CHECK / "board").read_text().strip()
 VIEWS = 2  # that the camera shows in turn, as it may not repeat one
 
 # As slow as emulation needs. The actuator is active low, so that a pin which is merely let go would show.
@@ -26,12 +27,16 @@ heartbeat = {{ pin = 27 }}
 ready = {{ pin = 22 }}
 fault = {{ pin = 23 }}
 """
-GPIOD = 'driver = "gpiod"\nchip = "pillsight-sim"'
+GPIOD = (
+    'driver = "gpiod"\n'
+    + {"pi": 'chip = "pinctrl-rp1"', "jetson": 'chip = "tegra234-gpio"\nexternal_pulls = true'}[BOARD]
+)
 GSTREAMER = (
     'driver = "gstreamer", stamp_lag_ms = 0, pipeline = "multifilesrc location=/opt/check/capsule-%d.png loop=true '
     'caps=image/png,framerate=5/1 ! pngdec ! clocksync"'
 )
 V4L2 = 'driver = "v4l2", size = [640, 360], exposure_control = "none"'
+GENICAM = 'driver = "genicam", device = "Fake_1", size = [480, 360], readout_ms = 0'
 
 
 def configure(path, pins=GPIOD, camera=GSTREAMER, **changes):
@@ -43,7 +48,7 @@ def configure(path, pins=GPIOD, camera=GSTREAMER, **changes):
 
 
 def install(*arguments):
-    command = [CHECK / "source/systemd/install", "--board", "pi", "--wheel", *CHECK.glob("wheels/*.whl"), *arguments]
+    command = [CHECK / "source/systemd/install", "--board", BOARD, "--wheel", *CHECK.glob("wheels/*.whl"), *arguments]
     environment = {name: value for name, value in os.environ.items() if name.startswith(("PATH", "PIP_"))}
     return subprocess.run(command, text=True, capture_output=True, env=environment)
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
-from machine import CHECK, CONFIG, DATA, V4L2, configure, install, show
+from machine import BOARD, CHECK, CONFIG, DATA, GENICAM, V4L2, configure, install, show
 
 from edge.records.database import FILE
 
 DROP_INS = Path("/etc/systemd/system/pillsight.service.d")
-(CHIP,) = Path("/sys/devices/platform").glob("gpio-sim.*/gpiochip*")
+(CHIP,) = Path("/sys/devices/platform").glob("gpio-sim.*/gpiochip15")
 SENSOR, AT_SPEED, RESET, ACTUATOR, HEARTBEAT, READY, FAULT = 5, 6, 16, 17, 27, 22, 23
 PATIENCE_S = 240
 
@@ -163,8 +163,18 @@ def test_the_sandbox_admits_a_v4l2_camera():
     assert "no_frame" not in reasons
 
 
+def test_the_sandbox_admits_aravis_and_usb_devices():
+    restart_with(camera=GENICAM)
+    pulsed, reasons = send_part()
+    assert not pulsed
+    assert "no_frame" not in reasons
+    assert "char-usb_device rw" in unit("DeviceAllow") or unit("DevicePolicy") == "auto"
+    assert Path("/proc/sys/net/core/rmem_max").read_text() == "33554432\n"
+
+
+@pytest.mark.skipif(BOARD != "pi", reason="for a Pi")
 def test_the_sandbox_admits_lgpio_and_libcamera():
-    (CHECK / "cpuinfo").write_text(Path("/proc/cpuinfo").read_text() + "Revision\t: c03114\n")
+    (CHECK / "cpuinfo").write_text(Path("/proc/cpuinfo").read_text() + "Revision\t: d04170\n")
     (CHECK / "shim").mkdir()
     (CHECK / "shim/sitecustomize.py").write_text(
         "import sys\nif '--multiprocessing-fork' in sys.argv: import virtual_camera"

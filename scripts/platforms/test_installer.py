@@ -3,7 +3,8 @@
 import subprocess
 from pathlib import Path
 
-from machine import CHECK, CONFIG, DATA, VIEWS, configure, install, show
+import pytest
+from machine import BOARD, CHECK, CONFIG, DATA, VIEWS, configure, install, show
 
 from hw.images import find_images, read_image, write_image
 from models.inspector import Inspector
@@ -12,9 +13,17 @@ from models.recipe import read_recipe
 RELEASES, BOOT = Path("/opt/pillsight/releases"), Path("/boot/firmware")
 
 
+@pytest.mark.skipif(BOARD != "pi", reason="for a Pi")
 def test_a_pi_keeps_the_numpy_that_its_picamera2_was_built_for():
     program = "import numpy, simplejpeg; print(numpy.__file__)"
     assert subprocess.check_output(["/opt/pillsight/current/bin/python", "-c", program]).startswith(b"/usr/lib/")
+
+
+@pytest.mark.skipif(BOARD != "jetson", reason="for a Jetson")
+def test_a_jetson_gets_numpy_1_and_the_system_s_gstreamer_and_a_unit_that_admits_argus():
+    program = "import numpy, hw.cameras.gstreamer; print(numpy.__version__)"
+    assert subprocess.check_output(["/opt/pillsight/current/bin/python", "-Ic", program]).startswith(b"1.")
+    assert Path("/etc/systemd/system/pillsight.service.d/jetson.conf").exists()
 
 
 def test_no_wiring_is_assumed_and_the_records_are_private():
@@ -25,10 +34,13 @@ def test_no_wiring_is_assumed_and_the_records_are_private():
 
 def test_a_second_run_takes_a_configuration_and_sets_the_boot_options_once(tmp_path):
     result = install(configure(tmp_path / "station.toml"))
-    assert "reboot" in result.stdout, result
+    assert result.returncode == 0, result
+    assert len(list(RELEASES.iterdir())) == 1
+    assert ("reboot" in result.stdout) == BOOT.exists() == (BOARD == "pi")
+    if BOARD != "pi":
+        return
     assert (BOOT / "config.txt").read_text() == "[cm5]\ndtoverlay=dwc2\n\n[all]\ninclude pillsight.txt\n"
     assert "dtparam=strict_gpiod\ngpio=17=ip,pu\ngpio=27=ip,pd" in (BOOT / "pillsight.txt").read_text()
-    assert len(list(RELEASES.iterdir())) == 1
 
 
 def test_a_bad_configuration_changes_nothing(tmp_path):
