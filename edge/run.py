@@ -101,9 +101,10 @@ def _do_housekeeping(
             station.alarms.begin("cannot_record")
         except Refusal as refusal:  # housekeeping clashed with a person's action; the next round tries again
             log.warning("%s", refusal)
-        if publisher is None or publisher.connected:
+        if not (troubles := publisher.warnings if publisher else set()):
             broker_seen_s = now_s
-        station.alarms.warn({"broker_away": now_s - broker_seen_s > BROKER_PATIENCE_S})
+        lasting = now_s - broker_seen_s > BROKER_PATIENCE_S
+        station.alarms.warn({code: lasting and code in troubles for code in ("broker_away", "broker_refuses")})
         time.sleep(HOUSEKEEPING_EVERY_S)
         now_s = time.monotonic()
 

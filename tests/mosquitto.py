@@ -80,7 +80,7 @@ class Subscriber:
     def _connect(self):
         subscribed = threading.Event()
         self._client = Client(CallbackAPIVersion.VERSION2, self._name, clean_session=False)
-        self._client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
+        self._client.on_connect = lambda client, *_: client.subscribe("pillsight/#", qos=1)
         self._client.on_subscribe = lambda *_: subscribed.set()
         self._client.on_message = self._receive
         self._client.reconnect_delay_set(0.1, 0.1)

@@ -34,7 +34,7 @@ def run(
 def check(file: ConfigFile) -> None:
     """Check the configuration, the pins, the distances, and the time that each recipe needs here."""
     from edge.commissioning import check
-    from edge.mqtt.connection import Access
+    from edge.mqtt.access import Access
     from edge.records.database import FILE
     from edge.storage.recipe_files import RecipeFiles
     from edge.storage.store import Records

@@ -1,13 +1,22 @@
 """The `[mqtt]` section."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, SecretStr, field_validator, model_validator
 
 from hw.settings import Location, Settings
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+def _is_one_level(name: str) -> str:
+    if not (0 < len(name) <= 128 and name.isprintable()) or set("/+#") & set(name):
+        raise ValueError("Use 1 to 128 characters, without /, + or #")
+    return name
+
+
+SparkplugId: TypeAlias = Annotated[str, AfterValidator(_is_one_level)]
 
 
 class Address(NamedTuple):
@@ -41,6 +50,8 @@ class BrokerSettings(Settings):
     certificate_file: Location | None = None
     key_file: Location | None = None
     keepalive_s: Annotated[int, Field(ge=1, le=3600)] = 10
+    version: Literal["3.1.1"] | None = None
+    """Only for a broker that never answers MQTT 5."""
 
     @field_validator("broker")
     @classmethod
@@ -72,3 +83,18 @@ class MqttSettings(BrokerSettings):
 
     messages_per_s: PositiveInt = 1000
     """The pace at which a backlog leaves. A broker drops what its subscribers cannot keep up with."""
+
+    sparkplug_group: SparkplugId | None = None
+    sparkplug_node: SparkplugId | None = None
+    """If not the station's name."""
+
+    sparkplug_host: SparkplugId | None = None
+    """The primary host application, for which the node waits."""
+
+    @model_validator(mode="after")
+    def _has_a_group(self) -> "MqttSettings":
+        if (self.sparkplug_node or self.sparkplug_host) and not self.sparkplug_group:
+            raise ValueError("sparkplug_node and sparkplug_host need a sparkplug_group")
+        if self.sparkplug_group == "STATE":
+            raise ValueError("Sparkplug keeps STATE for its hosts. Choose another sparkplug_group")
+        return self

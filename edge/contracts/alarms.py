@@ -90,6 +90,10 @@ ALARMS = {
         "Free space, or fit faster storage. Each batch's report counts the rejects with no picture.",
     ),
     "broker_away": _warning("The MQTT broker cannot be reached. Messages wait.", "Check the network and the broker."),
+    "broker_refuses": _warning(
+        "The MQTT broker refuses the station or some of its messages, which wait.",
+        "Have an engineer see why in the station's log, or with `pillsight-station doctor`.",
+    ),
     "orders_refused": _warning("An orders file was refused.", "See why under Pouches, Strips, and send it again."),
     "awaiting_approval": _warning(
         "The recipe in use is not approved, so no batch can start.", "Ask QA to sign it, under Records, Approvals."

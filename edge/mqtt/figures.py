@@ -1,17 +1,15 @@
 """The state and the statistics, as the records and the line give them."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 from edge.contracts.activity import Mode
 from edge.contracts.alarms import ALARMS
-from edge.contracts.counts import Totals
+from edge.contracts.counts import Latency, Totals
 from edge.contracts.payloads import State, Statistics
 from edge.records import disk
 from edge.storage.store import Records
-
-PROCESSOR_TEMPERATURE = Path("/sys/class/thermal/thermal_zone0/temp")  # thousandths of a degree
+from hw.board import temperature_c
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,19 @@ class Live:
     mode: Mode
     score_drift: float | None = None
     light: float | None = None
+
+
+class Gauges(NamedTuple):
+    """The fields of the statistics that are not counts."""
+
+    parts_per_s: float
+    latency: Latency | None
+    score_drift: float | None
+    light: float | None
+    temperature_c: float | None
+    disk_free_mb: float
+    pictures_mb: float
+    messages_waiting: int
 
 
 def read_state(records: Records, live: Live) -> State:
@@ -42,18 +53,22 @@ def read_state(records: Records, live: Live) -> State:
         return State.model_validate(records.outbox.header() | fields)
 
 
+def read_gauges(records: Records, live: Live, interval_s: float) -> Gauges:
+    return Gauges(
+        parts_per_s=records.recent.parts_per_s(interval_s),
+        latency=records.recent.latency(interval_s),
+        score_drift=live.score_drift,
+        light=live.light,
+        temperature_c=temperature_c(),
+        disk_free_mb=round(disk.free_mb(records.folder)),
+        pictures_mb=records.captures.bytes_used() / disk.MB,
+        messages_waiting=records.outbox.waiting(),
+    )
+
+
 def post_statistics(records: Records, live: Live, interval_s: float) -> None:
     """What has been reported is stored with the message, so that each part is in exactly one interval."""
-    gauges = {
-        "parts_per_s": records.recent.parts_per_s(interval_s),
-        "latency": records.recent.latency(interval_s),
-        "score_drift": live.score_drift,
-        "light": live.light,
-        "temperature_c": _temperature_c(),
-        "disk_free_mb": round(disk.free_mb(records.folder)),
-        "pictures_mb": records.captures.bytes_used() / disk.MB,
-        "messages_waiting": records.outbox.waiting(),
-    }
+    gauges = read_gauges(records, live, interval_s)
     with records.database.transaction():
         totals, batch = records.parts.totals(), records.batches.current()
         counts = totals.since(Totals.model_validate_json(records.database.fact("reported")))
@@ -64,12 +79,6 @@ def post_statistics(records: Records, live: Live, interval_s: float) -> None:
             counts=counts,
             totals=totals,
             yield_=counts.batch.yield_,
-            **gauges,
+            **gauges._asdict(),
         )
         records.database.set_fact("reported", totals.model_dump_json())
-
-
-def _temperature_c() -> float | None:
-    with suppress(OSError, ValueError):
-        return int(PROCESSOR_TEMPERATURE.read_bytes()) / 1000
-    return None

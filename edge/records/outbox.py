@@ -1,6 +1,8 @@
 """Messages that wait for the broker. Each is written in the transaction of the record that it tells of."""
 
+import json
 import secrets
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from edge.config.sections import Config
@@ -47,9 +49,10 @@ class Outbox:
         sql = "SELECT * FROM outbox WHERE sequence > ? ORDER BY sequence LIMIT ?"
         return [Waiting(*row) for row in self._database.query(sql, sequence, limit)]
 
-    def delivered_up_to(self, sequence: int) -> None:
+    def delivered(self, sequences: Iterable[int]) -> None:
         with self._database.transaction():
-            delivered = self._database.execute("DELETE FROM outbox WHERE sequence <= ?", sequence)
+            sql = "DELETE FROM outbox WHERE sequence IN (SELECT value FROM json_each(?))"
+            delivered = self._database.execute(sql, json.dumps(sorted(sequences)))
             self._database.add_to_fact("delivered", delivered)
 
     def waiting(self) -> int:

@@ -21,6 +21,7 @@ from edge.records.counts import read_totals
 from edge.records.database import FILE, Database, failure
 from edge.records.handover import HandedOverAudit, record_handed_over
 from edge.records.integrity import BackgroundCheck
+from edge.records.metric_history import MetricHistory
 from edge.records.outbox import Outbox
 from edge.records.parts import Parts
 from edge.records.recent import Recent
@@ -77,6 +78,7 @@ class Records:
         self.audit = audit = HandedOverAudit(database, folder) if beside else Audit(database)
         self.signatures, self.settings = Signatures(database, audit), SettingsHistory(database, audit)
         self.outbox = outbox = Outbox(database, config)
+        self.metric_history = MetricHistory(database)
         self.alarms = Alarms(database, outbox, audit)
         self.batches = Batches(database, outbox, audit)
         self.challenges = Challenges(database, outbox, audit)
@@ -106,7 +108,9 @@ class Records:
         except OSError as error:
             log.warning("Pictures cannot be tidied: %s", error.strerror)
         if mqtt := self.config.mqtt:
-            self.outbox.trim(min(mqtt.backlog_messages, BACKLOG_WHEN_SHORT) if short_mb else mqtt.backlog_messages)
+            backlog = min(mqtt.backlog_messages, BACKLOG_WHEN_SHORT) if short_mb else mqtt.backlog_messages
+            self.outbox.trim(backlog)
+            self.metric_history.trim(backlog)
         record_handed_over(self.database, self.audit)
         disk.keep_reserve(self.folder)
         self._disk_low = free_mb < settings.disk_low_mb * (WARNING_ENDS_AT if self._disk_low else 1)

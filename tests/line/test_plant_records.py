@@ -12,11 +12,13 @@ from hw.whole_file import write_whole
 from tests.line.plant import Plant
 from tests.models import dots
 from tests.mosquitto import Broker, Subscriber
+from tests.scada import GROUP, Scada
 from tests.waiting import wait_until
 from tools.bench.records import A_DAY_OF_REJECTS, queue_rejects
 
 PARTS_PER_S = 10
 FATES = ("seen", "passed", "rejected", "unknown", "in_flight")
+MQTT = {"statistics_s": 0.3, "keepalive_s": 1, "sparkplug_group": GROUP}
 
 
 def totals(plant):
@@ -34,7 +36,8 @@ def test_subscriber_database_and_bins_agree_through_kills_and_broker_faults(tmp_
     with (
         Broker(tmp_path) as broker,
         Subscriber(broker) as subscriber,
-        Plant(tmp_path, mqtt={"broker": broker.url, "statistics_s": 0.3, "keepalive_s": 1}) as plant,
+        Scada(broker) as scada,
+        Plant(tmp_path, mqtt=MQTT | {"broker": broker.url}) as plant,
     ):
         with plant.line.hands_on() as line:
             land = plant.line.on_landing
@@ -75,17 +78,21 @@ def test_subscriber_database_and_bins_agree_through_kills_and_broker_faults(tmp_
         wait_until(plant.belt_is_empty)
         with plant.records() as records:
             wait_until(lambda: not records.parts.totals().batch.in_flight and not records.outbox.waiting())
+            wait_until(lambda: scada.online)
             plant.stop()
             stored, gaps = records.parts.totals(), records.runs.gaps()
             rejects = {part.part for part in records.stored.rejects(limit=10**6)}
             last = records.database.fact("posted")
-        wait_until(lambda: len(subscriber.messages) >= last)
+        wait_until(lambda: len(subscriber.messages) >= last and not scada.online)
 
     counts, thrown_off = stored.batch, len(plant.landed) - len(let_through)
     uncounted = len(plant.landed) - seen(plant)
     print(f"{len(plant.landed)} parts, {counts!r}, {uncounted} in gaps of at most {max(gap_sizes)}")
     assert sorted(payload["sequence"] for _, payload in subscriber.messages.values()) == list(range(1, last + 1))
     assert {fate: subscriber.summed(fate) for fate in FATES} == counts.model_dump(include=set(FATES))
+    metrics = {fate: scada.values[f"Totals/Batch/{fate.replace('_', ' ').capitalize()}"] for fate in FATES}
+    assert metrics == counts.model_dump(include=set(FATES))
+    assert scada.history
     assert {event["part"] for event in subscriber.of("events/reject")} == rejects
     assert len(gaps) == len(subscriber.of("events/gap")) == kills
     assert counts.reconciled

@@ -23,8 +23,9 @@ from edge.config.sections import Config
 from edge.contracts.activity import Activity, Seen
 from edge.contracts.outcome import Outcome
 from edge.contracts.payloads import RejectEvent, Status, topic_of
-from edge.mqtt.connection import Access, connect
+from edge.mqtt.access import Access
 from edge.mqtt.figures import Live, read_state
+from edge.mqtt.negotiation import connect
 from edge.mqtt.publisher import Publisher
 from edge.process.children import TIME_SLICE_S
 from edge.records import clock

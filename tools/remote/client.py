@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 
 from edge.config.console import is_loopback
+from edge.config.tls import client_context
 from models.refusal import Refusal
 
 CONNECT_S = 10
@@ -87,10 +88,10 @@ def _url(address: str) -> httpx.URL:
 def _context(url: httpx.URL, trust: str | None) -> ssl.SSLContext:
     """A fingerprint names the one certificate to trust, under whatever address the station has today."""
     if not trust:
-        return ssl.create_default_context()
+        return client_context(None)
     if not re.fullmatch("[0-9a-f]{64}", wanted := re.sub("[: ]", "", trust.lower())):
         try:
-            return ssl.create_default_context(cafile=Path(trust))
+            return client_context(Path(trust))
         except OSError as error:
             raise Refusal("--trust takes a fingerprint of 64 hex digits, or a PEM file of certificates.") from error
     certificate = _certificate(url)

@@ -16,7 +16,10 @@ from rich.text import Text
 from edge.config.mqtt import BrokerSettings
 from edge.config.sections import NAME_PATTERN
 from edge.contracts.payloads import STATE_REPEATS_S, State, Status, topic_of
-from edge.mqtt.connection import Access, BrokerAway, Connection, connect
+from edge.mqtt.access import Access
+from edge.mqtt.connection import Connection
+from edge.mqtt.negotiation import connect
+from edge.mqtt.refusals import BrokerAway
 from models.refusal import Refusal
 
 MAX_STATIONS = 10_000

@@ -1,8 +1,8 @@
 import json
 import logging
 import shutil
+import ssl
 import subprocess
-from contextlib import contextmanager
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -13,30 +13,19 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from edge.config.mqtt import BrokerSettings
 from edge.contracts.payloads import PAYLOADS
-from edge.mqtt.connection import Access, BrokerAway, connect
-from edge.mqtt.publisher import Live, Publisher
+from edge.mqtt.access import Access
+from edge.mqtt.negotiation import connect
+from edge.mqtt.refusals import BrokerAway
 from edge.mqtt.schemas import schemas
 from models.refusal import Refusal
 from tests.edge.desk import BAD, GOOD, Desk
+from tests.edge.mqtt.publishing import desk_for, publishing
 from tests.mosquitto import Broker, Subscriber
 from tests.waiting import wait_until
 from tools.demo.broker import embedded_broker
 
 SECRET = "hunter2-æ"
-
-
-@contextmanager
-def publishing(desk):
-    publisher = Publisher(desk.config, desk.records, lambda: Live("batch", 0.1, 0.9))
-    publisher.start()
-    try:
-        yield publisher
-    finally:
-        publisher.stop()
-
-
-def desk_for(broker, folder, **mqtt):
-    return Desk(folder, mqtt={"broker": broker.url, "statistics_s": 0.1, "keepalive_s": 1} | mqtt)
+LOCALHOST = x509.DNSName("localhost")
 
 
 def test_the_plant_hears_state_statistics_and_events_in_the_published_form(tmp_path):
@@ -102,7 +91,7 @@ def test_a_message_that_the_broker_forbids_stays_in_the_outbox(tmp_path, caplog)
         desk_for(broker, tmp_path) as desk,
     ):
         with publishing(desk) as publisher:
-            wait_until(lambda: "refused a topic" in caplog.text)
+            wait_until(lambda: "refused a message (Not authorized). Give this user access" in caplog.text)
             assert not publisher.connected
         assert desk.records.outbox.after(0, 1)[0].sequence == 1
 
@@ -145,14 +134,15 @@ def test_settings_that_cannot_work_are_refused_without_repeating_a_secret(tmp_pa
     assert SECRET not in str(refusal.value)
 
 
-def certificate(folder, name):
-    """Self-signed, for the name `localhost`, with its key in the same file."""
+def certificate(folder, name, issuer=None, is_authority=False):
+    """For the name `localhost`, with its key in the same file. Self-signed, unless an issuer's file is given."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(timezone.utc)
-    subject = x509.Name.from_rfc4514_string(f"CN={name}")
+    subject, signer = (x509.Name.from_rfc4514_string(f"CN={each}") for each in (name, issuer.stem if issuer else name))
+    extension = x509.BasicConstraints(True, None) if is_authority else x509.SubjectAlternativeName([LOCALHOST])
     signed = (
-        x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .sign(key, hashes.SHA256())
+        x509.CertificateBuilder(signer, subject, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+        .add_extension(extension, critical=is_authority)
+        .sign(serialization.load_pem_private_key(issuer.read_bytes(), None) if issuer else key, hashes.SHA256())
     )
     pem, path = serialization.Encoding.PEM, folder / f"{name}.pem"
     path.write_bytes(
@@ -179,6 +169,24 @@ def test_tls_checks_the_broker_and_proves_the_station(tmp_path):
                 connect(Access(BrokerSettings(**right | wrong)))
         with pytest.raises(Refusal, match="PEM files"):
             Access(BrokerSettings(**right | {"ca_file": tmp_path / "mosquitto.conf"}))
+
+
+def test_an_authority_from_plain_openssl_is_trusted_where_python_verifies_strictly(tmp_path, monkeypatch):
+    def as_in_python_3_13(**options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    usual = ssl.create_default_context
+    authority = certificate(tmp_path, "authority", is_authority=True)
+    server = certificate(tmp_path, "server", issuer=authority)
+    monkeypatch.setattr("ssl.create_default_context", as_in_python_3_13)
+    with Broker(tmp_path, f"certfile {server}\nkeyfile {server}\nallow_anonymous true") as broker:
+        access = Access(BrokerSettings(broker=f"mqtts://localhost:{broker.port}", ca_file=authority))
+        connect(access).close()
+        access.tls.verify_flags |= ssl.VERIFY_X509_STRICT
+        with pytest.raises(BrokerAway, match="not trusted"):
+            connect(access)
 
 
 def test_the_published_schemas_are_those_of_the_code():

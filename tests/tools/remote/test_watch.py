@@ -7,8 +7,10 @@ from typer.testing import CliRunner
 
 from edge.config.mqtt import BrokerSettings
 from edge.contracts.payloads import Status, topic_of
-from edge.mqtt.connection import Access, connect
+from edge.mqtt.access import Access
+from edge.mqtt.connection import Will
 from edge.mqtt.figures import Live, read_state
+from edge.mqtt.negotiation import connect
 from models.refusal import Refusal
 from tests.edge.desk import BAD, GOOD, Desk
 from tests.mosquitto import Broker
@@ -41,7 +43,7 @@ def test_a_hundred_stations_are_followed_and_the_lost_one_comes_first(tmp_path, 
         settings, stations = BrokerSettings(broker=broker.url, keepalive_s=600), []
         for number in range(100):
             topic = topic_of("plant", f"line-{number:02}", "")
-            stations.append(connect(Access(settings), will=(topic + "status", status(False))))
+            stations.append(connect(Access(settings), will=Will(topic + "status", status(False), True)))
             stations[-1].publish(topic + "status", status(True), retain=True)
             stations[-1].publish(topic + "state", state, retain=True)
         with closing(Subscription(settings)) as subscription:
