@@ -1,15 +1,47 @@
-"""`selftest` and `calibrate`."""
+"""`doctor`, `selftest` and `calibrate`."""
 
 import signal
 import sys
+import tempfile
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edge.commands.line import ConfigFile
-from edge.commands.program import local_user
+from edge.commands.program import local_user, printable
 
 app = typer.Typer()
+
+INSTALLED_CONFIG = Path("/etc/pillsight/station.toml")
+
+
+@app.command()
+def doctor(
+    file: Annotated[Path | None, typer.Argument(metavar="[STATION.toml]", help="By default the installed one.")] = None,
+    bundle: Annotated[Path | None, typer.Option(help="Where to write it. By default, a new temporary file.")] = None,
+) -> None:
+    """Examine this board, say what to change, and write a bundle for a bug report. Exits with 1 if anything must."""
+    from itertools import chain
+
+    from edge.commissioning.doctor.bundle import bundle as make_bundle
+    from edge.commissioning.doctor.examination import examine, read_any_config
+    from hw.whole_file import write_whole
+
+    installed = INSTALLED_CONFIG if INSTALLED_CONFIG.exists() else None
+    config, first = read_any_config(file or installed)
+    lines, changes = [], 0
+    for subject, (state, text) in chain((("configuration", each) for each in first), examine(config)):
+        lines.append(f"{state:<8}{subject}: {printable(text)}")
+        print(lines[-1], flush=True)
+        changes += state == "CHANGE"
+    if bundle is None:
+        with tempfile.NamedTemporaryFile(prefix="pillsight-doctor-", suffix=".zip", delete=False) as new:
+            bundle = Path(new.name)
+    write_whole(bundle, make_bundle(config, "\n".join(lines)))
+    bundle.chmod(0o644)  # under sudo it belongs to the station's user, and the person must be able to send it
+    print(f"{changes} to change." if changes else "Nothing must change.", f"For a bug report, send {bundle}")
+    raise typer.Exit(1 if changes else 0)
 
 
 @app.command()

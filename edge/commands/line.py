@@ -34,36 +34,25 @@ def run(
 def check(file: ConfigFile) -> None:
     """Check the configuration, the pins, the distances, and the time that each recipe needs here."""
     from edge.commissioning import check
+    from edge.commissioning.timing import NO_RECIPE, time_recipes
     from edge.mqtt.access import Access
-    from edge.records.database import FILE
-    from edge.storage.recipe_files import RecipeFiles
-    from edge.storage.store import Records
-    from models.inspector import Inspector
-    from models.recipe import read_recipe
+    from hw.pins.chips import pull_problem
 
     config = check.read_safe_config(file)
     print("The settings, the pins and the distances agree, and the belt can stop before the good bin.")
     if config.mqtt:
         Access(config.mqtt)  # reads its certificates and password
-    recipes = {path.stem: path for path in [config.station.recipe] if path}
-    if (config.station.data / FILE).exists():
-        with closing(Records(config, beside=True)) as records:
-            recipe_files = RecipeFiles(config.station.data)
-            if records.recipes.active():  # the station then runs on, whatever became of the configured file
-                recipes = {name: path for name, path in recipes.items() if path.exists()}
-            recipes |= {known.name: recipe_files.path(known.version) for known in reversed(records.recipes.all())}
+    if not config.pins.external_pulls and (problem := pull_problem(config.pins.chip, config.inputs)):
+        print(f"The station will not start. {problem}")
     late, manifests = list[str](), {}
-    for name, path in recipes.items():
-        product, recipe = config.product_named(name), read_recipe(path)
-        manifests[name], section = recipe.manifest, f"products.{name}" if name in config.products else "product"
-        latency_ms = check.measure_latency_ms(Inspector(recipe), product.views)
-        left_ms = check.time_left_ms(config, product)
-        print(f"{name} needs {latency_ms:.1f} ms a part here, and has {left_ms:.1f} ms under [{section}].")
-        late += check.timing_problems(config, name, latency_ms)
+    for timing in time_recipes(config):
+        print(timing.summary)
+        manifests[timing.name] = timing.manifest
+        late += timing.problems
     for remark in check.remarks(config, manifests):
         print(remark)
-    if not recipes:
-        print("There is no recipe yet, so the timing is unchecked. Check again once there is one.")
+    if not manifests:
+        print(NO_RECIPE)
     check.refuse(file, late)
 
 

@@ -1,7 +1,6 @@
 """Whether a configuration describes a line that is wired consistently and cannot let a part escape."""
 
 import math
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,15 +10,11 @@ from edge.config.sections import Config, Product, read_config
 from edge.gate.exposures import EARLY_NS, holds, phases
 from edge.gate.machine import STILL_PARTS
 from edge.gate.tracker import LONGEST, longest_pitch_mm
-from hw.pins.chips import pull_problem
 from models.refusal import Refusal
 
 if TYPE_CHECKING:
-    from models.inspector import Inspector
     from models.recipe import Manifest
 
-TIMED_ROUNDS = 15  # of the reference frames: enough for a ninth decile
-LATENCY_MARGIN = 1.5  # on the ninth decile of an idle station, which will not be idle
 MAX_ENCODER_HZ = 5000  # the gate handles each pulse in Python
 HIGHEST_PI_PIN = 27
 
@@ -44,18 +39,6 @@ def problems(config: Config) -> Iterator[str]:
         yield from _simulation_problems(config)
 
 
-def measure_latency_ms(inspector: "Inspector", views: int) -> float:
-    """How long this computer needs for one part, from the recipe's reference frames."""
-    inspector.prove()
-    recipe, times_ms = inspector.recipe, []
-    parts = [([recipe.array(reference.member)] * views, reference.order) for reference in recipe.manifest.references]
-    for captures, order in parts * TIMED_ROUNDS:
-        started_s = time.perf_counter()
-        inspector.inspect(captures, order)
-        times_ms.append((time.perf_counter() - started_s) * 1000)
-    return sorted(times_ms)[len(times_ms) * 9 // 10] * LATENCY_MARGIN
-
-
 def time_left_ms(config: Config, product: Product) -> float:
     """From the arrival of a part's last frame until its pulse must begin."""
     travel_mm = config.gate.distance_mm - product.pulse_mm / 2 - config.gate.camera_mm
@@ -78,8 +61,6 @@ def remarks(config: Config, manifests: Mapping[str, "Manifest"]) -> Iterator[str
     """What is safe, but may not be what was meant."""
     from edge.inspection.print_policy import share_rejected_unseen  # it needs numpy, which checking a file does not
 
-    if not config.pins.external_pulls and (problem := pull_problem(config.pins.chip, config.inputs)):
-        yield f"The station will not start. {problem}"
     for name in config.products.keys() - manifests.keys():
         yield f"[products.{name}] has no effect until a recipe has exactly that name."
     for name, manifest in manifests.items():

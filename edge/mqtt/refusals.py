@@ -4,6 +4,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from models.refusal import Refusal
 
+ENOUGH_BYTES = 65536  # several times a Sparkplug birth, which is the longest message
 SLOW_DOWN = "Raise the broker's limits for this client, or lower mqtt.messages_per_s"
 REMEDIES = {  # by the reason codes of MQTT 5, section 2.4
     0x85: "Let the broker accept client identifiers that start with pillsight",
@@ -40,7 +41,7 @@ class TooLarge(BrokerRefuses):
     def __init__(self, broker: str, what: str, size: int, limit: float | None = None) -> None:
         super().__init__(
             f"The broker {broker} limits the size of packets{f' to {limit} bytes' if limit else ''}, and {what} has "
-            f"{size} bytes. Allow 65536 (max_packet_size and message_size_limit in Mosquitto), and restart the broker."
+            f"{size} bytes. Allow {ENOUGH_BYTES} (max_packet_size and message_size_limit in Mosquitto), and restart it."
         )
         self.size = size
 

@@ -13,27 +13,32 @@ except ValueError as error:
 
 from gi.repository import Aravis, GLib
 
-__all__ = ["Aravis", "GLib", "list_cameras", "open_camera"]
+__all__ = ["Aravis", "GLib", "list_genicam_cameras", "open_camera"]
 
 FAKE = "Fake_1"
 
 
-def list_cameras() -> list[str]:
+def list_genicam_cameras(wanted: int | str) -> list[str]:
+    _choose_interfaces(wanted)
     Aravis.update_device_list()
     return sorted(Aravis.get_device_id(index) for index in range(Aravis.get_n_devices()))
 
 
 def open_camera(device: int | str) -> Any:
     """By its place in the list, its name or its address."""
-    if device == FAKE:  # Aravis's own, inside this process, for which nothing need be searched
-        Aravis.enable_interface("Fake")
-        Aravis.disable_interface("USB3Vision")
-        Aravis.disable_interface("GigEVision")
+    _choose_interfaces(device)
     if isinstance(device, str):
         return Aravis.Camera.new(device)
-    if device >= len(names := list_cameras()):
+    if device >= len(names := list_genicam_cameras(device)):
         raise HardwareError(
             f"Camera {device} cannot be opened. Found: {', '.join(names) or 'none'}. Check its cable and its power. "
             "A GigE camera needs an address in this computer's subnet, and a USB one a member of the group video."
         )
     return Aravis.Camera.new(names[device])
+
+
+def _choose_interfaces(wanted: int | str) -> None:
+    if wanted == FAKE:  # Aravis's own, inside this process, for which nothing need be searched
+        Aravis.enable_interface("Fake")
+        Aravis.disable_interface("USB3Vision")
+        Aravis.disable_interface("GigEVision")

@@ -1,5 +1,8 @@
 """Chooses the driver for a real camera."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from hw.cameras.seam import Driver
 from hw.cameras.settings import CameraSettings
 from hw.errors import HardwareError
@@ -8,7 +11,7 @@ from hw.errors import HardwareError
 def open_driver(settings: CameraSettings, exposure_us: int) -> Driver:
     if problem := settings.exposure_problem(exposure_us):
         raise HardwareError(f"exposure_us = {exposure_us} {problem}")
-    try:
+    with _library_of(settings):
         match settings.driver:
             case "picamera2":
                 from hw.cameras.picamera2 import PiCamera
@@ -26,8 +29,29 @@ def open_driver(settings: CameraSettings, exposure_us: int) -> Driver:
                 from hw.cameras.genicam import GenicamCamera
 
                 return GenicamCamera(settings, exposure_us)
+    raise HardwareError("A simulated camera needs a simulated line. Add a [simulation] section.")
+
+
+def list_cameras(settings: CameraSettings) -> list[str] | None:
+    """Those that the driver's library finds, in the order of their numbers. None if it keeps no list."""
+    with _library_of(settings):
+        match settings.driver:
+            case "picamera2":
+                from hw.cameras.picamera2 import list_pi_cameras
+
+                return list_pi_cameras(settings)
+            case "genicam":
+                from hw.cameras.aravis import list_genicam_cameras
+
+                return list_genicam_cameras(settings.device)
+    return None
+
+
+@contextmanager
+def _library_of(settings: CameraSettings) -> Iterator[None]:
+    try:
+        yield
     except ImportError as error:
         raise HardwareError(
             f'camera.driver = "{settings.driver}" needs {error.name}, which is missing. Run the installer.'
         ) from error
-    raise HardwareError("A simulated camera needs a simulated line. Add a [simulation] section.")

@@ -108,6 +108,12 @@ class PiCamera:
         return dated(pixels, metadata["SensorTimestamp"], exposure_us, self._settings)
 
 
+def list_pi_cameras(settings: CameraSettings) -> list[str]:
+    with TemporaryDirectory() as folder:
+        _configure_libcamera(Path(folder), settings.triggered)
+        return [camera["Model"] for camera in picamera2.Picamera2.global_camera_info()]
+
+
 def fixed_controls(settings: CameraSettings, exposure_us: int, limits: dict[str, Any]) -> dict[str, Any]:
     frame_us = round(settings.frame_ms * 1000)
     controls: dict[str, Any] = {

@@ -40,6 +40,15 @@ def describe_chips(chips: list[Chip]) -> str:
     return ", ".join(f"{chip.path.name} {chip.label}" for chip in chips) or "none"
 
 
+def users_of(chip: Chip) -> list[str]:
+    """Who holds each of its lines. Empty for a free one."""
+    import gpiod
+
+    with gpiod.Chip(str(chip.path)) as opened:
+        lines = [opened.get_line_info(offset) for offset in range(opened.get_info().num_lines)]
+    return [line.consumer or "the kernel" if line.used else "" for line in lines]
+
+
 def is_tegra(label: str | None) -> bool:
     """A Jetson's driver takes a request for a resistor and ignores it, and reads an output from its own register."""
     return (label or "").startswith("tegra")

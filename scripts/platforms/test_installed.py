@@ -156,6 +156,15 @@ def test_the_selftest_passes_under_sudo_from_a_private_folder():
     assert "ok       camera" in run("pillsight-station", "selftest", "--unattended", CONFIG, cwd="/root")
 
 
+def test_the_doctor_finds_the_chip_the_camera_and_real_time_under_sudo():
+    report = subprocess.run(["pillsight-station", "doctor"], cwd="/root", text=True, capture_output=True).stdout
+    Path("/dev/ttyS0").write_text(f"\n{report}")
+    for finding in "available on gpiochip15", "The camera opens", "The gate can run in real time", "ms a part here":
+        assert finding in report
+    assert "The check failed" not in report
+    assert Path(report.split()[-1]).stat().st_size
+
+
 def test_the_sandbox_admits_a_v4l2_camera():
     restart_with(camera=V4L2, window_ms="crop = [0, 0, 480, 360], window_ms")
     pulsed, reasons = send_part()

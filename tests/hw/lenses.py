@@ -90,7 +90,7 @@ class FakePicamera2(Lens):
         path = Path(os.environ["LIBCAMERA_IPA_CONFIG_PATH"], "rpi", "pisp" if self.pi_5 else "vc4", "imx296.json")
         algorithms = json.loads(path.read_text())["algorithms"]
         self.tuning = self.tuning or {name: own for each in algorithms for name, own in each.items()}
-        return [{}]
+        return [{"Model": "imx296"}]
 
     def _acquire(self, number):
         assert number == 0, "picamera2 leaks a pipe each time that it is asked for an absent camera"

@@ -36,6 +36,17 @@ class HostState(BaseModel):
     timestamp: int
 
 
+def host_topic(settings: MqttSettings) -> str:
+    return f"{NAMESPACE}/STATE/{settings.sparkplug_host}"
+
+
+def host_state(payload: bytes) -> HostState | None:
+    try:
+        return HostState.model_validate_json(payload)
+    except ValidationError:
+        return None
+
+
 class EdgeNode:
     def __init__(self, settings: MqttSettings, access: Access, records: Records, sampler: Sampler) -> None:
         self._settings, self._access, self._records, self._sampler = settings, access, records, sampler
@@ -80,14 +91,11 @@ class EdgeNode:
         def receive(topic: str, payload: bytes) -> None:
             if topic == commands:
                 session.birth_wanted |= asks_for_rebirth(payload)
-                return
-            with suppress(ValidationError):
-                state = HostState.model_validate_json(payload)
-                if state.timestamp >= self._host_timestamp:  # or it is a will that came late
-                    self._host_online, self._host_timestamp = state.online, state.timestamp
+            elif (state := host_state(payload)) and state.timestamp >= self._host_timestamp:  # or a will came late
+                self._host_online, self._host_timestamp = state.online, state.timestamp
 
         self._host_online = host is None
-        connection.subscribe([commands, f"{NAMESPACE}/STATE/{host}"] if host else [commands], receive, qos=1)
+        connection.subscribe([commands, host_topic(self._settings)] if host else [commands], receive, qos=1)
         self.link.await_answers(connection, self._settings.keepalive_s)
 
     def _await_host(self, connection: Connection) -> bool:
