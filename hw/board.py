@@ -23,6 +23,11 @@ def model() -> str:
     return "".join(read("proc/device-tree/model") or read("sys/class/dmi/id/product_name"))
 
 
+def has_cores_off() -> bool:
+    """As in a Jetson's lower power modes."""
+    return read("sys/devices/system/cpu/online") != read("sys/devices/system/cpu/present")
+
+
 def temperature_c() -> float | None:
     """Of the processor."""
     with suppress(ValueError):

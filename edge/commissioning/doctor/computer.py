@@ -32,6 +32,11 @@ def system(_: Config | None) -> Iterator[Finding]:
         name = platform.freedesktop_os_release()["PRETTY_NAME"]
     cores = f"{os.cpu_count()} {platform.machine()} cores"
     yield ok(f"{board.model() or 'A computer'} with {cores}, {name}, kernel {platform.release()}.")
+    if board.has_cores_off():
+        yield advice(
+            "Some cores are switched off, which is known to crash ONNX Runtime on Arm, and so any pouch recipe. "
+            "On a Jetson, choose a power mode with every core: see `sudo nvpmodel --query --verbose`."
+        )
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     python = f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
     yield ok(f"Pillsight {version('pillsight')}, {python}, {libraries}.")

@@ -120,6 +120,7 @@ def test_a_jetson_s_missing_resistors_pins_and_current_are_named_and_its_camera_
     tmp_path, root, monkeypatch, stack
 ):
     lay(root, {"sys/class/hwmon/hwmon3/oc3_event_cnt": 379})
+    lay(root / "sys/devices/system/cpu", {"online": "0-3", "present": "0-5"})
     header(monkeypatch, stack, JETSON_LABEL, lines=140)
     FakeAravis(monkeypatch, stack, tmp_path)
     changes = ("external_pulls = true", ""), ("device = 0", 'device = "Fake_1"'), ("[1280, 960]", "[320, 180]")
@@ -128,6 +129,7 @@ def test_a_jetson_s_missing_resistors_pins_and_current_are_named_and_its_camera_
         r"CHANGE +configuration: pins.trigger has no effect",
         r"CHANGE +pins: sensor has pin 144, but tegra234-gpio has only 140",
         r"CHANGE +pins: A Jetson cannot pull its inputs",
+        r"advice +system: Some cores are switched off",
         r"ok +camera: Cameras for genicam: Fake_1",
         r"camera: It gives [\d.]+ frames/s",
         r"camera: Frames arrive within",
