@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt, ValidationError
 
+from models.certificate import Claim
+from models.history import SEEN_CAPTURES, SeenCapture, SeenCaptures, Step
 from models.refusal import Refusal
 
 FORMAT = 2
@@ -67,8 +69,8 @@ class Manifest(_Versioned):
     migrated_from: str | None = None
     """The version of the older recipe that this one was made from."""
 
-    taught_by: tuple[str, ...] = ()
-    """Everyone who taught or tuned it. None of them may approve it."""
+    history: tuple[Step, ...] = ()
+    certificate: tuple[Claim, ...] = ()
 
     settings: dict[str, JsonValue] = {}
     references: tuple[Reference, ...] = ()
@@ -79,6 +81,11 @@ class Manifest(_Versioned):
         """A part that was made to order cannot just be thrown away, so a person decides on each reject."""
         return self.needs_order
 
+    @property
+    def taught_by(self) -> tuple[str, ...]:
+        """Everyone who taught or tuned it. None of them may approve it."""
+        return tuple(dict.fromkeys(step.user for step in self.history))
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -86,15 +93,32 @@ class Recipe:
     members: Mapping[str, bytes]
 
     @cached_property
-    def _manifest_json(self) -> bytes:
+    def _hashed(self) -> Manifest:
         hashes = {name: hashlib.sha256(self.members[name]).hexdigest() for name in sorted(self.members)}
+        return self.manifest.model_copy(update={"sha256": hashes})
+
+    @cached_property
+    def _manifest_json(self) -> bytes:
         fields = _FORMAT_1_FIELDS if self.manifest.format == 1 else None  # later fields would change its version
-        return self.manifest.model_copy(update={"sha256": hashes}).model_dump_json(indent=1, include=fields).encode()
+        return self._hashed.model_dump_json(indent=1, include=fields).encode()
 
     @property
     def version(self) -> str:
         """Names the content: any change, a threshold included, gives another version."""
         return hashlib.sha256(self._manifest_json).hexdigest()[:12]
+
+    @property
+    def model_hash(self) -> str:
+        """Names all that decides a verdict. The same captures give the same one, whoever teaches them and when."""
+        evidence: dict[str, Any] = {"history": True, "certificate": True, "sha256": {SEEN_CAPTURES}}
+        return hashlib.sha256(self._hashed.model_dump_json(exclude=evidence).encode()).hexdigest()[:12]
+
+    @property
+    def seen_captures(self) -> list[SeenCapture]:
+        try:
+            return SeenCaptures.validate_json(self.members.get(SEEN_CAPTURES, b"[]"))
+        except ValidationError as error:
+            raise Refusal("The recipe's list of teaching captures is damaged. Teach it again.") from error
 
     def array(self, member: str) -> NDArray[Any]:
         array: NDArray[Any] = np.load(io.BytesIO(self.members[member]), allow_pickle=False)

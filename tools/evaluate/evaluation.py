@@ -1,7 +1,6 @@
 """How a recipe does on a test set whose truth is known."""
 
 import math
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -11,12 +10,12 @@ from pathlib import Path
 from edge.commands.program import printable
 from models.recipe import Recipe
 from models.refusal import Refusal
-from tools.evaluate.inspecting import Part, images_at, inspect_all, orders_for, pouch_of
+from tools.evaluate.inspecting import Inspection, Part, inspect_all
+from tools.evaluate.labelled import GOOD_FOLDER as GOOD_FOLDER
+from tools.evaluate.labelled import LabelledSet
 from tools.evaluate.metrics import Interval, auroc, auroc_interval, rate_interval, separation
-from tools.evaluate.truth import read_truth
 from tools.reports.wording import percent
 
-GOOD_FOLDER = "good"
 CANNOT_CONFIRM = "cannot_confirm"
 
 
@@ -28,6 +27,14 @@ class Trial:
     passed: bool
     reasons: tuple[str, ...]
     unverified: bool
+    unusable: bool
+
+    @classmethod
+    def of(cls, part: Part, defect: str | None, inspection: Inspection) -> "Trial":
+        verdict = inspection.verdict
+        return cls(
+            part, defect, verdict.score, verdict.passed, verdict.reasons, verdict.unverified, inspection.unusable
+        )
 
     @property
     def rank(self) -> float:
@@ -58,8 +65,19 @@ class Figures:
 
 @dataclass(frozen=True)
 class Evaluation:
+    captures: LabelledSet
     good: Sequence[Trial]
     bad: Sequence[Trial]
+    left_out: int | None
+    """How many captures teaching had seen. None if the recipe does not record what it saw."""
+
+    @property
+    def independence(self) -> str:
+        if self.left_out is None:
+            return "The recipe does not record its teaching captures, so none could be left out."
+        if self.left_out:
+            return f"Left out, because teaching saw them: {self.left_out:,} of the captures."
+        return "Teaching saw none of these captures."
 
     @cached_property
     def falsely_rejected(self) -> Figures | None:
@@ -85,46 +103,22 @@ class Evaluation:
             "good": self.falsely_rejected and asdict(self.falsely_rejected),
             "bad": self.caught and asdict(self.caught),
             "defects": {defect: asdict(figures) for defect, figures in self.by_defect.items()},
+            "left_out": self.left_out,
         }
 
 
 def evaluate(recipe: Recipe, folder: Path, orders_file: Path | None, truth_file: Path | None) -> Evaluation:
-    files = images_at(folder)
-    orders = orders_for(recipe, orders_file)
-    parts = [Part(file, orders.get(pouch_of(file))) for file in files]
-    if recipe.manifest.needs_order and not any(part.order for part in parts):
-        raise Refusal(f"No capture in {folder} has an order. Give --orders a file whose pouches are the files' stems.")
-    defects = _defects_by_truth(files, truth_file) if truth_file else _defects_by_folder(files, folder)
-    verdicts = (each.verdict for each in inspect_all(recipe, parts, show_progress=True))
-    trials = [
-        Trial(part, defect, verdict.score, verdict.passed, verdict.reasons, verdict.unverified)
-        for verdict, part, defect in zip(verdicts, parts, defects, strict=True)
-    ]
-    return Evaluation([trial for trial in trials if not trial.defect], [trial for trial in trials if trial.defect])
-
-
-def _defects_by_folder(files: Sequence[Path], folder: Path) -> list[str | None]:
-    if loose := [file for file in files if folder in (file, file.parent)]:
+    """Without the captures that teaching saw, on which any recipe does well."""
+    captures, seen = LabelledSet(folder, orders_file, truth_file), {each.pixels_sha256 for each in recipe.seen_captures}
+    parts = captures.parts(recipe)
+    labelled = zip(parts, captures.defects(parts), inspect_all(recipe, parts, show_progress=True), strict=True)
+    trials = [Trial.of(part, defect, each) for part, defect, each in labelled if each.pixels_sha256 not in seen]
+    if not trials:
         raise Refusal(
-            f"Nothing says whether {loose[0]} is good. Put each capture in {GOOD_FOLDER}/ or in a folder named for "
-            "its defect, or give --truth TRUTH.csv."
+            f"The recipe was taught from every capture in {folder}, so they prove nothing. Give it other captures."
         )
-    names = [file.parts[len(folder.parts)] for file in files]
-    if nested := [file for file in files if GOOD_FOLDER in map(str.casefold, file.parts[len(folder.parts) + 1 : -1])]:
-        raise Refusal(f"{nested[0]} is in a {GOOD_FOLDER}/ that lies too deep. Give the folder that holds it directly.")
-    return [None if name.casefold() == GOOD_FOLDER else name for name in names]
-
-
-def _defects_by_truth(files: Sequence[Path], truth_file: Path) -> list[str | None]:
-    truth = read_truth(truth_file)
-    if unknown := [file for file in files if pouch_of(file) not in truth]:
-        raise Refusal(
-            f'{truth_file} has no row for "{pouch_of(unknown[0])}" ({len(unknown)} of {len(files)} captures lack one). '
-            "Add a row for each capture."
-        )
-    if unseen := len(truth.keys() - map(pouch_of, files)):
-        print(f"{unseen} of the pouches in {truth_file} have no capture, and are left out.", file=sys.stderr)
-    return [truth[pouch_of(file)] for file in files]
+    good, bad = [trial for trial in trials if not trial.defect], [trial for trial in trials if trial.defect]
+    return Evaluation(captures, good, bad, len(parts) - len(trials) if seen else None)
 
 
 def _figures(group: Sequence[Trial], good: Sequence[Trial]) -> Figures:
@@ -168,7 +162,7 @@ def summary(evaluation: Evaluation) -> str:
         for defect, each in evaluation.by_defect.items():
             area, distance = _decimal(each.auroc, 3), _decimal(each.separation, 2)
             lines.append(f"{printable(defect):<{width}}  {area:>5} {distance:>7}  {_rate(each)}")
-    return "\n".join(lines)
+    return "\n".join([*lines, "", evaluation.independence])
 
 
 def _rate(figures: Figures) -> str:

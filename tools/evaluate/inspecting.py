@@ -21,6 +21,7 @@ import cv2
 
 from edge.orders.parsing import read_orders
 from hw.images import UnreadableImage, describe_shape, find_images, read_image
+from models.history import pixels_hash
 from models.inspector import Inspector
 from models.pictures import as_jpeg
 from models.recipe import Recipe
@@ -42,6 +43,9 @@ class Part:
     marked_file: Path | None = None
     """Where to save the marked picture, if the part is rejected."""
 
+    hashed: bool = False
+    """Whether to hash its pixels, by which a recipe knows the captures that taught it."""
+
 
 @dataclass(frozen=True)
 class Inspection:
@@ -50,6 +54,13 @@ class Inspection:
     ms: float = 0
     error: str | None = None
     """Why the file could not be read, or does not fit the recipe."""
+
+    pixels_sha256: str | None = None
+
+    @property
+    def unusable(self) -> bool:
+        """It is rejected for a fault of the file, which says nothing about the part or the recipe."""
+        return bool(self.error) or self.verdict.reasons == ("no_order",)
 
 
 @dataclass
@@ -79,7 +90,7 @@ class FileInspector:
         if {"wrong_size", "wrong_bands"} & set(verdict.reasons):
             taught = describe_shape(self.recipe.manifest.shape)
             misfit = f"It is {describe_shape(capture.shape)}, and the recipe is for {taught}. Use this rig's recipe."
-        return Inspection(part.file, verdict, ms, misfit)
+        return Inspection(part.file, verdict, ms, misfit, pixels_hash(capture) if part.hashed else None)
 
     def marked(self, part: Part) -> tuple[Verdict, Picture]:
         capture = read_image(part.file)

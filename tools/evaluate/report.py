@@ -1,10 +1,9 @@
 """An evaluation as one HTML file."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +16,9 @@ from edge.commands.program import printable
 from hw.images import UnreadableImage
 from models.pictures import shrunk
 from models.recipe import Recipe
-from models.verdict import Picture
+from models.verdict import Order, Picture
 from models.wording import describe_all, shown_score
+from tools.evaluate.criteria import Result, accepted
 from tools.evaluate.evaluation import Evaluation, Figures, Trial
 from tools.evaluate.inspecting import FileInspector
 from tools.evaluate.metrics import trade_off
@@ -41,43 +41,50 @@ class Example:
     picture: Picture | None
 
 
-def write_evaluation_report(path: Path, evaluation: Evaluation, recipe: Recipe, name: str, folder: Path) -> None:
+def write_evaluation_report(
+    path: Path, evaluation: Evaluation, results: Sequence[Result], recipe: Recipe, name: str
+) -> None:
+    context = evaluation_context(evaluation, results, recipe)
+    write_report(path, "evaluation.html", f"Evaluation of {name}", version=recipe.version, **context)
+
+
+def evaluation_context(evaluation: Evaluation, results: Sequence[Result], recipe: Recipe) -> dict[str, object]:
     inspector = FileInspector(recipe)
 
     def examples(trials: Sequence[Trial], errors: int, sign: int) -> list[Example]:
         count = min(MOST_EXAMPLES, errors or FEWEST_EXAMPLES)
         worst = heapq.nlargest(count, trials, key=lambda trial: sign * trial.rank)
-        return [_example(trial, inspector, folder) for trial in worst]
+        return [_example(trial, inspector, evaluation.captures.name_of(trial.part.file)) for trial in worst]
 
     caught, rejected = evaluation.caught, evaluation.falsely_rejected
-    write_report(
-        path,
-        "evaluation.html",
-        f"Evaluation of {name}",
-        version=recipe.version,
-        folder=folder,
-        date=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
-        caught=caught,
-        rejected=rejected,
-        by_defect=evaluation.by_defect,
-        distributions=_distributions(evaluation),
-        defect_scores=_defect_scores(evaluation),
-        trade_off=_trade_off(evaluation, caught, rejected) if caught and rejected else None,
-        misses=examples(evaluation.bad, caught.parts - caught.rejected, -1) if caught else [],
-        false_rejects=examples(evaluation.good, rejected.rejected, 1) if rejected else [],
-    )
+    return {
+        "folder": evaluation.captures.folder,
+        "independence": evaluation.independence,
+        "results": results,
+        "accepted": accepted(results),
+        "caught": caught,
+        "rejected": rejected,
+        "by_defect": evaluation.by_defect,
+        "distributions": _distributions(evaluation),
+        "defect_scores": _defect_scores(evaluation),
+        "trade_off": _trade_off(evaluation, caught, rejected) if caught and rejected else None,
+        "misses": examples(evaluation.bad, caught.parts - caught.rejected, -1) if caught else [],
+        "false_rejects": examples(evaluation.good, rejected.rejected, 1) if rejected else [],
+    }
 
 
-def _example(trial: Trial, inspector: FileInspector, folder: Path) -> Example:
+def order_in_words(order: Order | None, item_names: Mapping[str, str]) -> list[str]:
+    return [f"{quantity:g} × {item_names.get(item, item)}" for item, quantity in (order or {}).items()]
+
+
+def _example(trial: Trial, inspector: FileInspector, name: str) -> Example:
     names = inspector.recipe.manifest.item_names
     findings, picture = ["Unreadable"], None
     with suppress(UnreadableImage):
         verdict, marked = inspector.marked(trial.part)
         picture = shrunk(marked)
         findings = describe_all(verdict.findings, names)
-    order = [f"{quantity:g} × {names.get(item, item)}" for item, quantity in (trial.part.order or {}).items()]
-    name = trial.part.file.relative_to(folder).as_posix()
-    return Example(trial, name, shown_score(trial.score), findings, order, picture)
+    return Example(trial, name, shown_score(trial.score), findings, order_in_words(trial.part.order, names), picture)
 
 
 def _doublings(trials: Sequence[Trial]) -> NDArray[np.float64]:

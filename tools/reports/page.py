@@ -6,6 +6,7 @@ A report's template lies in `tools/reports/templates` and extends `report.html`.
 
 import io
 import warnings
+from datetime import datetime
 from pathlib import Path
 
 import matplotlib
@@ -36,7 +37,8 @@ def new_figure(width_inches: float = 6, height_inches: float = 4) -> Figure:
 
 def write_report(path: Path, template: str, title: str, **context: object) -> None:
     templates = templates_in(Path(__file__).parent / "templates", plot=_plot, picture=_picture, percent=percent)
-    page = templates.get_template(template).render(title=title, **context)
+    date = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
+    page = templates.get_template(template).render({"title": title, "date": date} | context)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8", errors="replace")
 

@@ -90,8 +90,8 @@ def test_a_lot_with_a_failed_test_and_a_new_recipe_is_released_on_one_record(per
     person.sees("Running", "#banner")
 
     limits = {"limits": {"spots": 4.25, "length": 0.03}, "threshold": 1.8}
-    manifest = CAPSULES.manifest.model_copy(update={"settings": limits, "taught_by": ("teacher",)})
-    looser = with_references(Recipe(manifest, {}), [(dots.capture(), None)])
+    manifest = CAPSULES.manifest.model_copy(update={"settings": limits})
+    looser = dots.taught_by("teacher", with_references(Recipe(manifest, {}), [(dots.capture(), None)]))
     become(person, BOTH)
     person.go("Set-up", "Recipes")
     person.press("Upload recipe")

@@ -10,7 +10,6 @@ from edge.quality.limits import held_limits, hold_back, limit_facts, sign_limits
 from edge.quality.run_audit import record_start
 from edge.quality.verification import signature_problems
 from edge.records.signatures import hash_of
-from models.recipe import Recipe
 from models.refusal import Refusal
 from tests.line.plant import Plant, settings
 from tests.models import dots
@@ -24,7 +23,7 @@ def sign(station, recipe, user, decision="approve", name="dots"):
 
 def test_a_version_runs_only_once_someone_who_did_not_make_it_has_signed_it(tmp_path, add_user):
     first, plain = dots.recipe(), dots.recipe(name="second")
-    second = Recipe(plain.manifest.model_copy(update={"taught_by": ("Teacher",)}), plain.members)
+    second = dots.taught_by("Teacher", plain)
     with Plant(tmp_path) as plant, plant.station() as station:
         records = station.records
         wait_until(records.batches.current)

@@ -11,6 +11,9 @@ NO_PRINT, NO_PART, RAISES, KILLS, NOT_A_NUMBER = 13, 252, 253, 254, 255
 
 
 class Dots:
+    def __init__(self, spot_limit):
+        self.spot_limit = spot_limit
+
     def judge(self, captures, order):
         level, dots = max(capture[0, :2, 0].tolist() for capture in captures)
         if level == NO_PART:
@@ -21,7 +24,7 @@ class Dots:
             os._exit(1)
         if order and order != {"dot": dots}:
             return Verdict(2.0, (Finding("cannot_confirm" if dots == 9 else "missing", tuple(order)),))
-        score = float("nan") if level == NOT_A_NUMBER else level / 100
+        score = float("nan") if level == NOT_A_NUMBER else level / self.spot_limit
         findings = (Finding("spot", outline=OUTLINE),) if score >= 1 else ()
         return Verdict(
             score, findings, (Sighting("dot", dots, OUTLINE),) if order else (), unverified=level == NO_PRINT
@@ -35,4 +38,4 @@ class Dots:
 
 
 def load(recipe):
-    return Dots()
+    return Dots(recipe.manifest.settings.get("spot_limit", 100))
