@@ -32,7 +32,8 @@ HISTORIES = ((0, 100), (200, ORDERS))  # earlier batches, and pouches in the upl
 REPEATS = 9
 PAGES = (
     "/", "/rejects", "/review", "/strips", "/strips?on_hold=1", "/decisions", "/disputes",
-    "/batches", "/alarms", "/audit", "/recipes", "/setup",
+    "/lots", "/lot?lot=bench", "/batches", "/approvals", "/alarms", "/audit", "/audit?action=sign", "/recipes",
+    "/setup",
 )  # fmt: skip
 
 Timing = tuple[str, list[float]]
@@ -89,6 +90,7 @@ def _visit(folder: Path, recipes: dict[str, Recipe], batches: int, orders: int) 
             yield f"Expected picture, {name}", timed(f"/api/parts/{reject.part}/expected.jpg?item={item}")
             yield f"Report, {name}", timed(f"/api/batches/{reject.batch}/report.html")
         rows = "".join(f"X{pouch},{item:06},1\n" for pouch in range(orders) for item in range(3))
+        yield "Lot record, all earlier batches", timed("/api/lot/report.html?lot=lot")
         yield "Upload orders", timed("/api/orders?file=orders.csv", f"pouch,item,quantity\n{rows}".encode())
         yield "/strips/N", timed(f"/strips/{station.records.strips.page(limit=1)[0].id}")
         yield from ((page, timed(page)) for page in PAGES)

@@ -10,7 +10,7 @@ from edge.config.sections import read_config
 from edge.console.server import serve_console
 from edge.services.setup import Setup
 from hw.sim.wire import spare_port
-from tests.edge.console.floor import PASSWORD, quick_hashing
+from tests.edge.console.floor import PASSWORD, open_floor, quick_hashing
 from tests.line.plant import Plant
 
 
@@ -48,3 +48,18 @@ def test_a_looser_limit_runs_only_after_a_signature_and_a_restart(tmp_path):
 
         with plant.station() as station:
             assert (station.config.product.waive_unseen_print, "limits_held" in station.alarms.active) == (True, False)
+
+
+def test_the_demo_signs_without_a_password(tmp_path):
+    with open_floor(tmp_path, demo=True) as floor:
+        demo = floor.reset().visitor()
+        demo.post("/api/batch/start", json={"lot": "L1"})
+        demo.post("/api/batch/end")
+        assert "Your password" not in demo.get("/lot?lot=L1").raise_for_status().text
+        signing = {
+            "lot": "L1",
+            "decision": "release",
+            "hash": demo.get("/api/lot?lot=L1").json()["hash"],
+            "why": "Seen",
+        }
+        assert demo.post("/api/lot/sign", json=signing).json()["signature"]["user"] == "demo"
