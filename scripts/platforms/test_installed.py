@@ -173,7 +173,7 @@ def test_the_sandbox_admits_a_v4l2_camera():
 
 
 def test_the_sandbox_admits_aravis_and_usb_devices():
-    restart_with(camera=GENICAM)
+    restart_with(camera=GENICAM, window_ms="exposure_us = 10000, window_ms")  # under which its stripes move
     pulsed, reasons = send_part()
     assert not pulsed
     assert "no_frame" not in reasons
