@@ -168,7 +168,8 @@ INSERT INTO pouch_events (id, pouch_id, at, synchronised, kind, state, user, why
         FROM parts WHERE mode = 'batch' AND (pouch IS NOT NULL OR part IN (SELECT part FROM review_pouches)
             OR part IN (SELECT claimed_by FROM pouches))
         UNION ALL
-        SELECT pouch_id, decided, 1, reviews.decision, review_pouches.state, user, why, reviews.part, reviews.batch,
+        SELECT pouch_id, decided, (SELECT synchronised FROM parts WHERE part = reviews.part), reviews.decision,
+            review_pouches.state, user, why, reviews.part, reviews.batch,
             nullif("order", '{}'), iif(pouches.part = reviews.part, faults, '')
         FROM reviews JOIN review_pouches USING (id) JOIN pouches ON pouches.id = pouch_id WHERE decided IS NOT NULL
         UNION ALL

@@ -34,7 +34,8 @@ def review_page(
     with visit.records.database.snapshot():
         chosen = pharmacy.fates.get(pouch) if pouch else None
         after = chosen.revision - 1 if chosen else after
-        queue = pharmacy.reviews.queue(after, QUEUE_SHOWN) or pharmacy.reviews.queue(None, QUEUE_SHOWN)
+        queue = pharmacy.reviews.queue(after, QUEUE_SHOWN)
+        queue += [each for each in pharmacy.reviews.queue(None, QUEUE_SHOWN - len(queue)) if each not in queue]
         chosen = chosen or next(iter(queue), None)
         shown: ShownPouch | None = show_pouch(visit, chosen, view) if chosen else None
         scans = {each.id: each.part and visit.records.stored.get(each.part) for each in queue}
