@@ -1,5 +1,6 @@
 """What the computer says of itself. Each answer is empty or None where the system gives none."""
 
+import os
 import shutil
 import subprocess
 from contextlib import suppress
@@ -50,8 +51,7 @@ def throttling() -> list[str]:
 def device_of(folder: Path) -> str:
     """The name of the block device that holds a folder, such as mmcblk0p2."""
     number = folder.stat().st_dev
-    major, minor = number >> 8 & 0xFFF, number & 0xFF | number >> 12 & 0xFFF00
-    link = ROOT / f"sys/dev/block/{major}:{minor}"
+    link = ROOT / f"sys/dev/block/{os.major(number)}:{os.minor(number)}"
     return link.resolve().name if link.exists() else ""
 
 

@@ -20,6 +20,7 @@ from edge.mqtt.refusals import TOO_LARGE, BrokerAway, TooLarge, Unreachable, ref
 MOST_UNACKNOWLEDGED = 100  # messages in flight, unless the broker allows fewer
 REACH_S = 5
 PACKET_OVERHEAD = 10  # bytes of a PUBLISH beside its topic and payload, at most
+CONNECT_OVERHEAD = 15  # and what a CONNECT has more than that
 
 
 class Will(NamedTuple):
@@ -67,6 +68,8 @@ class Connection:
             client.username_pw_set(settings.user, access.password)
         if access.tls:
             client.tls_set_context(access.tls)
+        texts = (name, settings.user or "", access.password or "", will.topic if will else "")
+        self.request_bytes = self.size_of("".join(texts), will.payload if will else b"") + CONNECT_OVERHEAD
         if will:
             client.will_set(will.topic, will.payload, qos=1, retain=will.retain)
         try:

@@ -14,6 +14,7 @@ from edge.mqtt.refusals import (
     UNSUPPORTED_VERSION,
     BrokerAway,
     BrokerRefuses,
+    TooLarge,
     refusal,
 )
 
@@ -59,6 +60,8 @@ def _lacks_mqtt_5(access: Access, first: Connection, give_up_s: float) -> bool:
         bare = Connection(access, protocol, "", None, anonymous=True)
         _listen([bare, first] if first.awaited else [bare], give_up_s)
         bare.close()
+        if not first.alive and first.request_bytes > bare.most_bytes:
+            raise TooLarge(access.settings.broker, "the request to connect", first.request_bytes, bare.most_bytes)
         return bare
 
     _listen([first], time.monotonic() + PROBE_AFTER_S)

@@ -92,6 +92,13 @@ def test_messages_over_a_size_limit_wait_until_it_is_raised_and_the_rest_go_on(t
     assert sorted(each["sequence"] for _, each in plant.messages.values()) == [*range(1, len(plant.messages) + 1)]
 
 
+def test_a_packet_limit_too_small_to_connect_through_is_named(tmp_path, caplog):
+    with Broker(tmp_path, OPEN + "max_packet_size 100") as broker, desk_for(broker, tmp_path) as desk:
+        with publishing(desk):
+            wait_until(lambda: "packets to 100 bytes, and the request to connect has" in caplog.text)
+        assert desk.records.outbox.after(0, 1)[0].sequence == 1
+
+
 @pytest.mark.parametrize("slow", ["every answer", "the first answer", "MQTT 5 alone"])
 def test_a_broker_that_is_slow_to_answer_keeps_mqtt_5(tmp_path, monkeypatch, slow):
     monkeypatch.setattr("edge.mqtt.negotiation.PROBE_AFTER_S", 0.1)
