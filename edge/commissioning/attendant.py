@@ -1,17 +1,12 @@
 """Whoever stands at the line during commissioning: a person, a simulated one, or nobody."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
-import numpy as np
 import typer
 
 from edge.config.sections import Config
 from edge.simulation.line import serve_line, with_port
-from hw.calibration import WHITE_LEVEL
 from hw.sim.server import LineServer
 
 OPERATE = {
@@ -72,8 +67,8 @@ class Person(Attendant):
 
 
 class SimulatedAttendant(Attendant):
-    def __init__(self, server: LineServer, folder: Path) -> None:
-        self._server, self._card = server, folder / "card.npy"
+    def __init__(self, server: LineServer) -> None:
+        self._server = server
 
     def secure_line(self) -> None:
         with self._server.hands_on() as line:
@@ -86,18 +81,6 @@ class SimulatedAttendant(Attendant):
             change(name, resting)
         return True
 
-    def show(self, reference: str) -> None:
-        """The card is evenly lit at the ideal level, so recipes that were taught without a calibration still fit."""
-
-        def card_in_view(frame: list[Any]) -> list[list[Any]]:
-            time_ns, scene, band, lit = frame
-            if not self._card.exists():
-                belt = np.load(scene)
-                np.save(self._card, np.full_like(belt, round(WHITE_LEVEL * np.iinfo(belt.dtype).max)))
-            return [[time_ns, str(self._card), band, lit and reference == "white"]]
-
-        self._server.on_frame = card_in_view
-
 
 @contextmanager
 def attended(config: Config, by_person: bool) -> Iterator[tuple[Config, Attendant]]:
@@ -105,5 +88,5 @@ def attended(config: Config, by_person: bool) -> Iterator[tuple[Config, Attendan
     if config.simulation is None:
         yield config, Person() if by_person else Attendant()
         return
-    with serve_line(with_port(config, 0)) as server, tempfile.TemporaryDirectory() as folder:
-        yield with_port(config, server.port), SimulatedAttendant(server, Path(folder))
+    with serve_line(with_port(config, 0)) as server:
+        yield with_port(config, server.port), SimulatedAttendant(server)

@@ -3,7 +3,6 @@
 import math
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -15,17 +14,15 @@ from edge.console.staleness import line_state
 from edge.console.trend import TREND_PARTS, Trend
 from edge.contracts.alarms import ALARMS
 from edge.contracts.counts import Counts
-from edge.inspection.preview import Preview
 from edge.records.recipes import StoredRecipe
 from edge.services.setup import Setup
 from edge.services.station import Station
-from models.refusal import Refusal
 
-FragmentName: TypeAlias = Literal["sign", "state", "waiting", "line", "part", "alarms", "view", "captures"]
+FragmentName: TypeAlias = Literal["sign", "state", "waiting", "line", "part", "alarms", "view"]
 Context: TypeAlias = dict[str, object]
 
 FRESH_S = 0.45
-COSTLY_FRESH_S = 0.95  # for what takes inspection's time, or the disk's
+COSTLY_FRESH_S = 0.95  # for what takes inspection's time
 
 
 @dataclass
@@ -33,6 +30,7 @@ class _Fragment:
     context: Callable[[], Context]
     fresh_s: float = FRESH_S
     html: Markup = field(default_factory=Markup)
+    begun_s: float = -math.inf
     made_s: float = -math.inf
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -47,18 +45,17 @@ class Fragments:
             "waiting": _Fragment(lambda: {"waiting": self._records.reviews.waiting()}),
             "line": _Fragment(self._line),
             "alarms": _Fragment(self._sign),
-            "part": _Fragment(lambda: _preview_from(self._station.preview), COSTLY_FRESH_S),
+            "part": _Fragment(lambda: {"preview": self._station.preview()}, COSTLY_FRESH_S),
             "view": _Fragment(self._view),
-            "captures": _Fragment(self._captures, COSTLY_FRESH_S),
         }
 
     def html(self, name: FragmentName) -> Markup:
         fragment = self._fragments[name]
         with fragment.lock:
             now = time.monotonic()
-            if fragment.made_s <= max(now - fragment.fresh_s, self._expired_s):
+            if fragment.made_s <= now - fragment.fresh_s or fragment.begun_s <= self._expired_s:
                 fragment.html = Markup(render(f"live/{name}.html", station=self._station, **fragment.context()))
-                fragment.made_s = now
+                fragment.begun_s, fragment.made_s = now, time.monotonic()
             return fragment.html
 
     def expire(self) -> None:
@@ -86,7 +83,8 @@ class Fragments:
                 "line_state": line_state(self._station),
                 "batch": batch,
                 "counts": records.parts.totals(batch.id).batch if batch else Counts(),
-                "challenge": records.challenges.latest(),
+                "automatic_lot": self._station.automatic_lot,
+                "challenge": records.challenges.current() or records.challenges.last_decided(),
                 "recipe": records.recipes.active(),
                 "recipes": current_versions(records.recipes.all()),
                 "rate": records.recent.parts_per_s(),
@@ -95,20 +93,9 @@ class Fragments:
             }
 
     def _view(self) -> Context:
-        return _preview_from(self._setup.live_view) | {"travel_mm": self._setup.travel_mm}
-
-    def _captures(self) -> Context:
-        counts = self._setup.counts() if self._station.setup_product else Counter()
-        return {"counts": counts, "collecting": self._setup.collecting}
+        return {"view": self._setup.live_view(), "travel_mm": self._setup.travel_mm}
 
 
 def current_versions(recipes: list[StoredRecipe]) -> list[StoredRecipe]:
     """Of each product, the version that was used last."""
     return sorted({recipe.name: recipe for recipe in reversed(recipes)}.values(), key=lambda recipe: recipe.name)
-
-
-def _preview_from(get: Callable[[], Preview | None]) -> Context:
-    try:
-        return {"preview": get()}
-    except Refusal:
-        return {"preview": None}

@@ -28,8 +28,8 @@ def _time(at: datetime | None, synchronised: bool = True) -> str:
     """The page's script turns it into the reader's own time zone."""
     if at is None:
         return ""
-    shown = Markup('<time datetime="{}">{} UTC</time>').format(at.isoformat(), f"{at:%Y-%m-%d %H:%M:%S}")
-    return shown if synchronised else shown + Markup('<abbr title="The clock was not synchronised">†</abbr>')
+    doubt = Markup("" if synchronised else ' class="unsynchronised" title="The clock was not synchronised"')
+    return Markup('<time datetime="{}"{}>{} UTC</time>').format(at.isoformat(), doubt, f"{at:%Y-%m-%d %H:%M:%S}")
 
 
 def _quantity(quantity: float) -> str:

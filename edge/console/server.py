@@ -27,6 +27,7 @@ from edge.console.pages import (
     pouches,
     recipes,
     records,
+    rejects,
     review,
     setup,
     strips,
@@ -38,7 +39,22 @@ from edge.services.setup import Setup
 from edge.services.station import Station
 from models.refusal import Refusal
 
-PAGES = (access, line, parts, review, strips, pouches, lots, records, audit, approvals, setup, recipes, transfers)
+PAGES = (
+    access,
+    line,
+    parts,
+    rejects,
+    review,
+    strips,
+    pouches,
+    lots,
+    records,
+    audit,
+    approvals,
+    setup,
+    recipes,
+    transfers,
+)
 MAX_CONNECTIONS = 200  # a browser opens six
 SHUTDOWN_S = 1  # for requests under way
 

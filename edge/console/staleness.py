@@ -25,4 +25,4 @@ def line_state(station: Station) -> list[object]:
     """Which recipe, batch, challenge test and set-up the line is in."""
     records = station.records
     current = records.recipes.active(), records.batches.current(), records.challenges.current()
-    return [*(each and each.id for each in current), station.setup_product]
+    return [*(each and each.id for each in current), station.setup_entry]

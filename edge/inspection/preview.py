@@ -1,5 +1,6 @@
 """The latest capture, made ready for a screen."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,7 +19,9 @@ FULL_SCALES = (255, 1023, 4095, 16383, 65535)  # sensors of 10 to 14 bits delive
 
 @dataclass(frozen=True)
 class Preview:
-    part: str
+    taken_s: float
+    """By the monotonic clock, which all processes share."""
+
     verdict: Verdict | None
     jpeg: bytes
     sharpness: float
@@ -27,8 +30,14 @@ class Preview:
     saturation: float
     """The share of pixels that are clipped, in the worst band."""
 
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self.taken_s
 
-def preview(part: str, captures: Sequence[Capture], verdict: Verdict | None, inspector: Inspector | None) -> Preview:
+
+def preview(
+    taken_s: float, captures: Sequence[Capture], verdict: Verdict | None, inspector: Inspector | None
+) -> Preview:
     view = worst_view(verdict)
     capture = captures[view]
     sample = capture[:: 1 + len(capture) // SAMPLED_ROWS].astype(np.float32)
@@ -36,7 +45,7 @@ def preview(part: str, captures: Sequence[Capture], verdict: Verdict | None, ins
     sharpness = float(np.quantile(steps, STEEPEST) / max(np.ptp(sample), 1))
     full_scale = next(scale for scale in FULL_SCALES if scale >= sample.max())
     saturation = float((sample == full_scale).mean(axis=(0, 1)).max())
-    return Preview(part, verdict, as_jpeg(marked(capture, verdict, inspector, view)), sharpness, saturation)
+    return Preview(taken_s, verdict, as_jpeg(marked(capture, verdict, inspector, view)), sharpness, saturation)
 
 
 def worst_view(verdict: Verdict | None) -> int:

@@ -62,7 +62,7 @@ class Inspection:
         self._pool: InspectorPool | None = None
         self._jobs: deque[Job] = deque(maxlen=MAX_JOBS)
         self._requests: deque[Request] = deque()
-        self._latest: tuple[str, list[Capture], Verdict | None] | None = None
+        self._latest: tuple[float, list[Capture], Verdict | None] | None = None
         self._preview: Preview | None = None
 
     def serve(self) -> None:
@@ -154,7 +154,7 @@ class Inspection:
             self._gate.send(Decision(job.part, verdict.passed))
         self._services.send(Inspected(job.part, verdict))
         if captures:
-            self._latest = (job.part, captures, verdict if self._pool else None)
+            self._latest = (time.monotonic(), captures, verdict if self._pool else None)
             assert job.activity
             pouch = bool(self._pool and self._pool.inspector.recipe.manifest.needs_review)
             self._archive.keep(job.part, job.activity, captures, verdict or Verdict.uninspected("late"), pouch)
@@ -167,7 +167,7 @@ class Inspection:
                 corrected = self._source.corrected(raw)
         if raw is None:
             return Refused(job.part, Refusal("The camera gave no frame. Check its cable and its trigger."))
-        self._latest = (job.part, [raw if corrected is None else corrected], None)
+        self._latest = (time.monotonic(), [raw if corrected is None else corrected], None)
         return Shot(job.part, raw, corrected)
 
     def _order_for(self, part: str, captures: list[Capture]) -> Order:

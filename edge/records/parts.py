@@ -13,7 +13,7 @@ from edge.contracts.outcome import CapturesSaved, Outcome
 from edge.contracts.payloads import RejectEvent
 from edge.records import clock
 from edge.records.captures import Captures
-from edge.records.challenges import Challenges, caught
+from edge.records.challenges import Challenges, is_caught
 from edge.records.counts import Tally, read_totals
 from edge.records.database import Database
 from edge.records.outbox import Outbox
@@ -159,7 +159,8 @@ class Parts:
                 self._orders.review_unclaimed(outcome)
             if rejected:
                 self._announce(outcome)
-            if activity.mode == "challenge" and activity.challenge and caught(outcome):
+            tested = activity.mode == "challenge"
+            if tested and activity.challenge and is_caught(outcome.verdict, outcome.fate, outcome.reasons):
                 self._challenges.count(activity.challenge, caught=1)
         self._add_to_trend(outcomes)
 

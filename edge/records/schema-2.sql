@@ -18,6 +18,8 @@ ALTER TABLE batches ADD COLUMN calibration TEXT;
 -- Each row is one sample's changed Sparkplug metrics, as JSON.
 CREATE TABLE metric_history (id INTEGER PRIMARY KEY AUTOINCREMENT, at_ms INTEGER NOT NULL, changes TEXT NOT NULL);
 
+CREATE INDEX parts_by_challenge ON parts (challenge) WHERE challenge IS NOT NULL;
+
 CREATE TABLE calibrations (
     id INTEGER PRIMARY KEY, product TEXT, version TEXT, previous TEXT, undoing INTEGER NOT NULL,
     undone INTEGER NOT NULL DEFAULT 0, in_place INTEGER NOT NULL DEFAULT 0, user TEXT NOT NULL, why TEXT NOT NULL,

@@ -17,6 +17,7 @@ from edge.contracts.activity import Activity, Fate, Mode
 from edge.contracts.outcome import Outcome
 from edge.records import clock
 from edge.records.captures import Captures
+from edge.records.challenges import is_caught
 from edge.records.database import NEWEST, PAGE, Database, Row
 from edge.records.recent import score_of
 from models.verdict import Order, Verdict
@@ -54,6 +55,11 @@ class StoredPart(Row):
         """The best that is kept."""
         return self.files or self.pictures
 
+    @property
+    def caught(self) -> bool:
+        """Of a challenge test's part."""
+        return is_caught(self.verdict, self.fate, self.reasons)
+
 
 class StoredParts:
     def __init__(self, database: Database, captures: Captures) -> None:
@@ -81,11 +87,18 @@ class StoredParts:
     def get(self, part: str) -> StoredPart | None:
         return next(iter(self._where("part = ?", part)), None)
 
-    def rejects(self, before: int | None = None, limit: int = PAGE, batch: str | None = None) -> list[StoredPart]:
-        """The parts of batches that did not pass, newest first. `before` is a part's `id`."""
-        of_batch = "batch = ?" if batch else "? IS NULL"
-        condition = f"{REJECT} AND {of_batch} AND id < ? ORDER BY id DESC LIMIT ?"
-        return self._where(condition, batch or None, before or NEWEST, limit)
+    def rejects(
+        self, before: int | None = None, limit: int = PAGE, batch: str | None = None, challenge: str | None = None
+    ) -> list[StoredPart]:
+        """The parts that batches did not pass, or those of a challenge test. Newest first; `before` is an `id`."""
+        among, subject = _among(batch, challenge)
+        return self._where(f"{among} AND id < ? ORDER BY id DESC LIMIT ?", subject, before or NEWEST, limit)
+
+    def rejects_from(self, first: int, limit: int, batch: str | None, challenge: str | None) -> list[int]:
+        """The `id`s of the same parts, oldest first."""
+        among, subject = _among(batch, challenge)
+        sql = f"SELECT id FROM parts WHERE {among} AND id >= ? ORDER BY id LIMIT ?"
+        return [row["id"] for row in self._database.query(sql, subject, first, limit)]
 
     def of_pouch(self, pouch: str) -> list[StoredPart]:
         """Each scan of this number, newest first."""
@@ -123,6 +136,12 @@ class StoredParts:
         verdict = row["verdict"] and _verdicts().validate_json(zlib.decompress(row["verdict"]))
         kept = {"files": self._captures.of(row["part"]), "pictures": self._captures.of(row["part"], compact=True)}
         return StoredPart.model_validate(dict(row) | kept | {"verdict": verdict})
+
+
+def _among(batch: str | None, challenge: str | None) -> tuple[str, str | None]:
+    if challenge:
+        return "challenge = ?", challenge
+    return f"{REJECT} AND {'batch = ?' if batch else '? IS NULL'}", batch or None
 
 
 def activity_columns(activity: Activity) -> dict[str, str | None]:

@@ -58,7 +58,7 @@ def challenge_cells(test: Challenge) -> Cells:
         "record": "challenge",
         "name": test.id,
         "parts": test.seen,
-        "result": "passed" if test.passed else "failed" if test.ended else "running",
+        "result": test.result,
         "user": test.user,
         "note": f"{test.expected} expected, {test.caught} caught",
     } | time_cells(test.started, test.synchronised, test.ended)

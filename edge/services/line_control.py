@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,9 +34,11 @@ from edge.services.recorder import Recorder
 from edge.services.requests import PendingRequests
 from edge.services.supervisor import LOADING_S, SILENCE_S, Supervisor
 from edge.storage.store import Records
+from models.refusal import Refusal
 
 RECORD_EVERY_S = 0.1  # one transaction and one permit: several fit into a permit's life
 GATHER_S = 0.005  # waking once for several messages leaves a fast line more of the processor
+PREVIEW_PATIENCE_S = 0.5  # a page that waited longer would pass for one with no answer
 CAMERA_PATIENCE_S = 10  # for a camera to be reopened, before its absence is a fault
 
 
@@ -45,6 +48,7 @@ class LineControl:
         self._requests, self._progress = PendingRequests(), threading.Condition()
         self._permit, self._acknowledged = Permit(), Permit()
         self._loading = False
+        self._preview: Preview | None = None
         self._camera_seen_s = self._loop_s = time.monotonic()
         self.recorder = Recorder(records, alarms)
         self.travel_mm: float | None = None
@@ -89,7 +93,7 @@ class LineControl:
         self._gate.send(Resume())
 
     def load(self, product: str | None, recipe: Path | None) -> None:
-        self._loading = True
+        self._loading, self._preview = True, None
         self._supervisor.expect("inspection", LOADING_S)
         try:
             self._requests.ask(
@@ -99,9 +103,15 @@ class LineControl:
             self._loading = False
 
     def preview(self) -> Preview | None:
-        return self._requests.ask(
-            lambda request: self._inspection.send(GetPreview(request)), LatestPreview, SILENCE_S
-        ).preview
+        """The one before, if inspection is too busy to make another at once."""
+        with suppress(Refusal):
+            self._preview = self._requests.ask(
+                lambda request: self._inspection.send(GetPreview(request)), LatestPreview, PREVIEW_PATIENCE_S
+            ).preview
+        return self._preview
+
+    def wait_for_empty_belt(self, patience_s: float) -> None:
+        self._wait_for(lambda: not self.in_flight, patience_s)
 
     def shoot(self, lit: bool, patience_s: float) -> Shot:
         return self._requests.ask(lambda request: self._gate.send(Shoot(request, lit)), Shot, patience_s)

@@ -4,7 +4,7 @@ import logging
 import secrets
 import threading
 from collections.abc import Container, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Protocol
@@ -35,15 +35,19 @@ DRAIN_S = 3  # for the parts in flight to land, before a change
 class Operator(Protocol):
     """Stands in for the person at the belt, where there is none."""
 
-    def feed_challenge_parts(self, parts: int) -> None: ...
+    def feed_challenge_parts(self, parts: int) -> None:
+        """In place of any that still wait to be fed."""
 
     def mark_stopped_pouch(self) -> None: ...
+
+    def showing(self, scene: str, label: str = "") -> AbstractContextManager[None]:
+        """With the feed stopped, the camera sees the "dark" or the "white" reference, or a "part" of this label."""
 
 
 class Station:
     def __init__(self, config: Config, records: Records, operator: Operator | None = None) -> None:
         """Starts the gate and inspection. The line stays idle until `resume_work`."""
-        self.config, self.records, self._operator = config, records, operator
+        self.config, self.records, self.operator = config, records, operator
         self.recipe_files, self.alarms = RecipeFiles(config.station.data), ActiveAlarms(records)
         self.approvals = Approvals(records)
         self.order_folder = OrderFolder(config.station.orders, records.orders) if config.station.orders else None
@@ -51,6 +55,10 @@ class Station:
         """Of the recipe in use. None if there is none, or it could not be loaded."""
 
         self.setup_product: str | None = None
+        self._setup_entry = 0
+        self._ended_by_hand = False
+        """No automatic batch starts by itself after a person has ended one."""
+
         self._lock = threading.RLock()
         records.calibrations.finish()
         run = secrets.token_hex(6)
@@ -64,6 +72,17 @@ class Station:
     @property
     def mode(self) -> Mode:
         return self.control.activity.mode
+
+    @property
+    def setup_entry(self) -> int | None:
+        """The entry of the audit trail that began this set-up, which tells it from any other."""
+        return self._setup_entry if self.setup_product else None
+
+    @property
+    def automatic_lot(self) -> str | None:
+        """Today's."""
+        pattern = self.config.station.automatic_lot
+        return pattern and " ".join(pattern.replace("{date}", f"{datetime.now(timezone.utc):%Y-%m-%d}").split())
 
     def preview(self) -> Preview | None:
         return self.control.preview()
@@ -87,7 +106,8 @@ class Station:
             self._require_production()
             if self.records.challenges.retest_due():
                 raise Refusal("The last challenge test failed. Find the cause, and pass a challenge test first.")
-            batch = self._record_start(lot, user, automatic=user == STATION_USER)
+            batch = self._record_start(lot, user, automatic=lot == self.automatic_lot)
+            self._ended_by_hand = False
             self._assign()
             return batch
 
@@ -95,19 +115,21 @@ class Station:
         with self._lock:
             self._require_no_challenge()
             with self._paused():
-                return self.records.batches.end(user)
+                batch = self.records.batches.end(user)
+            self._ended_by_hand = True
+            return batch
 
     def start_challenge(self, parts: int, user: str) -> None:
         with self._lock:
             self._require_production()
             with self._paused():
                 self.records.challenges.start(parts, user)
-            if self._operator:
-                self._operator.feed_challenge_parts(parts)
+            self._feed_challenge_parts(parts)
 
     def end_challenge(self, user: str) -> bool:
         """Whether every part was seen and caught. If not, that is a fault, and nothing passes until a test does."""
         with self._lock:
+            self._feed_challenge_parts(0)
             with self._paused():
                 with self.records.database.transaction():
                     if not (passed := self.records.challenges.end(user)):
@@ -115,6 +137,12 @@ class Station:
                 if not passed:
                     self.alarms.begin("challenge_failed")
             return passed
+
+    def cancel_challenge(self, user: str, why: str) -> None:
+        with self._lock:
+            self._feed_challenge_parts(0)
+            with self._paused():
+                self.records.challenges.cancel(user, why)
 
     def clear_alarms(self, user: str, why: str = "", shown: Container[str] | None = None) -> None:
         """Clears the faults and restarts a stopped strip. A fault whose cause remains comes back.
@@ -127,8 +155,8 @@ class Station:
                 raise Refusal("The line has stopped for another fault or pouch since this was shown. Read it first.")
             self.alarms.clear(stops, user, why)
             if "strip_stopped" in stops:
-                if self._operator:
-                    self._operator.mark_stopped_pouch()
+                if self.operator:
+                    self.operator.mark_stopped_pouch()
                 self.control.resume_strip()
             if self.manifest is None and self.setup_product is None:
                 self._load_active()
@@ -168,16 +196,20 @@ class Station:
         require_name(product)
         with self._lock:
             self._require_no_challenge()
+            if self.setup_product == product:
+                return
+            if self.setup_product:
+                raise Refusal(f"The station is in set-up for {self.setup_product}. End that first.")
             if (batch := self.records.batches.current()) and not batch.automatic:
                 raise Refusal("A batch is running. End it first.")
             with self._paused():
-                self.manifest = self.setup_product = None
+                self.manifest = None
                 try:
                     self.load(product, None)
                     with self.records.database.transaction():
                         if batch:
                             self.records.batches.end(user)
-                        self.records.audit.append(user, "start set-up", None, product, "")
+                        self._setup_entry = self.records.audit.append(user, "start set-up", None, product, "")
                 except Refusal:
                     self._load_active()
                     raise
@@ -241,22 +273,23 @@ class Station:
                     self.records.runs.end()
 
     def _start_automatic_batch(self) -> None:
-        pattern = self.config.station.automatic_lot
-        if not pattern or self.manifest is None or self.records.challenges.current():
+        lot, challenges = self.automatic_lot, self.records.challenges
+        if not lot or self._ended_by_hand or self.manifest is None or challenges.current() or challenges.retest_due():
             return
-        if self.records.challenges.retest_due():
-            return
-        lot = pattern.replace("{date}", f"{datetime.now(timezone.utc):%Y-%m-%d}")
         batch = self.records.batches.current()
         may_start = self.approvals.active_may_run()
         if batch is None:
             if may_start:
                 self.start_batch(lot, STATION_USER)
-        elif batch.automatic and batch.lot.split() != lot.split():
+        elif batch.automatic and batch.lot != lot:
             with self._paused(), self.records.database.transaction():
                 self.records.batches.end(STATION_USER)
                 if may_start:
                     self._record_start(lot, STATION_USER, automatic=True)
+
+    def _feed_challenge_parts(self, parts: int) -> None:
+        if self.operator and self.records.challenges.current():
+            self.operator.feed_challenge_parts(parts)
 
     def _record_start(self, lot: str, user: str, automatic: bool) -> Batch:
         active = self.records.recipes.active()
@@ -271,25 +304,34 @@ class Station:
         batch, active = self.records.batches.current(), self.records.recipes.active()
         if self.manifest and active and (active.name, active.version) == (name, recipe.version):
             return
-        if batch and batch.recipe_name != name and not batch.automatic and user != STATION_USER:
+        if batch and batch.recipe_name != name and user != STATION_USER:
             raise Refusal(f"A batch of {batch.recipe_name} is running. End it before changing to {name}.")
         why = self.approvals.reason_to_switch(
             name, recipe.version, why, mid_lot=bool(batch and batch.recipe_name == name)
         )
         with self._paused():
-            self.setup_product = None
             try:
                 self._load_recipe(name, recipe)
                 with self.records.database.transaction():
                     if batch:
                         self.records.batches.end(user)
+                    if self.setup_product:
+                        self.records.audit.append(user, "end set-up", self.setup_product, None, "Recipe change")
                     manifest = recipe.manifest
                     self.records.recipes.activate(name, recipe.version, manifest.kind, user, why, manifest.needs_order)
                     if batch and batch.recipe_name == name:
                         self._record_start(batch.lot, user, batch.automatic)
             except Exception:
-                self._load_active()
+                self._load_as_before()
                 raise
+            self.setup_product = None
+
+    def _load_as_before(self) -> None:
+        if self.setup_product:
+            self.manifest = None
+            self.load(self.setup_product, None)
+        else:
+            self._load_active()
 
     def _load_recipe(self, name: str, recipe: Recipe) -> None:
         self.manifest = None
@@ -308,11 +350,12 @@ class Station:
 
     @contextmanager
     def _paused(self) -> Iterator[None]:
+        collect = self.control.activity.collect
         self.control.drain(DRAIN_S)
         try:
             yield
         finally:
-            self._assign()
+            self._assign(collect)
 
     def _assign(self, collect: Path | None = None) -> None:
         """The activity follows from the records, so that a restart finds the same one."""

@@ -1,8 +1,12 @@
 """Does at a simulated belt what the operator would do at a real one."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
 from edge.config.devices import line_port
 from edge.config.sections import Config
 from hw.sim.wire import Wire
+from models.refusal import Refusal
 
 
 class SimulatedOperator:
@@ -10,7 +14,22 @@ class SimulatedOperator:
         self._port = line_port(config)
 
     def feed_challenge_parts(self, parts: int) -> None:
-        Wire.to_line(self._port, "challenge", parts).close()
+        self._ask("challenge", parts).close()
 
     def mark_stopped_pouch(self) -> None:
         Wire.to_line(self._port, "mark").close()
+
+    @contextmanager
+    def showing(self, scene: str, label: str = "") -> Iterator[None]:
+        with closing(self._ask("show", scene, label)):
+            yield
+
+    def _ask(self, *request: object) -> Wire:
+        """Returns once the line has taken the request on."""
+        wire = Wire.to_line(self._port, *request)
+        while not (answers := wire.receive()):
+            pass
+        if answers[0][0] == "refused":
+            wire.close()
+            raise Refusal(answers[0][1])
+        return wire

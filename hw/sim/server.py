@@ -9,10 +9,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hw.calibration import WHITE_LEVEL
 from hw.errors import HardwareError
 from hw.pins.seam import Output
 from hw.priority import run_in_real_time
@@ -21,6 +24,7 @@ from hw.sim.line import Line, LineGeometry, LinePart
 from hw.sim.wire import LOOPBACK, Wire
 
 TICK_S = 0.005  # how soon an idle line notices a new part or a request to stop
+EMPTYING_S = 5  # for the belt to run empty, once the feed has stopped
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,19 @@ class LineProduct:
 
     def part(self, supply: Supply) -> LinePart:
         return LinePart(supply.label, supply.defective, self.length_mm, self.pitch_mm, supply.views)
+
+    def picture_of(self, scene: str, label: str) -> Path:
+        """The white card is evenly lit at the ideal level, so recipes that were taught uncalibrated still fit."""
+        if scene == "part":
+            return self.feed.empty if label == "empty" else self._next_good().views[0]
+        belt, card = np.load(self.feed.empty), self.feed.empty.with_stem(scene)
+        np.save(card, np.full_like(belt, round(WHITE_LEVEL * np.iinfo(belt.dtype).max) if scene == "white" else 0))
+        return card
+
+    def _next_good(self) -> Supply:
+        while (supply := self.feed.take()) is None or supply.defective:
+            time.sleep(TICK_S)
+        return supply
 
 
 @dataclass
@@ -77,7 +94,14 @@ class LineServer:
         self._listener = socket.create_server((LOOPBACK, port))
         self._wires: dict[Wire, str] = {}
         self._load: LineProduct | None = None
+        self._scenes: dict[Wire, Path] = {}
+        """What lies under the camera, with the feed stopped, for as long as the wire that asked for it is open."""
+
+        self._challenge = 0
+        """The number of the latest request for bad parts, which ends the placing of earlier ones."""
+
         self._lock, self._closed = threading.RLock(), threading.Event()
+        self._rendering = threading.Lock()  # a feed's generators serve one thread at a time
         self._line = Line(geometry, time.monotonic_ns(), self._feed, self._to_bin)
         for name in outputs:
             self._line.set_output(name, False)
@@ -106,7 +130,7 @@ class LineServer:
         self._listener.close()
 
     def _feed(self) -> LinePart | None:
-        if self._load is None or self.parts_left <= 0 or (supply := self._load.feed.take()) is None:
+        if self._load is None or self._scenes or self.parts_left <= 0 or (supply := self._load.feed.take()) is None:
             return None
         self.parts_left -= 1
         return self._load.part(supply)
@@ -140,6 +164,7 @@ class LineServer:
             messages = source.receive()
         except HardwareError:  # its pins keep their levels, as a killed process's do on a Pi
             del self._wires[source]
+            self._scenes.pop(source, None)
             source.close()
             return
         for message in messages:
@@ -158,7 +183,12 @@ class LineServer:
                 case ["mark"]:
                     self._line.mark_stopped_pouch()
                 case ["challenge", parts]:
-                    threading.Thread(target=self._place_bad_parts, args=(parts,), daemon=True).start()
+                    self._challenge += 1
+                    self._line.by_hand.clear()
+                    threading.Thread(target=self._place_bad_parts, args=(parts, self._challenge), daemon=True).start()
+                    source.send("done")
+                case ["show", scene, label]:
+                    threading.Thread(target=self._show, args=(source, scene, label), daemon=True).start()
 
     def _change_product(self, camera: Wire, product: str | None) -> None:
         run_in_real_time(False)
@@ -173,11 +203,33 @@ class LineServer:
             if camera in self._wires:
                 self._load, self._wires[camera] = load, "camera"
 
-    def _place_bad_parts(self, parts: int) -> None:
+    def _place_bad_parts(self, parts: int, challenge: int) -> None:
         run_in_real_time(False)
         if load := self._load:
-            for _, supply in zip(range(parts), load.feed.bad_supplies, strict=False):
-                self._line.by_hand.append(load.part(supply))
+            with self._rendering:
+                for supply in islice(load.feed.bad_supplies, parts):
+                    with self._lock:
+                        if challenge != self._challenge:
+                            return
+                        self._line.by_hand.append(load.part(supply))
+
+    def _show(self, asker: Wire, scene: str, label: str) -> None:
+        run_in_real_time(False)
+        try:
+            if self._load is None:
+                raise HardwareError("The simulated line has no camera. Start set-up again.")
+            with self._rendering:
+                picture = self._load.picture_of(scene, label)
+        except HardwareError as error:
+            asker.send("refused", str(error))
+            return
+        with self._lock:
+            if asker in self._wires:
+                self._scenes[asker] = picture
+        give_up_s = time.monotonic() + EMPTYING_S
+        while self._line.on_belt and time.monotonic() < give_up_s:
+            time.sleep(TICK_S)
+        asker.send("done")
 
     def _level(self, name: str, active: bool) -> tuple[int, bool]:
         return self._inputs[name].pin, active == (self._inputs[name].active == "high")
@@ -186,7 +238,8 @@ class LineServer:
         line, load = self._line, self._load
         edges, line.edges, exposures, line.exposures = line.edges, [], line.exposures, []
         levels = [[time_ns, *self._level(name, active)] for time_ns, name, active in edges if name in self._inputs]
-        frames = [frame for exposed in exposures if load for frame in self.on_frame(_frame(load, *exposed))]
+        scene = next(reversed(self._scenes.values()), None)
+        frames = [frame for exposed in exposures if load for frame in self.on_frame(_frame(load, scene, *exposed))]
         for wire, role in self._wires.items():
             if role == "pins" and levels:
                 wire.send(*levels)
@@ -195,8 +248,10 @@ class LineServer:
                     wire.send(*frame)
 
 
-def _frame(load: LineProduct, time_ns: int, part: LinePart | None, lit: frozenset[str]) -> list[Any]:
-    file = load.feed.empty
+def _frame(
+    load: LineProduct, scene: Path | None, time_ns: int, part: LinePart | None, lit: frozenset[str]
+) -> list[Any]:
+    file = scene or load.feed.empty
     if part:
         file = part.views[part.exposures // max(len(load.lamps), 1) % len(part.views)]
         part.exposures += 1

@@ -109,7 +109,7 @@ def test_people_can_set_up_challenge_deploy_and_roll_back(tmp_path):
         setup.collect("good")
         plant.run(3)
         wait_until(lambda: setup.counts() == {"good": 3})
-        assert setup.live_view().jpeg.startswith(b"\xff\xd8")
+        assert setup.live_view().preview.jpeg.startswith(b"\xff\xd8")
         with pytest.raises(Refusal, match="Only parts trigger this camera"):
             setup.take_reference("dark")
         with pytest.raises(Refusal, match="in set-up"):

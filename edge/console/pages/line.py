@@ -4,6 +4,7 @@ from pydantic import BaseModel
 from starlette.responses import Response
 
 from edge.console.answers import Done
+from edge.console.bad_values import BadValue
 from edge.console.fragments import current_versions
 from edge.console.web import Number, Routes, Visit, done
 from edge.contracts.activity import Mode
@@ -55,10 +56,15 @@ def status(visit: Visit) -> Status:
 
 
 @routes.post("/api/batch/start")
-def start_batch(visit: Visit, lot: str) -> BatchDone:
+def start_batch(visit: Visit, lot: str, resume: bool = False) -> BatchDone:
+    """A lot that has run before gains a batch. Only the console's own form must confirm that, with `resume`."""
     visit.require_line_unchanged()
+    lot = " ".join(lot.split())
+    earlier = visit.records.batches.page(limit=1, lot=lot) if lot else []
+    if earlier and visit.basis and not resume and lot != visit.station.automatic_lot:
+        raise BadValue("lot", f"Lot {lot} has run before, with {earlier[0].recipe_name}. Check the number.")
     batch = visit.station.start_batch(lot, visit.user.name)
-    return BatchDone(message="The batch has started.", batch=batch)
+    return BatchDone(message=f"Lot {lot} goes on in a new batch." if earlier else "The batch has started.", batch=batch)
 
 
 @routes.post("/api/batch/end")
@@ -89,10 +95,18 @@ def end_challenge(visit: Visit) -> ChallengeDone:
     visit.require_line_unchanged()
     passed = visit.station.end_challenge(visit.user.name)
     return ChallengeDone(
-        message="The challenge test was passed." if passed else "",
+        message="The challenge test was passed." if passed else "The challenge test failed.",
         passed=passed,
         challenge=visit.records.challenges.latest(),
     )
+
+
+@routes.post("/api/challenge/cancel")
+def cancel_challenge(visit: Visit, why: str) -> ChallengeDone:
+    """For a test that was started by mistake, and has missed no part."""
+    visit.require_line_unchanged()
+    visit.station.cancel_challenge(visit.user.name, why)
+    return ChallengeDone(message="The challenge test is cancelled.", challenge=visit.records.challenges.latest())
 
 
 @routes.post("/api/alarms/clear")

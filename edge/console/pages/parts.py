@@ -1,6 +1,5 @@
-"""Rejects, the scans of a pouch, and the pictures of any part that was kept."""
+"""A kept part as the pages show it, and its pictures."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,15 +8,13 @@ from starlette.responses import Response
 
 from edge.access.roles import PHARMACY
 from edge.console.guards import Forbidden
-from edge.console.web import NotFound, Number, Routes, Visit
+from edge.console.web import Number, Routes, Visit
 from edge.inspection.preview import worst_view
 from edge.records.stored_parts import StoredPart
 from models.verdict import Finding, Order, Verdict
 from models.wording import describe_all
 
 routes = Routes()
-
-REJECTS_A_PAGE = 12
 
 
 @dataclass(frozen=True)
@@ -80,35 +77,6 @@ def _item_lines(verdict: Verdict, order: Order, names: Mapping[str, str], view: 
         for item in {**order, **found}
     ]
     return sorted(lines, key=lambda line: line.agrees)
-
-
-@routes.get("/rejects")
-def rejects_page(
-    visit: Visit,
-    part: str | None = None,
-    view: Number | None = None,
-    before: Number | None = None,
-    batch: str | None = None,
-    pouch: str | None = None,
-) -> Response:
-    stored = visit.records.stored
-    if pouch:
-        parts = stored.of_pouch(unicodedata.normalize("NFC", pouch.strip()))
-    else:
-        parts = stored.rejects(before, REJECTS_A_PAGE, batch)
-    chosen = stored.get(part) if part else next(iter(parts), None)
-    if part and not chosen:
-        raise NotFound("The station has no record of this part. Choose one under Rejects.")
-    return visit.page(
-        "rejects.html",
-        parts=parts,
-        shown=chosen and show(visit, chosen, chosen.order, view),
-        decision=chosen and visit.records.reviews.fate_of(chosen.part),
-        pouch=pouch,
-        within={name: value for name, value in {"batch": batch, "pouch": pouch}.items() if value},
-        before=before or (parts[0].id + 1 if parts else None),
-        older=parts[-1].id if len(parts) == REJECTS_A_PAGE and not pouch else None,
-    )
 
 
 @routes.get("/api/parts/{part}/found.jpg")

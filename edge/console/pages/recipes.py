@@ -55,10 +55,11 @@ def recipe_file(visit: Visit, name: str) -> Response:
 def deploy(visit: Visit, name: str = "", file: str = "", why: str = "") -> Deployed:
     """The product is `name`, or else the stem of `file`. Where approval is required, a new version waits for it."""
     visit.require_line_unchanged()
+    in_setup = bool(visit.station.setup_product)
     recipe, name = parse_recipe(visit.upload), name.strip() or PurePath(file).stem
     version = visit.station.deploy(recipe, name, visit.user.name, why)
     if visit.station.approvals.may_run(name, version):
-        return _in_use(visit)
+        return _in_use(visit, in_setup)
     message = f"{name}, version {version}, is not in use: QA must approve it first, under Records, Approvals."
     return Deployed(message=message, name=name, version=version, in_use=False)
 
@@ -66,19 +67,23 @@ def deploy(visit: Visit, name: str = "", file: str = "", why: str = "") -> Deplo
 @routes.post("/api/recipes/choose", ENGINEERS, audited_as="change recipe")
 def choose_version(visit: Visit, name: str, version: str, why: str = "") -> Deployed:
     visit.require_line_unchanged()
+    in_setup = bool(visit.station.setup_product)
     visit.station.choose_recipe(name, version, visit.user.name, why)
-    return _in_use(visit)
+    return _in_use(visit, in_setup)
 
 
 @routes.post("/api/recipes/rollback", ENGINEERS, audited_as="roll back recipe")
 def roll_back(visit: Visit, why: str = "") -> Deployed:
     visit.require_line_unchanged()
+    in_setup = bool(visit.station.setup_product)
     visit.station.roll_back(visit.user.name, why)
-    return _in_use(visit)
+    return _in_use(visit, in_setup)
 
 
-def _in_use(visit: Visit) -> Deployed:
+def _in_use(visit: Visit, was_in_setup: bool) -> Deployed:
     recipe = visit.records.recipes.active()
     assert recipe
     message = f"{visit.station.config.station.name} now runs {recipe.name}, version {recipe.version}."
+    if was_in_setup:
+        message += " Set-up has ended."
     return Deployed(message=message, name=recipe.name, version=recipe.version, in_use=True)

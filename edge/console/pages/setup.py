@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from edge.access.roles import ENGINEERS, TEACHERS
+from edge.console.rendering import counted
 from edge.console.web import Length, Routes, Visit, done
 from edge.services.setup import Reference
 
@@ -28,21 +29,26 @@ def calibration_page(visit: Visit) -> Response:
 
 @routes.get("/teaching", TEACHERS)
 def teaching_page(visit: Visit) -> Response:
-    return _step(visit, "setup_teaching.html")
+    setup = visit.console.setup
+    counts = setup.counts() if visit.station.setup_product else {}
+    return _step(visit, "setup_teaching.html", counts=counts, collecting=setup.collecting)
 
 
 def _step(visit: Visit, template: str, **context: object) -> Response:
     if visit.station.setup_product:
         return visit.page(template, 200, **context)
-    known = {*visit.station.config.products, *(recipe.name for recipe in visit.records.recipes.all())}
-    known |= {folder.name for folder in visit.console.setup.teaching.glob("*/")}
-    return visit.page("setup_start.html", products=sorted(known), batch=visit.records.batches.current())
+    return visit.page(
+        "setup_start.html", products=visit.console.setup.products(), batch=visit.records.batches.current()
+    )
 
 
 @routes.post("/api/setup/start", TEACHERS)
 def start_setup(visit: Visit, product: str) -> Response:
     visit.require_line_unchanged()
-    visit.station.start_setup(product.strip(), visit.user.name)
+    product, known = product.strip(), visit.console.setup.products()
+    if product not in known:  # a slip of the shift key does not make another product
+        product = next((name for name in known if name.casefold() == product.casefold()), product)
+    visit.station.start_setup(product, visit.user.name)
     return done()
 
 
@@ -55,6 +61,7 @@ def end_setup(visit: Visit) -> Response:
 
 @routes.post("/api/setup/reference", ENGINEERS)
 def take_reference(visit: Visit, kind: Reference) -> Response:
+    visit.require_line_unchanged()
     visit.console.setup.take_reference(kind)
     return done()
 
@@ -62,24 +69,28 @@ def take_reference(visit: Visit, kind: Reference) -> Response:
 @routes.post("/api/setup/calibrate", ENGINEERS)
 def calibrate(visit: Visit, field_width_mm: Length | None = None, why: str = "") -> Response:
     """Calibrates the product that is in set-up, and no other."""
+    visit.require_line_unchanged()
     visit.console.setup.calibrate(field_width_mm, visit.user.name, why)
     return done(f"The camera is calibrated for {visit.station.setup_product}.")
 
 
 @routes.post("/api/setup/calibration/undo", ENGINEERS)
 def undo_calibration(visit: Visit, version: str, why: str = "") -> Response:
+    visit.require_line_unchanged()
     visit.console.setup.undo_calibration(version, visit.user.name, why)
     return done(f"The last calibration of {visit.station.setup_product} is undone.")
 
 
 @routes.post("/api/setup/capture", TEACHERS)
 def capture(visit: Visit, label: str) -> Response:
-    visit.console.setup.capture(label.strip())
-    return done()
+    visit.require_line_unchanged()
+    label = visit.console.setup.capture(label.strip())
+    return done(f"Captured. {label} now has {counted(visit.console.setup.counts()[label], 'part')}.")
 
 
 @routes.post("/api/setup/collect", TEACHERS)
 def collect(visit: Visit, label: str) -> Response:
+    visit.require_line_unchanged()
     visit.console.setup.collect(label.strip())
     return done()
 
@@ -92,5 +103,6 @@ def stop_collecting(visit: Visit) -> Response:
 
 @routes.post("/api/setup/discard", TEACHERS)
 def discard(visit: Visit, label: str) -> Response:
-    visit.console.setup.discard(label, visit.user.name)
-    return done(f"The captures of {label} are discarded.")
+    visit.require_line_unchanged()
+    parts = visit.console.setup.discard(label, visit.user.name)
+    return done(f"The captures of {label} are discarded: {counted(parts, 'part')}.")

@@ -6,10 +6,10 @@ const READER_MS = 80; // a barcode reader's keys come closer together than this,
 const TYPING_MS = 1000; // keys that come closer together than this are a text, not shortcuts
 
 let typed = "";
-let scanned = "";
 let lastKeyMs = -Infinity;
 let timer;
 
+const isShortcut = (keys) => new Set(keys).size === 1; // one key, perhaps several times
 const inView = (selector) => (document.querySelector("dialog[open]") ?? document).querySelector(selector);
 
 function scan(code) {
@@ -41,19 +41,18 @@ document.addEventListener("keydown", (event) => {
   }
   if (target.matches("input, textarea, select") || event.ctrlKey || event.metaKey || event.altKey || isSilent()) return;
   const sinceMs = event.timeStamp - lastKeyMs;
-  if (["Enter", "Tab"].includes(key) && sinceMs < READER_MS) {
+  if (["Enter", "Tab"].includes(key) && sinceMs < (isShortcut(typed) ? READER_MS : TYPING_MS)) {
     event.preventDefault(); // a reader ends with one of these, which must not press the button in focus
     clearTimeout(timer);
     lastKeyMs = -Infinity;
-    return scan(scanned);
+    return scan(typed);
   }
   if (key === "Enter") lastKeyMs = -Infinity;
   if (key.length > 1 || event.repeat || (key === " " && sinceMs > TYPING_MS)) return;
   event.preventDefault();
   clearTimeout(timer);
   if (target.matches("[data-deliberate] button")) target.blur();
-  typed = (sinceMs < TYPING_MS && typed !== key ? typed : "") + key; // the same key again is the shortcut again
-  scanned = (sinceMs < READER_MS ? scanned : "") + key;
+  typed = (sinceMs < TYPING_MS ? typed : "") + key;
   lastKeyMs = event.timeStamp;
-  if (scanned.length === 1) timer = setTimeout(typed.length === 1 ? pressShortcut : continueInNote, READER_MS, typed);
+  if (sinceMs >= READER_MS) timer = setTimeout(() => (isShortcut(typed) ? pressShortcut(key) : continueInNote(typed)), READER_MS);
 });

@@ -1,5 +1,9 @@
-import pytest
+import shutil
 
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.edge.console.browser import SIZES, Person
 from tests.edge.console.floor import open_floor
 
 
@@ -12,3 +16,25 @@ def running(tmp_path_factory):
 @pytest.fixture
 def floor(running):
     return running.reset()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def person(request, browser, floor):
+    context = browser.new_context(viewport=SIZES[request.param], has_touch=request.param == "touch")
+    problems = []
+    context.on("weberror", lambda error: problems.append(error.error))
+    context.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
+    context.on("request", lambda sent: sent.url.startswith((floor.url, "data:")) or problems.append(sent.url))
+    yield Person(context.new_page(), floor.url, request.param)
+    context.close()
+    assert problems == []

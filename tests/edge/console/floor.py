@@ -46,6 +46,20 @@ class Floor:
     def fall_silent(self):
         self._serving.close()
 
+    @contextmanager
+    def idling_for(self, seconds):
+        """The console, with logins that end after so long."""
+        config = self.station.config
+        console = config.console.model_copy(update={"idle_minutes": seconds / 60})
+        self.fall_silent()
+        with patch.object(self.station, "config", config.model_copy(update={"console": console})):
+            self.serve()
+        try:
+            yield
+        finally:
+            self.fall_silent()
+            self.serve()
+
     def reset(self, recipe="dots"):
         """Idle, with no fault."""
         station = self.station

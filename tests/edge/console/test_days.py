@@ -1,104 +1,15 @@
-"""Each person's day in Chromium, by touch on the 7-inch screen and by mouse and keys on a desktop.
+"""Each person's day in Chromium, by touch on the 7-inch screen and by mouse and keys on a desktop."""
+# ruff: noqa: F811
 
-Set PILLSIGHT_SCREENSHOTS to a folder to keep a picture of every screen.
-"""
-
-import os
-import shutil
-from pathlib import Path
-
-import numpy as np
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from edge.access.roles import Role
 from hw.images import find_images
+from tests.edge.console.browser import at_both_sizes
+from tests.edge.console.conftest import browser, person  # noqa: F401
 from tests.edge.console.floor import CAPSULES, PASSWORD
 from tests.models import dots
 from tests.waiting import wait_until
-
-SIZES = {"touch": {"width": 800, "height": 480}, "desktop": {"width": 1440, "height": 900}}
-SMALLEST_TARGET_PX = 48
-LAYOUT_FAULTS = """smallest => {
-  const top = [...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body;
-  const shown = selector => [...top.querySelectorAll(selector)].filter(each => each.checkVisibility());
-  const small = each => Math.min(each.offsetWidth, each.offsetHeight) < smallest;
-  const spills = each => each.scrollWidth > each.clientWidth + 1;
-  const scrolls = each => each.scrollHeight > each.clientHeight + 1;
-  return [
-    ...shown("button, .button, input, nav a").filter(small),
-    ...[top, ...shown("main, button, .banner, .banner h1, .tile")].filter(spills),
-    ...[top, ...shown("main:not(.list)")].filter(scrolls),
-  ].map(each => each.outerHTML.slice(0, 120));
-}"""
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        yield browser
-        browser.close()
-
-
-class Person:
-    def __init__(self, page, url, size):
-        self.page, self.url, self.size = page, url, size
-
-    def press(self, name, role="button"):
-        place = self.page.locator("dialog[open]").last if self.page.locator("dialog[open]").count() else self.page
-        self.use(place.get_by_role(role, name=name).first)
-
-    def use(self, control):
-        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)  # a busy form ignores a second tap
-        control.tap() if self.size == "touch" else control.click()
-
-    def go(self, *links):
-        for link in links:
-            with self.page.expect_navigation():
-                self.press(link, "link")
-
-    def fill(self, label, text):
-        self.page.get_by_label(label).filter(visible=True).first.fill(text)
-
-    def log_in(self, name, password=PASSWORD):
-        self.page.goto(self.url)
-        self.fill("Name", name)
-        self.fill("Password", password)
-        self.press("Log in")
-
-    def sees(self, text, within="body", screen=None):
-        """State must be there in words. A named screen must also fit its display, and suit a gloved finger."""
-        expect(self.page.locator(within).get_by_text(text).filter(visible=True).first).to_be_visible()
-        if screen:
-            if folder := os.environ.get("PILLSIGHT_SCREENSHOTS"):
-                self.page.screenshot(path=Path(folder) / f"{self.size}-{screen}.png")
-            assert self.page.evaluate(LAYOUT_FAULTS, SMALLEST_TARGET_PX) == []
-
-    def sees_picture(self, selector):
-        expect(self.page.locator(selector).first).not_to_have_js_property("naturalWidth", 0)
-
-
-def at_both_sizes(usual):
-    """The day at a person's usual screen is in every run, and at the other in the long one."""
-    sizes = [pytest.param(size, marks=() if size == usual else pytest.mark.slow) for size in SIZES]
-    return pytest.mark.parametrize("person", sizes, indirect=True)
-
-
-@pytest.fixture
-def person(request, browser, floor):
-    context = browser.new_context(viewport=SIZES[request.param], has_touch=request.param == "touch")
-    problems = []
-    context.on("weberror", lambda error: problems.append(error.error))
-    context.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
-    context.on("request", lambda sent: sent.url.startswith((floor.url, "data:")) or problems.append(sent.url))
-    yield Person(context.new_page(), floor.url, request.param)
-    context.close()
-    assert problems == []
 
 
 @at_both_sizes(usual="touch")
@@ -233,7 +144,8 @@ def test_a_qa_engineer_teaches_deploys_and_reads_the_report(person, floor, tmp_p
     person.sees("024503", "#captures")
     assert floor.setup.collecting is None
     person.press("Discard")
-    person.fill("Label whose", "024503")
+    person.use(person.page.get_by_label("024503"))
+    person.sees("Discard all captures", screen="discard")
     person.press("Discard all")
     person.sees("are discarded")
     assert len(find_images(floor.setup.teaching / product)) == 3
@@ -271,7 +183,7 @@ def test_a_qa_engineer_teaches_deploys_and_reads_the_report(person, floor, tmp_p
 
 
 @at_both_sizes(usual="touch")
-def test_a_plant_engineer_commissions_the_station_and_is_told_when_it_is_gone(person, floor, tmp_path):
+def test_a_plant_engineer_commissions_the_station_and_is_told_when_it_is_gone(person, floor):
     floor.users.add(name := f"plant {person.size}", [Role.ENGINEER], PASSWORD, "test")
     person.log_in(name, "a wrong password")
     person.sees("password is wrong", screen="login")
@@ -294,12 +206,9 @@ def test_a_plant_engineer_commissions_the_station_and_is_told_when_it_is_gone(pe
     person.sees_picture("#view img")
     person.sees("gate.distance_mm", screen="camera")
     person.go("Calibrate")
-    for taken, (kind, level) in enumerate({"dark": 5, "white": 200}.items(), 1):
-        np.save(scene := tmp_path / f"{kind}.npy", np.full(dots.SHAPE, level, np.uint8))
-        floor.plant.line.on_frame = lambda frame, scene=scene: [[frame[0], str(scene), *frame[2:]]]
+    for taken, kind in enumerate(("dark", "white"), 1):
         person.press(f"Take the {kind} reference")
         expect(person.page.get_by_text("Taken")).to_have_count(taken)
-    floor.plant.line.on_frame = lambda frame: [frame]
     person.press("Calibrate")
     person.press("Save")
     person.sees("The camera is calibrated for dots.", screen="calibrate")
