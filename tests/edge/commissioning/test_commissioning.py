@@ -51,7 +51,7 @@ class Bench:
         self.config, self.server, self.hands = (
             with_port(config, server.port),
             server,
-            SimulatedAttendant(server, folder),
+            SimulatedAttendant(server),
         )
         self.changes, self.on_change = [], lambda line, name, active: None
         with server.hands_on() as line:

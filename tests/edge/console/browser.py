@@ -31,11 +31,12 @@ class Person:
         self.page, self.url, self.size = page, url, size
 
     def press(self, name, role="button"):
+        self._wait_until_done()
         place = self.page.locator("dialog[open]").last if self.page.locator("dialog[open]").count() else self.page
         self.use(place.get_by_role(role, name=name).first)
 
     def use(self, control):
-        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)  # a busy form ignores a second tap
+        self._wait_until_done()
         control.tap() if self.size == "touch" else control.click()
 
     def go(self, *links):
@@ -63,6 +64,9 @@ class Person:
 
     def sees_picture(self, selector):
         expect(self.page.locator(selector).first).not_to_have_js_property("naturalWidth", 0)
+
+    def _wait_until_done(self):
+        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)  # a busy form ignores a second tap
 
 
 def at_both_sizes(usual):
