@@ -47,12 +47,8 @@ def brisk(monkeypatch):
 class Bench:
     """The pouch station on a line that the test can tamper with, and which notes every change of an output."""
 
-    def __init__(self, config, server, folder):
-        self.config, self.server, self.hands = (
-            with_port(config, server.port),
-            server,
-            SimulatedAttendant(server),
-        )
+    def __init__(self, config, server):
+        self.config, self.server, self.hands = (with_port(config, server.port), server, SimulatedAttendant(server))
         self.changes, self.on_change = [], lambda line, name, active: None
         with server.hands_on() as line:
             self.line, set_output = line, line.set_output
@@ -83,7 +79,7 @@ def bench(tmp_path):
     config = read_safe_config(simulated(tmp_path, "pouch-station", "pouches"))
     with serve_line(config) as server:
         server.parts_left = 0
-        yield Bench(config, server, tmp_path)
+        yield Bench(config, server)
 
 
 def test_a_simulated_capsule_line_passes_with_nobody_there(tmp_path):
@@ -160,7 +156,6 @@ def test_calibrate_keeps_each_band_s_references_and_the_scale_although_the_cover
     def show(reference):
         bench.hands.operate("cover_closed")
         wait_until(lambda: bench.line.outputs["fault"])
-        SimulatedAttendant.show(bench.hands, reference)
 
     monkeypatch.setattr("edge.services.setup.REFERENCE_CAPTURES", 2)
     bench.hands.show = show
