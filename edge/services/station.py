@@ -116,7 +116,7 @@ class Station:
             self._require_no_challenge()
             with self._paused():
                 batch = self.records.batches.end(user)
-            self._ended_by_hand = True
+            self._ended_by_hand = user != STATION_USER
             return batch
 
     def start_challenge(self, parts: int, user: str) -> None:
