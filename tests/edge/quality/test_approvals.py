@@ -10,6 +10,7 @@ from edge.quality.limits import held_limits, hold_back, limit_facts, sign_limits
 from edge.quality.run_audit import record_start
 from edge.quality.verification import signature_problems
 from edge.records.signatures import hash_of
+from edge.services.station import STATION_USER
 from models.refusal import Refusal
 from tests.line.plant import Plant, settings
 from tests.models import dots
@@ -37,7 +38,7 @@ def test_a_version_runs_only_once_someone_who_did_not_make_it_has_signed_it(tmp_
             with pytest.raises(Refusal, match="taught or uploaded"):
                 sign(station, second, maker)
 
-        station.end_batch("operator")
+        station.end_batch(STATION_USER)
         wait_until(lambda: "awaiting_approval" in station.alarms.active)
         with pytest.raises(Refusal, match="not approved"):
             station.start_batch("L2", "operator")
