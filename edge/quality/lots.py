@@ -21,13 +21,14 @@ from models.refusal import Refusal
 Status: TypeAlias = Literal["running", "awaiting", "released", "held", "reopened"]
 
 IS_DECISION = f"kind IN {DECISIONS}"
-_TESTS = "FROM audit INDEXED BY audit_by_action WHERE action = 'end challenge test'"
-_GOOD_TESTS = f"{_TESTS} AND new GLOB 'passed*'"
+_BY_ACTION = "FROM audit INDEXED BY audit_by_action WHERE action"
+_TESTS = f"{_BY_ACTION} IN ('end challenge test', 'cancel challenge test')"
+_GOOD_TESTS = f"{_BY_ACTION} = 'end challenge test' AND new GLOB 'passed*'"
 
 
 class LotTest(Challenge):
     when: Literal["before", "during", "after"]
-    entry: int = Field(description="The entry of the audit trail that ended it.")
+    entry: int = Field(description="The entry of the audit trail that ended or cancelled it.")
     ended_by: str
     recipe: str = Field(description="The name and version of the recipe that was tested.")
     last_good: datetime | None = Field(description="When the last good test before it ended.")

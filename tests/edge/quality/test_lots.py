@@ -74,6 +74,16 @@ def test_a_failed_test_flags_all_since_the_last_good_one(desk, story, tests, fla
     assert ("challenge_failed" in codes(desk, "A")) == bool(flagged or "before-" in tests)
 
 
+def test_a_cancelled_test_is_listed_and_neither_flags_nor_proves_anything(desk):
+    play(desk, ". A .")
+    desk.records.challenges.start(3, "tester")
+    desk.records.challenges.cancel("tester", "Mistyped")
+    assert "Cancelled" in lot_report(desk.records, read_lot_record(desk.records, "A"))
+    assert codes(desk, "A") == []
+    play(desk, "-")
+    assert codes(desk, "A") == ["challenge_failed"]
+
+
 def test_defects_are_held_against_the_strictest_limit_of_the_lot_and_a_change_of_it_shows(tmp_path):
     with Desk(tmp_path, product={"max_major_percent": 40, "max_minor_percent": 0}) as desk:
         record_start(desk.records, desk.config, "(station)")
