@@ -45,6 +45,14 @@ class Inspector:
         with _refusing_on_error(recipe):
             self.model: Model = importlib.import_module(f"models.{recipe.manifest.kind}.model").load(self.recipe)
 
+    @property
+    def orderable(self) -> dict[str, str] | None:
+        """The items that an order may name, with their names or "". None unless the model has `orderable` items."""
+        items, manifest = getattr(self.model, "orderable", None), self.recipe.manifest
+        if items is None or not manifest.needs_order:
+            return None
+        return {item: manifest.item_names.get(item, "") for item in sorted(items)}
+
     def inspect(self, captures: Sequence[Capture], order: Order | None = None) -> Verdict:
         """Judge one part from its views. Whatever goes wrong, the answer is a verdict that rejects."""
         try:
@@ -61,7 +69,7 @@ class Inspector:
             return Verdict.uninspected("wrong_size")
         if any(capture.shape[2] != bands for capture in captures):
             return Verdict.uninspected("wrong_bands")
-        if self.recipe.manifest.needs_order and not order:
+        if self.recipe.manifest.needs_order and order is None:
             return Verdict.uninspected("no_order")
         verdict = self.model.judge(captures, order)
         if verdict.score is None:
@@ -118,7 +126,7 @@ def with_references(recipe: Recipe, parts: Iterable[tuple[Capture, Order | None]
         if (score := inspector.inspect([capture], order).score) is not None:
             name = f"references/{len(references)}.npy"
             members[name] = array_bytes(capture)
-            references.append(Reference(member=name, order=dict(order) if order else None, score=score))
+            references.append(Reference(member=name, order=None if order is None else dict(order), score=score))
     return Recipe(recipe.manifest.model_copy(update={"references": tuple(references)}), members)
 
 

@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import Json
 
+from edge.config.order_files import Action
 from edge.orders.fates import Fates, NewOrder, in_force, unordered
-from edge.orders.parsing import Action
 from edge.orders.pouch import UNSERVED, Cause, EventKind, Items, Pouch, State
 from edge.orders.search import Search, terms_of, terms_of_pouch
 from edge.records.audit import Audit

@@ -75,7 +75,7 @@ def test_an_ordinary_file_gives_the_clean_files_orders(name):
         (HEADER + "P1,\x1b[2J,1\n", 2, r"'\\x1b\[2J'"),
         (HEADER + f"P1,{'A' * 201},1\n", 2, "limit of 200"),
         (HEADER + "".join(f"P1,{item},1\n" for item in range(101)), 102, "limit of 100"),
-        (CLEAN + "pouch,quantity,item\nP2,1,2\n", 5, '"item"'),
+        (CLEAN + "pouch,quantity,item\nP2,1,2\n", 5, "second header"),
         ("Title\npouch,item,qty\nP1,A,1\n", 2, 'No column is named "quantity"'),
         ("pouch,item,quantity,Quantity\nP1,A,1,2\n", 1, "Two columns"),
         ("pouch,item,quantity,action\nP1,A,1,stop\n", 2, "unknown"),
@@ -92,8 +92,8 @@ def test_a_doubtful_file_is_refused_with_its_line_and_cause(text, line, cause):
     assert str(refusal.value).startswith(f"orders.csv, line {line}: " if line else "orders.csv: ")
 
 
-@pytest.mark.parametrize("quantity", ["", "0", "-1", "0.25", "¼", "11/2", "01-Feb", "1 5", "nan", "inf", "500", "1_0"])
-def test_a_quantity_that_is_not_whole_and_half_tablets_is_refused(quantity):
+@pytest.mark.parametrize("quantity", ["", "0", "-1", "0.3", "1/3", "11/2", "01-Feb", "1 5", "nan", "inf", "500", "1_0"])
+def test_a_quantity_that_is_not_whole_half_and_quarter_tablets_is_refused(quantity):
     with pytest.raises(TableRefusal, match="line 2: The quantity"):
         parse(f"{HEADER}P1,A,{quantity}\n")
 

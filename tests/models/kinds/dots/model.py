@@ -11,6 +11,8 @@ NO_PRINT, NO_PART, RAISES, KILLS, NOT_A_NUMBER = 13, 252, 253, 254, 255
 
 
 class Dots:
+    orderable = frozenset({"dot"})
+
     def __init__(self, spot_limit):
         self.spot_limit = spot_limit
 
@@ -22,7 +24,7 @@ class Dots:
             raise ValueError("paracetamol")
         if level == KILLS:
             os._exit(1)
-        if order and order != {"dot": dots}:
+        if order is not None and order != ({"dot": dots} if dots else {}):
             return Verdict(2.0, (Finding("cannot_confirm" if dots == 9 else "missing", tuple(order)),))
         score = float("nan") if level == NOT_A_NUMBER else level / self.spot_limit
         findings = (Finding("spot", outline=OUTLINE),) if score >= 1 else ()
