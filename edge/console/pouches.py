@@ -6,11 +6,13 @@ from typing import TypeVar
 from edge.access.roles import PHARMACISTS, PHARMACY
 from edge.console.pages.parts import ShownPart, show
 from edge.console.web import Visit
+from edge.inspection.label import scanned_numbers
 from edge.orders.files import OrderFile
 from edge.orders.pouch import Decision, Event, Pouch
 from edge.orders.reviews import DONE_WITH, Choice
 from edge.orders.search import Query
 from edge.orders.strips import Strip
+from edge.services.label_choice import stored_choice
 
 Named = TypeVar("Named", Strip, OrderFile)
 
@@ -55,7 +57,9 @@ def show_pouch(visit: Visit, pouch: Pouch, view: int | None = None) -> ShownPouc
 
 def find_scanned(visit: Visit, text: str) -> list[Pouch]:
     """By a pouch's number, or by what a barcode reader types for its label."""
-    return visit.records.pharmacy.search.find(Query(pouch=text))
+    records = visit.records
+    known = records.orders.known(scanned_numbers(text, stored_choice(records.database)))
+    return records.pharmacy.search.find(Query(pouch=known.pop() if len(known) == 1 else text))
 
 
 def for_user(visit: Visit, pouches: list[Pouch]) -> list[Pouch]:

@@ -21,6 +21,7 @@ from edge.console.pages import (
     access,
     approvals,
     audit,
+    label,
     line,
     lots,
     parts,
@@ -41,6 +42,7 @@ from models.refusal import Refusal
 
 PAGES = (
     access,
+    label,
     line,
     parts,
     rejects,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from edge.contracts.outcome import NoOrder
+from edge.inspection.label import Code
 from edge.inspection.preview import Preview
 from models.verdict import Capture, Order, Verdict
 
@@ -25,7 +26,14 @@ class GetPreview:
     request: str
 
 
-Request: TypeAlias = LoadRecipe | GetPreview
+@dataclass(frozen=True)
+class ReadLabel:
+    """Of the latest capture. Answered with `LabelRead`."""
+
+    request: str
+
+
+Request: TypeAlias = LoadRecipe | GetPreview | ReadLabel
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,11 @@ class LatestPreview(Answer):
 
 
 @dataclass(frozen=True)
+class LabelRead(Answer):
+    codes: frozenset[Code]
+
+
+@dataclass(frozen=True)
 class Shot(Answer):
     """The capture that a `Shoot` asked the gate for."""
 
@@ -60,10 +73,10 @@ class Refused(Answer):
 
 @dataclass(frozen=True)
 class ClaimOrder:
-    """Inspection has read this number on a part. Services answers with `OrderClaimed`."""
+    """Inspection has read these codes on a part. Services answers with `OrderClaimed`."""
 
     part: str
-    pouch: str
+    codes: frozenset[Code]
 
 
 @dataclass(frozen=True)

@@ -15,18 +15,21 @@ from edge.config.sections import Config
 from edge.contracts.outcome import NoOrder
 from edge.gate.messages import Decision, Job
 from edge.inspection.archive import Archive
-from edge.inspection.barcode import read_pouch_numbers
+from edge.inspection.barcode import order_by_label, read_label
 from edge.inspection.capture_source import CaptureSource, Uninspectable
+from edge.inspection.label import Code
 from edge.inspection.messages import (
     Answer,
     ClaimOrder,
     GetPreview,
     Inspected,
     InspectionAlive,
+    LabelRead,
     LatestPreview,
     Loaded,
     LoadRecipe,
     OrderClaimed,
+    ReadLabel,
     Refused,
     Request,
     Shot,
@@ -64,6 +67,7 @@ class Inspection:
         self._requests: deque[Request] = deque()
         self._latest: tuple[float, list[Capture], Verdict | None] | None = None
         self._preview: Preview | None = None
+        self._in_view: list[Capture] = []
 
     def serve(self) -> None:
         alive_s = 0.0
@@ -89,13 +93,16 @@ class Inspection:
     def _read_services(self) -> list[OrderClaimed]:
         """Requests are queued, and the answers to claims returned."""
         messages = self._services.receive()
-        self._requests += [message for message in messages if isinstance(message, LoadRecipe | GetPreview)]
+        self._requests += [message for message in messages if isinstance(message, LoadRecipe | GetPreview | ReadLabel)]
         return [message for message in messages if isinstance(message, OrderClaimed)]
 
     def _answer(self, asked: Request) -> Answer:
         try:
             if isinstance(asked, GetPreview):
                 return LatestPreview(asked.request, self._latest_preview())
+            if isinstance(asked, ReadLabel):
+                self._latest_preview()  # so that it is the label which the screen shows
+                return LabelRead(asked.request, read_label(self._in_view))
             self._load(asked)
         except (Refusal, HardwareError) as error:
             return Refused(asked.request, error)
@@ -116,11 +123,13 @@ class Inspection:
         if self._source:
             self._source.camera.close()
         self._source = self._pool = self._latest = self._preview = None
+        self._in_view = []
         gc.unfreeze()
 
     def _latest_preview(self) -> Preview | None:
         latest, self._latest = self._latest, None
         if latest:
+            self._in_view = latest[1]
             self._preview = preview(*latest, self._pool.inspector if self._pool else None)
         return self._preview
 
@@ -171,17 +180,17 @@ class Inspection:
         return Shot(job.part, raw, corrected)
 
     def _order_for(self, part: str, captures: list[Capture]) -> Order:
-        pouches = set().union(*map(read_pouch_numbers, captures))
-        if len(pouches) != 1:
-            raise Uninspectable("two_parts" if pouches else "no_barcode")
-        self._services.send(ClaimOrder(part, pouches.pop()))
+        order = order_by_label(captures, partial(self._claim, part))
+        if isinstance(order, NoOrder):
+            raise Uninspectable(order.reason)
+        return order
+
+    def _claim(self, part: str, codes: frozenset[Code]) -> Order | NoOrder:
+        self._services.send(ClaimOrder(part, codes))
         give_up_s = time.monotonic() + CLAIM_PATIENCE_S
         while not self._services.broken and (patience_s := give_up_s - time.monotonic()) > 0:
             wait([self._services], patience_s)
             for answer in self._read_services():
-                if answer.part != part:  # too late for an earlier part
-                    continue
-                if isinstance(answer.order, NoOrder):
-                    raise Uninspectable(answer.order.reason)
-                return answer.order
-        raise Uninspectable("not_recording")
+                if answer.part == part:  # and not too late for an earlier part
+                    return answer.order
+        return NoOrder("not_recording")

@@ -1,25 +1,29 @@
 """Gives a part the order that its barcode names."""
 
 from edge.contracts.outcome import NoOrder
+from edge.inspection.label import identify
 from edge.inspection.messages import ClaimOrder
-from edge.orders.book import OrderBook
 from edge.records.database import CannotRecord
 from edge.services.active_alarms import ActiveAlarms
 from edge.services.in_flight import PartsInFlight
+from edge.services.label_choice import stored_choice
+from edge.storage.store import Records
 from models.verdict import Order
 
 
-def claim_order(claim: ClaimOrder, in_flight: PartsInFlight, book: OrderBook, alarms: ActiveAlarms) -> Order | NoOrder:
+def claim_order(claim: ClaimOrder, in_flight: PartsInFlight, records: Records, alarms: ActiveAlarms) -> Order | NoOrder:
     """Only a part of a batch uses its order up. Set-up and challenge tests just read it."""
     part = in_flight.open.get(claim.part)
     if part is None:
         return NoOrder("late")
-    part.pouch = claim.pouch
     try:
+        part.pouch, refusal = identify(claim.codes, stored_choice(records.database), records.orders.known)
+        if refusal or part.pouch is None:
+            return NoOrder(refusal)
         if part.activity.mode == "batch":
-            order = book.claim(claim.pouch, claim.part)
+            order = records.orders.claim(part.pouch, claim.part)
         else:
-            order = book.peek(claim.pouch) or NoOrder("no_order")
+            order = NoOrder("no_order") if (peeked := records.orders.peek(part.pouch)) is None else peeked
     except CannotRecord:
         alarms.begin("cannot_record")
         return NoOrder("not_recording")

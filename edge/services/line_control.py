@@ -13,16 +13,19 @@ from edge.contracts.activity import Activity, Seen
 from edge.contracts.alarms import ALARMS
 from edge.contracts.outcome import CapturesSaved
 from edge.gate.messages import GateAlive, GateStarted, Landed, Permit, ResetPressed, Resume, Shoot, Tripped
+from edge.inspection.label import Code
 from edge.inspection.messages import (
     Answer,
     ClaimOrder,
     GetPreview,
     Inspected,
     InspectionAlive,
+    LabelRead,
     LatestPreview,
     Loaded,
     LoadRecipe,
     OrderClaimed,
+    ReadLabel,
     Shot,
 )
 from edge.inspection.preview import Preview
@@ -113,6 +116,9 @@ class LineControl:
     def wait_for_empty_belt(self, patience_s: float) -> None:
         self._wait_for(lambda: not self.in_flight, patience_s)
 
+    def read_label(self) -> frozenset[Code]:
+        return self._requests.ask(lambda request: self._inspection.send(ReadLabel(request)), LabelRead, SILENCE_S).codes
+
     def shoot(self, lit: bool, patience_s: float) -> Shot:
         return self._requests.ask(lambda request: self._gate.send(Shoot(request, lit)), Shot, patience_s)
 
@@ -155,7 +161,7 @@ class LineControl:
             case Seen() | Inspected() | Landed() | CapturesSaved():
                 self.recorder.add(message, self._loop_s)
             case ClaimOrder():
-                order = claim_order(message, self.recorder.in_flight, self._records.orders, self._alarms)
+                order = claim_order(message, self.recorder.in_flight, self._records, self._alarms)
                 self._inspection.send(OrderClaimed(message.part, order))
             case Tripped(alarm):
                 self._alarms.begin(alarm, anew=alarm == "strip_stopped")  # each stop is another pouch to mark

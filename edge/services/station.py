@@ -54,6 +54,9 @@ class Station:
         self.manifest: Manifest | None = None
         """Of the recipe in use. None if there is none, or it could not be loaded."""
 
+        self.orderable: dict[str, str] | None = None
+        """The items of the recipe that was loaded last, if it checks orders."""
+
         self.setup_product: str | None = None
         self._setup_entry = 0
         self._ended_by_hand = False
@@ -337,6 +340,7 @@ class Station:
         self.manifest = None
         self.load(name, self.recipe_files.path(recipe.version))
         self.control.recorder.monitor = LineMonitor(recipe.manifest, self.config.product_named(name).views)
+        self.orderable = Inspector(recipe).orderable if recipe.manifest.needs_order else None
         self.manifest = recipe.manifest
 
     def _load_active(self) -> None:

@@ -54,12 +54,23 @@ def inspect(
     save_rejects: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save each reject here, with its defects marked.")
     ] = None,
+    barcodes: Annotated[
+        bool, typer.Option("--barcodes", help="Find each pouch by its label, as the station does.")
+    ] = False,
+    label: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="The field that Set-up, Label shows, such as DataMatrix:1/4.")
+    ] = None,
+    layouts: Annotated[
+        Path | None, typer.Option(metavar="STATION.toml", help="Read the orders by this file's order_files.")
+    ] = None,
 ) -> None:
     """Pass or reject each capture. The exit status is 1 if any is rejected."""
     tune_process()
     from tools.evaluate.listing import list_verdicts
 
-    if list_verdicts(recipe, paths, orders, as_json, save_rejects):
+    if (barcodes or label or layouts) and not orders:
+        raise Refusal("--barcodes, --label and --layouts are about orders. Add --orders ORDERS.csv.")
+    if list_verdicts(recipe, paths, orders, as_json, save_rejects, barcodes or bool(label), label, layouts):
         raise typer.Exit(1)
 
 

@@ -16,10 +16,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 
-from edge.orders.parsing import read_orders
+from edge.config.order_files import read_layouts
+from edge.contracts.outcome import NoOrder
+from edge.orders.parsing import OrderChange, parse_order_changes, read_orders
+from edge.orders.table import table_bytes
 from hw.images import UnreadableImage, describe_shape, find_images, read_image
 from models.history import pixels_hash
 from models.inspector import Inspector
@@ -28,6 +32,9 @@ from models.recipe import Recipe
 from models.refusal import Refusal
 from models.verdict import Order, Picture, Verdict
 from tools.progress import progress
+
+if TYPE_CHECKING:  # most runs read no barcode
+    from tools.evaluate.labels import Label, LabelledOrders
 
 MIN_FILES_A_WORKER = 4  # fewer are done before a worker has started
 MAX_FILES_A_TASK = 8  # enough to hide the cost of a message between processes
@@ -62,10 +69,13 @@ class Inspection:
         """It is rejected for a fault of the file, which says nothing about the part or the recipe."""
         return bool(self.error) or self.verdict.reasons == ("no_order",)
 
+    label: "Label | None" = None
+
 
 @dataclass
 class FileInspector:
     recipe: Recipe
+    labels: "LabelledOrders | None" = None
 
     @cached_property
     def _inspector(self) -> Inspector:
@@ -80,7 +90,12 @@ class FileInspector:
         except UnreadableImage as error:
             return Inspection(part.file, Verdict.uninspected("unreadable"), error=str(error))
         start = time.perf_counter()
-        verdict = inspector.inspect([capture], part.order)
+        label = self.labels.read(capture) if self.labels else None
+        order = label.order if label else part.order
+        if isinstance(order, NoOrder):
+            verdict = Verdict.uninspected(order.reason)
+        else:
+            verdict = inspector.inspect([capture], order)
         ms = (time.perf_counter() - start) * 1000
         if part.marked_file and not verdict.passed:
             picture = self._mark(inspector.picture(capture), verdict)
@@ -90,7 +105,7 @@ class FileInspector:
         if {"wrong_size", "wrong_bands"} & set(verdict.reasons):
             taught = describe_shape(self.recipe.manifest.shape)
             misfit = f"It is {describe_shape(capture.shape)}, and the recipe is for {taught}. Use this rig's recipe."
-        return Inspection(part.file, verdict, ms, misfit, pixels_hash(capture) if part.hashed else None)
+        return Inspection(part.file, verdict, ms, misfit, pixels_hash(capture) if part.hashed else None, label=label)
 
     def marked(self, part: Part) -> tuple[Verdict, Picture]:
         capture = read_image(part.file)
@@ -117,26 +132,39 @@ def pouch_of(file: Path) -> str:
 
 
 def orders_for(recipe: Recipe, orders_file: Path | None) -> Mapping[str, Order]:
-    if orders_file and not recipe.manifest.needs_order:
-        raise Refusal("This recipe does not check orders. Leave out --orders, or give a recipe that does.")
+    _require_orders_are_checked(recipe, orders_file)
     return read_orders(orders_file) if orders_file else {}
 
 
-def inspect_all(recipe: Recipe, parts: Sequence[Part], show_progress: bool) -> Iterator[Inspection]:
-    with closing(_inspections(recipe, parts)) as inspections:
+def order_changes_for(recipe: Recipe, orders_file: Path | None, layouts_file: Path | None) -> dict[str, OrderChange]:
+    """As the station reads the file: by its layouts, and with a bad row holding only its own pouch."""
+    _require_orders_are_checked(recipe, orders_file)
+    layouts = read_layouts(layouts_file) if layouts_file else []
+    return parse_order_changes(table_bytes(orders_file), str(orders_file), layouts) if orders_file else {}
+
+
+def _require_orders_are_checked(recipe: Recipe, orders_file: Path | None) -> None:
+    if orders_file and not recipe.manifest.needs_order:
+        raise Refusal("This recipe does not check orders. Leave out --orders, or give a recipe that does.")
+
+
+def inspect_all(
+    recipe: Recipe, parts: Sequence[Part], show_progress: bool, labels: "LabelledOrders | None" = None
+) -> Iterator[Inspection]:
+    with closing(_inspections(FileInspector(recipe, labels), parts)) as inspections:
         yield from islice(inspections, 1)  # starts the workers, before a progress bar's thread rules out forking
         yield from progress(inspections, "Inspecting", len(parts) - 1) if show_progress else inspections
 
 
-def _inspections(recipe: Recipe, parts: Sequence[Part]) -> Generator[Inspection, None, None]:
+def _inspections(inspector: FileInspector, parts: Sequence[Part]) -> Generator[Inspection, None, None]:
     workers = min(len(parts) // MIN_FILES_A_WORKER, MAX_WORKERS)
     if workers < 2 or (workers := min(workers, _cores())) < 2:
-        yield from map(FileInspector(recipe).inspect, parts)
+        yield from map(inspector.inspect, parts)
         return
     # Forking spares each worker its imports. It is safe on Linux, while this process has one thread.
     context = multiprocessing.get_context("fork" if _may_fork() else "spawn")
     step = min(MAX_FILES_A_TASK, len(parts) // (workers * MIN_FILES_A_WORKER))
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (recipe,))
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (inspector,))
     tasks: deque[Future[list[Inspection]]] = deque()
     try:
         for start in range(0, len(parts), step):
@@ -169,9 +197,9 @@ def _cores() -> int:
 _in_worker: FileInspector
 
 
-def _start_worker(recipe: Recipe) -> None:
+def _start_worker(inspector: FileInspector) -> None:
     global _in_worker
-    _in_worker = FileInspector(recipe)
+    _in_worker = inspector
     cv2.setNumThreads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=_end_with_parent, daemon=True).start()

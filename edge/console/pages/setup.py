@@ -12,13 +12,13 @@ routes = Routes()
 
 @routes.get("/setup", TEACHERS)
 def camera_page(visit: Visit) -> Response:
-    return _step(visit, "setup_camera.html")
+    return setup_step(visit, "setup_camera.html")
 
 
 @routes.get("/calibration", ENGINEERS)
 def calibration_page(visit: Visit) -> Response:
     calibrations, product = visit.records.calibrations, visit.station.setup_product
-    return _step(
+    return setup_step(
         visit,
         "setup_calibration.html",
         taken=visit.console.setup.references_taken,
@@ -31,10 +31,10 @@ def calibration_page(visit: Visit) -> Response:
 def teaching_page(visit: Visit) -> Response:
     setup = visit.console.setup
     counts = setup.counts() if visit.station.setup_product else {}
-    return _step(visit, "setup_teaching.html", counts=counts, collecting=setup.collecting)
+    return setup_step(visit, "setup_teaching.html", counts=counts, collecting=setup.collecting)
 
 
-def _step(visit: Visit, template: str, **context: object) -> Response:
+def setup_step(visit: Visit, template: str, **context: object) -> Response:
     if visit.station.setup_product:
         return visit.page(template, 200, **context)
     return visit.page(

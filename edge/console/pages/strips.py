@@ -16,6 +16,7 @@ from edge.orders.pouch import HOLDING, STATE_WORDS, Pouch, State
 from edge.orders.results import name_of
 from edge.orders.strips import Strip
 from edge.orders.table import MAX_BYTES
+from edge.orders.unknown_items import unknown_items
 from edge.records.database import PAGE
 from models.refusal import Refusal
 
@@ -173,4 +174,4 @@ def _strip(visit: Visit, number: int) -> Strip:
 
 
 def _unknown_items(visit: Visit, number: int | None) -> str:
-    return ""
+    return unknown_items(visit.records.orders.items_on_order(number), visit.station.orderable)
