@@ -11,7 +11,6 @@ from hw.settings import Settings
 from models.refusal import Refusal
 
 Action: TypeAlias = Literal["new", "replace", "cancel"]
-DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy"]
 Column: TypeAlias = str | int
 """Its name in the header, its number in a headerless file, or its characters in a fixed-width file, as "9-14"."""
 
@@ -52,7 +51,7 @@ class OrderLayout(Settings):
     sheet: str | None = None
     skip_lines: Annotated[int, Field(ge=0, le=100)] = 0
     trailer: Annotated[str, Field(min_length=1)] | None = None
-    date_order: DateOrder | None = None
+    date_order: Literal["ymd", "dmy", "mdy"] | None = None
     quantity_divisor: Annotated[int, Field(ge=1, le=10**6)] = 1
     add_repeated_items: bool = False
     actions: dict[str, Action] = {}

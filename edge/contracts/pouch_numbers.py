@@ -4,8 +4,9 @@ import re
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
+from typing import Literal, TypeAlias
 
-from edge.config.order_files import DateOrder
+DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy"]
 
 _MONTHS = {name: number for number, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
 _SEPARATED = re.compile(r"(\d{1,4}|[a-z]{3,9})[-./, ]+(\d{1,2}|[a-z]{3,9})[-./, ]+(\d{1,4})\.?", re.ASCII)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import cast
 
-from edge.config.order_files import DateOrder
-from edge.contracts.pouch_numbers import numbered_within, read_date
+from edge.contracts.pouch_numbers import DateOrder, numbered_within, read_date
 from models.refusal import Refusal
 
 FIELD_SEPARATORS = "|\x1d\x1e\t\n;^~,"

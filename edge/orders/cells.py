@@ -4,8 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from edge.config.order_files import DateOrder
-from edge.contracts.pouch_numbers import read_date
+from edge.contracts.pouch_numbers import DateOrder, read_date
 from edge.orders.table import BadCell
 
 MAX_QUANTITY = 99  # of one item in one pouch; more is an item number or a strength in the wrong column
