@@ -264,7 +264,7 @@ def _names(row: list[str]) -> list[str]:
 
 @lru_cache(maxsize=256)
 def column_name(cell: str) -> str:
-    return unicodedata.normalize("NFC", _plain(cell)).casefold()
+    return unicodedata.normalize("NFC", _plain(cell)).casefold().replace("_", " ")
 
 
 @lru_cache(maxsize=256)

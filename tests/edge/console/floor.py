@@ -34,7 +34,7 @@ class Floor:
         self.setup, self.users = Setup(station), Users(station.records)
         self.url = f"http://127.0.0.1:{station.config.console.port}"
         self._stack, self._serving = stack, stack.enter_context(ExitStack())
-        self._numbers = itertools.count(100)
+        self._numbers, self._pictures = itertools.count(100), itertools.count()
         for role in set(Role) - {Role.QA}:
             self.users.add(role.value, [role], PASSWORD, "test")
         station.deploy(POUCHES, "pouches", "test")
@@ -89,18 +89,22 @@ class Floor:
         pouches = [f"0{next(self._numbers)}" for _ in range(count)]
         return pouches, "".join(["pouch,item,quantity\n", *(f"{pouch},dot,2\n" for pouch in pouches)]).encode()
 
-    def scan(self, pouch, holding):
+    def scan(self, pouch, holding, label=None):
         """Sends a pouch with this barcode and this many dots, and waits until it is recorded."""
-        capture, scans = dots.capture(dots=holding), len(self.records.stored.of_pouch(pouch))
-        barcode = zxingcpp.create_barcode(pouch, zxingcpp.BarcodeFormat.DataMatrix, force_square=True)
+        scans = len(self.records.stored.of_pouch(pouch))
+        self.send(label or pouch, holding)
+        wait_until(lambda: len(parts := self.records.stored.of_pouch(pouch)) > scans and parts[0].views)
+
+    def send(self, label, holding):
+        capture = dots.capture(dots=holding)
+        barcode = zxingcpp.create_barcode(label, zxingcpp.BarcodeFormat.DataMatrix, force_square=True)
         printed = np.asarray(zxingcpp.write_barcode_to_image(barcode, scale=2))
         capture[2:] = 255
         capture[4 : 4 + len(printed), 10 : 10 + len(printed)] = printed[..., None]
-        np.save(file := self.plant.folder / f"{pouch}-{scans}.npy", capture)
+        np.save(file := self.plant.folder / f"pouch-{next(self._pictures)}.npy", capture)
         self.plant.wait_for_purge()
         with self.plant.line.hands_on() as line:
-            line.by_hand.append(LinePart(pouch, holding != 2, 15, 50, (file,)))
-        wait_until(lambda: len(parts := self.records.stored.of_pouch(pouch)) > scans and parts[0].views)
+            line.by_hand.append(LinePart(label, holding != 2, 15, 50, (file,)))
 
     def trail(self):
         return [(entry.user, entry.action) for entry in self.records.audit.page()]

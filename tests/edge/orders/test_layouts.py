@@ -127,6 +127,10 @@ def test_a_dose_time_is_spelt_in_one_way_unless_it_could_be_two(text, read):
     assert read_dose_time(text, None) == read
 
 
+def test_a_column_may_be_named_in_words():
+    assert parse("pouch,item,quantity,Dose Time\nP1,A,1,0800\n")["P1"].dose_time == "08:00"
+
+
 @pytest.mark.parametrize(
     ("layout", "cause"),
     [

@@ -1,0 +1,37 @@
+import pytest
+
+from edge.services.label_choice import store_choice, stored_choice
+
+
+@pytest.mark.parametrize("person", ["touch"], indirect=True)
+def test_a_pharmacist_chooses_the_field_once_and_the_line_goes_by_it(floor, person, monkeypatch):
+    station, records = floor.reset("pouches").station, floor.records
+    orders = b"pouch,item,quantity\n1/2027-01-04,dot,2\n0/2027-01-04,,0\n2/2027-01-04,Dot,2\n"
+    taken = floor.visitor("pharmacist").post("/api/orders?file=a.csv", content=orders).json()
+    assert "Dot (did you mean dot?)" in taken["message"]
+    station.start_setup("pouches", "test")
+    assert floor.visitor("engineer").get("/label").status_code == 403
+    monkeypatch.setattr(floor.setup, "_shoot", lambda *_: None)  # the pouch stays in view, as if the belt stopped
+    floor.send("1|270104", holding=2)
+    try:
+        person.log_in("pharmacist")
+        person.go("Set-up", "Label")
+        person.sees("Names no order", screen="label")
+        person.press("Choose the field")
+        person.page.select_option("dialog[open] [name=pouch]", "DataMatrix:1/2")
+        person.page.select_option("dialog[open] [name=restart]", "ymd")
+        person.press("Save")
+        person.sees("If numbers restart", screen="label-choice")
+        person.page.select_option("dialog[open] [name=within]", "DataMatrix:2/2")
+        person.press("Save")
+        person.sees("This label is pouch 1/2027-01-04.", screen="label-chosen")
+        assert str(stored_choice(records.database)) == "DataMatrix:1/2,ymd=DataMatrix:2/2"
+        assert ("pharmacist", "choose label field") in floor.trail()
+
+        station.end_setup("test")
+        station.start_batch("L1", "test")
+        for number, holding in ((0, 0), (1, 2)):  # an empty header pouch, and a full one
+            floor.scan(f"{number}/2027-01-04", holding, label=f"{number}|270104")
+            assert records.stored.of_pouch(f"{number}/2027-01-04")[0].fate == "passed"
+    finally:
+        store_choice(records, None, "test", "")
