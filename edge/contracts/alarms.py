@@ -72,6 +72,10 @@ ALARMS = {
         "The file that station.recipe names cannot be read, so the station runs its own copy.",
         "Put the file back or remove the setting, and restart the station.",
     ),
+    "teach_again": _warning(
+        "The recipe is from an older Pillsight, and knows too little to pass anything. Every pouch goes to review.",
+        "Teach it again from its captures, and deploy the new version.",
+    ),
     "camera_away": _warning("The camera is being reopened.", "Check its cable if this lasts."),
     "score_drift": _warning(
         "Good parts score higher than when they were taught.",

@@ -40,9 +40,13 @@ class Approvals:
         self._records, self._files = records, RecipeFiles(records.folder)
 
     def may_run(self, name: str, version: str) -> bool:
-        return approves(self._records.signatures.latest(subject_of(name, version))) or not approval_required(
-            self._records
-        )
+        return approves(self._latest_signature(name, version)) or not approval_required(self._records)
+
+    def signatures(self, name: str, version: str) -> list[Signature]:
+        """Oldest first. An old version only ever runs migrated, so a signature on either holds for both."""
+        versions = self._records.recipes.with_migrations(name, version)
+        signed = [signature for each in versions for signature in self._records.signatures.of(subject_of(name, each))]
+        return sorted(signed, key=lambda signature: signature.entry)
 
     def active_may_run(self) -> bool:
         active = self._records.recipes.active()
@@ -78,7 +82,7 @@ class Approvals:
             RecipeVersion(
                 name=name,
                 version=version,
-                signature=self._records.signatures.latest(subject_of(name, version)),
+                signature=self._latest_signature(name, version),
                 **row.model_dump(include={"user", "why", "at", "synchronised"}),
             )
             for (name, version), row in brought.items()
@@ -110,7 +114,8 @@ class Approvals:
         self, name: str, version: str, decision: Literal["approve", "reject"], user: str, shown_hash: str, why: str
     ) -> Signature:
         self.get(name, version)
-        if decision == "approve" and name_key(user) in self.makers(version):
+        versions = self._records.recipes.with_migrations(name, version)
+        if decision == "approve" and any(name_key(user) in self.makers(each) for each in versions):
             raise Refusal(f"{user} taught or uploaded this version, and so cannot approve it. Ask another QA user.")
         if decision == "reject" and not why.strip():
             raise Refusal("Say why this version is rejected.")
@@ -118,6 +123,9 @@ class Approvals:
         return self._records.signatures.add(
             user, meaning, subject_of(name, version), self.facts(name, version), shown_hash, why
         )
+
+    def _latest_signature(self, name: str, version: str) -> Signature | None:
+        return next(reversed(self.signatures(name, version)), None)
 
     def _uploads(self) -> list[Entry]:
         return self._records.database.rows(Entry, "SELECT * FROM audit WHERE action = ? ORDER BY id DESC", UPLOAD)

@@ -165,7 +165,7 @@ def _recipe_uses(records: Records, lot: Lot) -> Iterator[RecipeUse]:
             present = dossier(approvals.Approvals(records).recipe(version))
         except Refusal:
             present = None
-        signatures = records.signatures.of(approvals.subject_of(name, version))
+        signatures = approvals.Approvals(records).signatures(name, version)
         chosen = "SELECT * FROM audit WHERE action = 'change recipe' AND id < ? ORDER BY id DESC LIMIT 1"
         yield RecipeUse(
             name=name,

@@ -155,7 +155,7 @@ def _tests_around(records: Records, batches: list[Batch]) -> list[LotTest]:
             LotTest(
                 **dict(row),
                 when="before" if entry < first else "during" if entry < last else "after",
-                recipe=database.value(recipe, entry) or "",
+                recipe=(database.value(recipe, entry) or "").partition("\n")[0],
                 last_good=last_good,
                 flags=unproved if row["passed"] == 0 else [],
             )

@@ -1,5 +1,6 @@
 """Which recipe has been in use, since when, and who chose it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from edge.contracts.payloads import RecipeEvent
@@ -7,6 +8,8 @@ from edge.records import clock
 from edge.records.audit import Audit
 from edge.records.database import NEWEST, PAGE, Database, Row
 from edge.records.outbox import Outbox
+
+MIGRATE = "migrate recipe"
 
 
 class StoredRecipe(Row):
@@ -25,8 +28,20 @@ class Recipes:
     def __init__(self, database: Database, outbox: Outbox, audit: Audit) -> None:
         self._database, self._outbox, self._audit = database, outbox, audit
 
-    def activate(self, name: str, version: str, kind: str, user: str, why: str, needs_order: bool = False) -> None:
-        """With `needs_order`, every part that does not pass goes to review, also one whose barcode was not read."""
+    def activate(
+        self,
+        name: str,
+        version: str,
+        kind: str,
+        user: str,
+        why: str,
+        needs_order: bool = False,
+        changes: Sequence[str] = (),
+    ) -> None:
+        """With `needs_order`, every part that does not pass goes to review, also one whose barcode was not read.
+
+        In the audit trail, `changes` follow the new name and version, a line each.
+        """
         with self._database.transaction():
             old = self.active()
             self._database.insert(
@@ -40,7 +55,8 @@ class Recipes:
                 at=clock.stamp(),
                 synchronised=clock.synchronised(),
             )
-            self._audit.append(user, "change recipe", old and f"{old.name} {old.version}", f"{name} {version}", why)
+            new = "\n".join([f"{name} {version}", *changes])
+            self._audit.append(user, "change recipe", old and f"{old.name} {old.version}", new, why)
             self._outbox.post(RecipeEvent, recipe={"name": name, "version": version})
 
     def active(self) -> StoredRecipe | None:
@@ -48,9 +64,23 @@ class Recipes:
 
     def previous(self) -> StoredRecipe | None:
         """What one step of rollback returns to."""
-        active = "SELECT name, version FROM activations ORDER BY id DESC LIMIT 1"
-        sql = f"SELECT * FROM activations WHERE (name, version) != ({active}) ORDER BY id DESC LIMIT 1"
-        return self._database.row(StoredRecipe, sql)
+        if (active := self.active()) is None:
+            return None
+        same = {(active.name, version) for version in self.with_migrations(active.name, active.version)}
+        return next((each for each in self.all() if (each.name, each.version) not in same), None)
+
+    def note_migration(self, name: str, old: str, new: str, user: str) -> None:
+        self._audit.append(user, MIGRATE, f"{name} {old}", f"{name} {new}", "It was written in an older format")
+
+    def migrations(self, name: str) -> dict[str, str]:
+        """The product's versions that the station has migrated, each with what it became."""
+        rows = self._database.query("SELECT old, new FROM audit WHERE action = ? ORDER BY id", MIGRATE)
+        pairs = [(old.rpartition(" "), new.rpartition(" ")) for old, new in rows]
+        return {old[2]: new[2] for old, new in pairs if old[0] == name}
+
+    def with_migrations(self, name: str, version: str) -> set[str]:
+        """This version, and the one that it was migrated from or to. They are one recipe to choose and to approve."""
+        return {version}.union(*(pair for pair in self.migrations(name).items() if version in pair))
 
     def all(self) -> list[StoredRecipe]:
         """Each name and version once, the most recently used first."""

@@ -63,9 +63,6 @@ class Signatures:
         """Oldest first."""
         return self._database.rows(Signature, f"{_SELECT} AND old = ? ORDER BY id", subject)
 
-    def latest(self, subject: str) -> Signature | None:
-        return next(reversed(self.of(subject)), None)
-
     def all(self) -> list[Signature]:
         return self._database.rows(Signature, f"{_SELECT} ORDER BY old, id")
 

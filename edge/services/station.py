@@ -3,7 +3,7 @@
 import logging
 import secrets
 import threading
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -14,12 +14,14 @@ from edge.contracts.activity import Activity, Mode
 from edge.inspection.preview import Preview
 from edge.orders.folder import OrderFolder
 from edge.quality.approvals import Approvals
+from edge.quality.dossier import changes, changes_in_words, dossier
 from edge.records.batches import Batch
 from edge.records.database import CannotRecord
 from edge.services.active_alarms import ActiveAlarms
 from edge.services.line_control import LineControl
 from edge.services.monitor import LineMonitor
 from edge.storage.recipe_files import RecipeFiles
+from edge.storage.recipe_migration import runnable
 from edge.storage.store import Records
 from hw.errors import HardwareError
 from models.inspector import Inspector
@@ -96,7 +98,7 @@ class Station:
             path, known = self.config.station.recipe, {each.version for each in self.records.recipes.all()}
             recipe = _read_configured(path, needed=not known) if path else None
             self.alarms.warn({"recipe_file_missing": bool(path and not recipe)})
-            if path and recipe and recipe.version not in known:
+            if path and recipe and not known & self.records.recipes.with_migrations(path.stem, recipe.version):
                 self.deploy(recipe, path.stem, STATION_USER, "Named in the configuration")
             if self.manifest is None:
                 self._load_active()
@@ -168,6 +170,7 @@ class Station:
     def deploy(self, recipe: Recipe, name: str, user: str, why: str = "") -> str:
         """Check a new recipe and switch to it, unless it is refused or must be approved first. Returns its version."""
         require_name(name)
+        recipe = self._runnable(name, recipe)
         Inspector(recipe).prove()
         with self._lock:
             known = self.recipe_files.path(recipe.version).exists()
@@ -186,7 +189,7 @@ class Station:
     def choose_recipe(self, name: str, version: str, user: str, why: str = "") -> None:
         with self._lock:
             self.approvals.get(name, version)  # refuses a version that the station does not hold
-            self._switch(name, read_recipe(self.recipe_files.path(version)), user, why)
+            self._switch(name, self._runnable(name, read_recipe(self.recipe_files.path(version))), user, why)
 
     def roll_back(self, user: str, why: str = "") -> None:
         with self._lock:
@@ -312,6 +315,7 @@ class Station:
         why = self.approvals.reason_to_switch(
             name, recipe.version, why, mid_lot=bool(batch and batch.recipe_name == name)
         )
+        changed = self._changes_from_last(name, recipe)
         with self._paused():
             try:
                 self._load_recipe(name, recipe)
@@ -320,14 +324,40 @@ class Station:
                         self.records.batches.end(user)
                     if self.setup_product:
                         self.records.audit.append(user, "end set-up", self.setup_product, None, "Recipe change")
-                    manifest = recipe.manifest
-                    self.records.recipes.activate(name, recipe.version, manifest.kind, user, why, manifest.needs_order)
+                    self._activate(name, recipe, user, why, changed)
                     if batch and batch.recipe_name == name:
                         self._record_start(batch.lot, user, batch.automatic)
             except Exception:
                 self._load_as_before()
                 raise
             self.setup_product = None
+
+    def _activate(self, name: str, recipe: Recipe, user: str, why: str, changed: Sequence[str] = ()) -> None:
+        kind, needs_order = recipe.manifest.kind, recipe.manifest.needs_order
+        self.records.recipes.activate(name, recipe.version, kind, user, why, needs_order, changed)
+
+    def _changes_from_last(self, name: str, recipe: Recipe) -> list[str]:
+        """From the product's version that was used last, if its file is still whole."""
+        if last := next((each for each in self.records.recipes.all() if each.name == name), None):
+            with suppress(Refusal):
+                return changes_in_words(changes(dossier(self.approvals.recipe(last.version)), dossier(recipe)))
+        return []
+
+    def _runnable(self, name: str, recipe: Recipe) -> Recipe:
+        with self._lock:
+            return runnable(recipe, name, self.recipe_files, self.records.recipes, STATION_USER)
+
+    def _migrate_active(self, name: str, version: str) -> Recipe:
+        """The recipe in use, which the station first replaces with its migrated version if it has to."""
+        recipe = self._runnable(name, read_recipe(self.recipe_files.path(version)))
+        if recipe.version != version:
+            with self.records.database.transaction():
+                if batch := self.records.batches.current():
+                    self.records.batches.end(STATION_USER)
+                self._activate(name, recipe, STATION_USER, f"Migrated from version {version}")
+                if batch and self.approvals.active_may_run():
+                    self._record_start(batch.lot, STATION_USER, batch.automatic)
+        return recipe
 
     def _load_as_before(self) -> None:
         if self.setup_product:
@@ -347,7 +377,7 @@ class Station:
         self.manifest = None
         if active := self.records.recipes.active():
             try:
-                self._load_recipe(active.name, read_recipe(self.recipe_files.path(active.version)))
+                self._load_recipe(active.name, self._migrate_active(active.name, active.version))
             except Refusal as refusal:
                 log.error("%s", refusal)
                 self.alarms.begin("camera_failed" if isinstance(refusal.__cause__, HardwareError) else "recipe_failed")
@@ -366,7 +396,8 @@ class Station:
         active, batch = self.records.recipes.active(), self.records.batches.current()
         challenge = self.records.challenges.current()
         retest_due = self.records.challenges.retest_due()
-        self.alarms.warn({"retest_due": retest_due})
+        teach_again = bool(self.manifest and self.manifest.settings.get("teach_again"))
+        self.alarms.warn({"retest_due": retest_due, "teach_again": teach_again})
         if self.setup_product:
             self.control.assign(Activity("setup", collect=collect), self.setup_product)
         elif active and self.manifest:

@@ -30,6 +30,7 @@ def recipes_page(visit: Visit, before: Number | None = None) -> Response:
         active=recipes.active(),
         previous=recipes.previous(),
         history=recipes.history(before),
+        migrated_from={new: old for name, _ in used for old, new in recipes.migrations(name).items()},
         batch=visit.records.batches.current(),
         approval_required=approval_required(visit.records),
         waiting=[
