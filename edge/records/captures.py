@@ -12,6 +12,7 @@ from sqlite3 import Row as Columns
 from edge.contracts.outcome import COMPACT, PictureKind, picture_stem
 from edge.records import clock
 from edge.records.database import Database
+from edge.records.marks import LATEST_MARKED
 
 FILES_AT_ONCE = 500  # keeps each write short, and outruns any line
 SWEEP_EVERY_S = 3600
@@ -69,10 +70,11 @@ class Captures:
             excess -= self.drop_oldest(kind, min(excess, used[kind] - SHARES[kind] * budget_bytes))
 
     def drop_oldest(self, kind: PictureKind, excess_bytes: float) -> int:
-        """Whole parts, but none that awaits review. Returns the bytes freed."""
+        """Whole parts, but none that awaits review or was lately marked. Returns the bytes freed."""
         if excess_bytes <= 0:
             return 0
-        sql = f"SELECT * FROM captures WHERE kind = ? AND NOT ({_AWAITED}) ORDER BY id LIMIT ?"
+        needed = f"{_AWAITED} OR part IN ({LATEST_MARKED})"
+        sql = f"SELECT * FROM captures WHERE kind = ? AND NOT ({needed}) ORDER BY id LIMIT ?"
         dropped, freed = list[Columns](), 0
         for row in self._database.query(sql, kind, FILES_AT_ONCE):
             if freed >= excess_bytes and row["part"] != dropped[-1]["part"]:

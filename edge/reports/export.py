@@ -5,7 +5,7 @@ import io
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain, islice
@@ -18,6 +18,7 @@ from edge.records.challenges import Challenge
 from edge.records.stored_parts import order_json
 from edge.reports.batch_record import BatchRecord, read_batch_record
 from edge.storage.store import Records
+from models.verdict import Order
 
 BATCH_COLUMNS = (
     "batch", "lot", "record", "name", "parts", "time_utc", "clock_synchronised", "until_utc", "mode", "result",
@@ -70,14 +71,24 @@ def audit_csv(entries: Iterable[Entry]) -> Iterator[str]:
 
 def capture_layout(records: Records, identity: str) -> tuple[dict[str, Path], str]:
     """A batch's files by their new names, passes under `good` and rejects under a reason, and their `orders.csv`."""
-    files, orders = {}, list[Sequence[object]]()
+    files, orders = {}, dict[str, Order]()
     for part in records.stored.pictured(identity):
         reasons = (part.verdict.reasons if part.verdict else ()) or part.reasons
         folder = "good" if part.fate == "passed" else next(iter(reasons), part.fate)
         for view, file in enumerate(part.files):
             files[f"{folder}/{part.part}-{view}{file.suffix}"] = file
-            orders += [(f"{part.part}-{view}", *line) for line in (part.order or {}).items()]
-    return files, "".join(_table(("pouch", "item", "quantity"), orders)) if orders else ""
+            orders |= {} if part.order is None else {f"{part.part}-{view}": part.order}
+    return files, orders_csv(orders)
+
+
+def orders_csv(orders: Mapping[str, Order]) -> str:
+    rows = [(pouch, *line) for pouch, order in orders.items() for line in (order or {"": 0}).items()]
+    return csv_text(("pouch", "item", "quantity"), rows)
+
+
+def csv_text(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Nothing, if there are no rows."""
+    return "".join(_table(columns, rows)) if rows else ""
 
 
 def export_captures(records: Records, identity: str, folder: Path) -> int:

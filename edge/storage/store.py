@@ -21,6 +21,7 @@ from edge.records.counts import read_totals
 from edge.records.database import FILE, Database, failure
 from edge.records.handover import HandedOverAudit, record_handed_over
 from edge.records.integrity import BackgroundCheck
+from edge.records.marks import Marks
 from edge.records.metric_history import MetricHistory
 from edge.records.outbox import Outbox
 from edge.records.parts import Parts
@@ -87,7 +88,7 @@ class Records:
         self.pharmacy = pharmacy = Pharmacy(database, audit, config)
         self.orders, self.reviews = pharmacy.book, pharmacy.reviews
         self.strips, self.disputes = pharmacy.strips, pharmacy.disputes
-        self.recent = Recent()
+        self.recent, self.marks = Recent(), Marks(database, audit)
         self.stored = StoredParts(database, self.captures)
         self.parts = Parts(
             database, outbox, self.stored, self.captures, self.challenges, self.orders, self.recipes, self.recent

@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -33,7 +33,7 @@ Trust = Annotated[
     ),
 ]
 Source = Annotated[str, typer.Option("--from", metavar="URL", help=URL_HELP)]
-Product = Annotated[str | None, typer.Option(help="Whose teaching images, if the station has several products'.")]
+Product = Annotated[str | None, typer.Option(help="Whose images, if the station has several products.")]
 Why = Annotated[str | None, typer.Option(help="A note for the audit trail.")]
 
 
@@ -44,23 +44,30 @@ def pull(
     user: UserName,
     product: Product = None,
     batch: Annotated[str | None, typer.Option(help="Pull this batch's or lot's kept captures instead.")] = None,
+    judged: Annotated[
+        bool, typer.Option("--judged", help="Pull what people have judged, and the recipe, for `learn`.")
+    ] = False,
     trust: Trust = None,
 ) -> None:
-    """Fetch teaching images, or a batch's kept captures, from a station."""
-    from tools.remote.pull import SET_ASIDE, pull_files
+    """Fetch teaching images, a batch's kept captures or the judged ones from a station."""
+    from tools.remote.pull import SET_ASIDE, pull_files, pull_recipe
 
-    if product and batch:
-        raise Refusal("Give either --product or --batch.")
+    if batch and (product or judged):
+        raise Refusal(f"Give either {'--judged' if judged else '--product'} or --batch.")
     with _station(url, user, trust) as station:
-        listing = station.get("/api/captures", batch=batch) if batch else station.get("/api/teaching", product=product)
+        source = "captures" if batch else "judged" if judged else "teaching"
+        listing = station.get(f"/api/{source}", batch=batch, product=product)
         pulled = pull_files(station, listing, folder)
+        running = pull_recipe(station, listing["product"], folder) if judged else None
     counts = Counter(name.partition("/")[0] for name in pulled.names)
     _say(f"{folder} has the {listing['subject']}: {pulled.fetched:,} fetched now.")
     for label, count in sorted(counts.items()):
         _say(f"  {label}: {count:,}")
     if pulled.set_aside:
         _say(f"Moved {pulled.set_aside:,} that the station no longer has to {folder / SET_ASIDE}.")
-    if name := listing.get("product"):
+    if running:
+        _advise_learning(listing, running, url, trust)
+    elif name := listing.get("product"):
         of_tablets = f'tablets "{folder / "library"}" --empty "{folder / "empty"}"'
         teach = of_tablets if "library" in counts else f'capsule "{folder / "good"}"'
         _say("Next:")
@@ -127,6 +134,23 @@ def _station(url: str, user: str, trust: str | None) -> AbstractContextManager["
     from tools.remote.client import logged_in
 
     return logged_in(url, user, partial(ask_password, user), trust)
+
+
+def _advise_learning(listing: dict[str, Any], running: Path, url: str, trust: str | None) -> None:
+    if listing["overruling"]:
+        _say(
+            f"Left out {listing['overruling']:,} that were accepted against a finding. "
+            "Where the finding was false, a pharmacist can mark the pouch as good, under Rejects."
+        )
+    if not listing["files"]:
+        _say("Nothing is there to learn from. Mark some parts under Rejects, or decide some pouches under Review.")
+        return
+    folder, new = running.parent, Path(f"{listing['product']}.recipe")
+    tables = "".join(f' --{table} "{folder / table}.csv"' for table in ("orders", "truth") if listing[table])
+    _say("Next:")
+    _say(f'  pillsight learn "{running}" "{folder}"{tables} --out "{new}"')
+    _say(f'  pillsight compare "{running}" "{new}" OTHER_CAPTURES --report comparison.html')
+    _say(f"  {_deploy_command(new, listing['product'], url, trust)}")
 
 
 def _deploy_command(recipe: Path, product: str, url: str, trust: str | None) -> str:

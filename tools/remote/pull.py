@@ -12,6 +12,7 @@ from tools.progress import progress
 from tools.remote.client import StationClient
 
 MEMORY = ".pulled.json"
+TABLES = ("orders", "truth")
 SET_ASIDE = ".discarded"  # hidden, so that teaching does not see it
 
 
@@ -40,8 +41,9 @@ def pull_files(client: StationClient, listing: dict[str, Any], folder: Path) -> 
         if (content := client.download(f"/api/files/{quote(file['place'])}")) is not None:
             write_whole(folder / file["name"], content)
             fetched += 1
-    if listing["orders"]:
-        write_whole(folder / "orders.csv", listing["orders"].encode())
+    for table in TABLES:
+        if listing.get(table):
+            write_whole(folder / f"{table}.csv", listing[table].encode())
     return Pulled(names, fetched, len(gone))
 
 
@@ -53,17 +55,22 @@ def pull_item(client: StationClient, listing: dict[str, Any], item: str, folder:
     )
     if not files:
         raise Refusal(f"The station has no captures of item {item} for {product}. Capture a few in Set-up.")
+    pull_files(client, listing | {"files": files}, folder)
+    return pull_recipe(client, product, folder), folder / "library" / item
+
+
+def pull_recipe(client: StationClient, product: str, folder: Path) -> Path:
+    """The product's version that was used last."""
     if (recipe := client.download(f"/api/recipes/{quote(product)}.recipe")) is None:
         raise Refusal(f"The station has no recipe of {product} to add to. Pull its captures, and teach a first one.")
-    pull_files(client, listing | {"files": files}, folder)
     write_whole(folder / "running.recipe", recipe)
-    return folder / "running.recipe", folder / "library" / item
+    return folder / "running.recipe"
 
 
 def _pulled_before(folder: Path, subject: str) -> set[str]:
     if not (folder / MEMORY).exists():
-        if (folder / "orders.csv").exists():
-            raise Refusal(f"{folder} has an orders.csv of its own. Choose a new folder.")
+        if own := next((table for table in TABLES if (folder / f"{table}.csv").exists()), None):
+            raise Refusal(f"{folder} has its own {own}.csv. Choose a new folder.")
         return set()
     memory = json.loads((folder / MEMORY).read_bytes())
     if memory["subject"] != subject:

@@ -1,10 +1,16 @@
 """The parts that batches did not pass, and challenge tests with their parts."""
 
+from typing import Literal
+
 from starlette.responses import Response
 
+from edge.access.roles import PHARMACISTS, STAFF
+from edge.console.answers import Done
 from edge.console.pages.parts import show
 from edge.console.web import NotFound, Number, Routes, Visit
 from edge.contracts.reasons import explain
+from edge.records.stored_parts import StoredPart
+from models.refusal import Refusal
 
 routes = Routes()
 
@@ -35,12 +41,36 @@ def rejects_page(
         shown=chosen and show(visit, chosen, chosen.order, view),
         explanations=[why for reason in (chosen.reasons if chosen else ()) if (why := explain(reason))],
         pouch_state=chosen and records.reviews.fate_of(chosen.part),
+        mark=chosen and records.marks.of(chosen.part),
+        may_mark=chosen and not _why_unmarkable(visit, chosen),
         lots={identity: records.batches.get(identity).lot for identity in batches if identity},
         within={name: value for name, value in within.items() if value},
         before=before,
         older=older[0].id + 1 if older else None,
         newer=newer[-1] + 1 if newer else None,
     )
+
+
+@routes.post("/api/parts/{part}/mark")
+def mark_reject(visit: Visit, part: str, mark: Literal["good", "bad", "none"]) -> Done:
+    """Say what a reject really was, for `pillsight learn`. It stays rejected."""
+    if (stored := visit.records.stored.get(part)) is None:
+        raise NotFound("The station has no record of this part. Choose one under Rejects.")
+    if why := _why_unmarkable(visit, stored):
+        raise Refusal(why)
+    visit.records.marks.set(part, None if mark == "none" else mark, visit.user.name)
+    told = f"Marked as {mark}, for the next recipe to learn from. It stays rejected."
+    return Done(message="The mark is taken back." if mark == "none" else told)
+
+
+def _why_unmarkable(visit: Visit, part: StoredPart) -> str:
+    if part.mode != "batch" or part.verdict is None or part.verdict.score is None or part.verdict.passed:
+        return "The recipe found no fault with this part, so there is nothing to learn from it."
+    if not part.files:
+        return "This part's captures were not kept, so nothing can be learned from it."
+    if not visit.user.may(STAFF if part.order is None else PHARMACISTS):
+        return "Only a pharmacist can say what a pouch really held."
+    return ""
 
 
 @routes.get("/challenges")

@@ -7,9 +7,11 @@ from pathlib import Path
 from starlette.responses import FileResponse, JSONResponse, Response
 
 from edge.access.roles import TEACHERS
-from edge.console.pages.parts import require_right_to_see
+from edge.console.guards import Forbidden
+from edge.console.pages.parts import require_right_to_see, withholds
 from edge.console.web import NotFound, Routes, Visit
 from edge.reports.export import capture_layout
+from edge.reports.judged import judged_layout
 from hw.images import SUFFIXES, find_images
 from models.refusal import Refusal
 
@@ -36,6 +38,18 @@ def kept_captures(visit: Visit, batch: str | None = None) -> Response:
     return _listing(visit, f"captures of batch {identity}", *capture_layout(visit.records, identity))
 
 
+@routes.get("/api/judged", TEACHERS)
+def judged_captures(visit: Visit, product: str | None = None) -> Response:
+    """Marked rejects and decided pouches: by default, of the product in use."""
+    if (recipe := next((each for each in visit.records.recipes.all() if product in (None, each.name)), None)) is None:
+        raise Refusal("The station has no recipe of this product. Name one that is listed under Set-up, Recipes.")
+    if withholds(visit, recipe.version):
+        raise Forbidden("A pouch's label names its patient, so its captures need a pharmacy role. Log in with one.")
+    judged = judged_layout(visit.records, recipe.name)
+    more = {"truth": judged.truth, "overruling": judged.overruling, "product": recipe.name}
+    return _listing(visit, f"judged captures of {recipe.name}", judged.files, judged.orders, **more)
+
+
 @routes.get("/api/files/{place:path}", TEACHERS)
 def file(visit: Visit, place: str) -> Response:
     with suppress(OSError, ValueError):
@@ -48,7 +62,7 @@ def file(visit: Visit, place: str) -> Response:
     raise NotFound("The station has no such image.")
 
 
-def _listing(visit: Visit, subject: str, files: Mapping[str, Path], orders: str = "", **more: str) -> Response:
+def _listing(visit: Visit, subject: str, files: Mapping[str, Path], orders: str = "", **more: object) -> Response:
     visit.records.audit.append(visit.user.name, "pull", None, subject)
     entries = list(_entries(files, visit.records.folder))
     return JSONResponse({"subject": subject, "files": entries, "orders": orders, **more})
