@@ -4,19 +4,19 @@ from importlib.util import find_spec
 
 from edge.commands.program import Version, new_app, run
 from models.refusal import Refusal
-from tools.commands import bench, capsules, demo, files, stations, tablets, watch
+from tools.commands import bench, demo, files, parts, stations, tablets, watch
 from tools.commands.tuning import tune_process
 
 DESKTOP_MODULES = ("amqtt", "joblib", "matplotlib", "onnx", "sklearn")
 
 teach = new_app("Make a recipe from captures of good parts.")
 teach.callback()(tune_process)
-teach.add_typer(capsules.teach)
+teach.add_typer(parts.teach)
 teach.add_typer(tablets.teach)
 
 app = new_app("Teach, evaluate and deploy recipes for Pillsight inspection stations.")
 app.add_typer(teach, name="teach")
-for commands in (demo, files, capsules, tablets, stations, watch, bench):
+for commands in (demo, files, parts, tablets, stations, watch, bench):
     app.add_typer(commands.app)
 
 

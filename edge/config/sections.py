@@ -114,7 +114,7 @@ class Product(Settings):
 class FeedSettings(Settings):
     """What the simulated line carries."""
 
-    parts: Literal["capsules", "pouches"] | None = None
+    parts: Literal["capsules", "tablets", "pouches"] | None = None
     photographs: Location | None = None
     parts_per_s: Annotated[float, Field(gt=0, le=500)] = 5
     defect_rate: Annotated[float, Field(ge=0, le=1)] = 0.1

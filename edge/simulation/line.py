@@ -102,8 +102,8 @@ def _load(config: Config, name: str | None, spool: feeds.Spool) -> LineProduct:
     settings, product = config.simulation.feeds.get(name or "", config.simulation.feed), config.product_named(name)
     if settings.photographs:
         feed = feeds.replayed(settings.photographs, spool, settings.seed)
-    elif settings.parts == "capsules":
-        feed = feeds.simulated_capsules(spool, settings.seed, settings.defect_rate, product.views)
+    elif settings.parts in ("capsules", "tablets"):
+        feed = feeds.simulated_parts(settings.parts, spool, settings.seed, settings.defect_rate, product.views)
     elif config.station.orders:
         feed = feeds.simulated_pouches(spool, settings.seed, settings.defect_rate, config.station.orders)
     else:

@@ -3,28 +3,32 @@
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from hw.images import Pixels
+from hw.sim.belt import HEIGHT, WIDTH, Belt, Colour, Plane
 from hw.sim.specimen import Specimen
 
-PRINT_DEFECTS = ("print_missing", "print_blurred", "print_spot", "print_faint", "print_colour", "print_size")
+PRINT_DEFECTS = (
+    "print_missing",
+    "print_blurred",
+    "print_spot",
+    "print_faint",
+    "print_colour",
+    "print_size",
+    "print_wrong",
+)
 SHELL_DEFECTS = ("spot", "crack", "poke", "scratch", "dent", "squeeze")
 DEFECTS: tuple[str, ...] = (*PRINT_DEFECTS, *SHELL_DEFECTS, "wrong_colour", "wrong_length", "missing_cap", "foreign")
 
-WIDTH, HEIGHT = 480, 360
 TILE_WIDTH, TILE_HEIGHT = 420, 156  # holds the longest capsule, lying level
 TURN = 360  # rows of the unrolled shell: one a degree
+SOFTGEL_RADII = 4
 CAP_STEP = 1.045  # the cap slides over the body, so it is wider
 IN_VIEW_DEGREES = 32  # a defect lies at most this far round from the camera in one view
-NOISE_LEVELS = 1.6
-
-Colour: TypeAlias = tuple[float, float, float]
-Plane: TypeAlias = NDArray[np.float32]
 
 LIVERIES: tuple[tuple[Colour, Colour, Colour, Colour], ...] = (  # cap, its ink, body, its ink
     ((28, 108, 196), (240, 242, 245), (244, 240, 228), (34, 38, 52)),
@@ -49,6 +53,8 @@ class _Build:
     body_text: str
     has_cap: bool = True
     squeezed_at: float | None = None
+    soft: bool = False
+    """An oval softgel: one piece, with the body's colour and print."""
 
 
 @dataclass(frozen=True)
@@ -66,34 +72,32 @@ class _Form:
 class CapsuleProduct:
     """One product on one rig. The seed picks its colours, size and print."""
 
-    def __init__(self, seed: int = 0) -> None:
-        self._build = _design(seed)
+    def __init__(self, seed: int = 0, softgel: bool = False) -> None:
+        build = _design(seed)
+        self._build = replace(build, length=SOFTGEL_RADII * build.radius, soft=True) if softgel else build
         self._foreign = _design(seed + 1)
-        rng = np.random.default_rng(seed)
-        y, x = np.mgrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
-        weave = cv2.GaussianBlur(rng.normal(0, 5, (HEIGHT, WIDTH)), (0, 0), sigmaX=5, sigmaY=0.7)
-        belt = (1 - 0.13 * (x**2 + y**2))[..., None] * (30, 33, 38) + weave[..., None]
-        self._belt = belt.round().astype(np.uint8)
-        self._noise = rng.normal(128, NOISE_LEVELS, (2 * HEIGHT, WIDTH, 3)).round().astype(np.uint8)
+        self._belt = Belt(np.random.default_rng(seed))
 
     def specimen(self, rng: np.random.Generator, defect: str | None = None, views: int = 1) -> Specimen:
         """One capsule, seen at rolls spaced evenly round its axis."""
         if defect is not None and defect not in DEFECTS:
             raise ValueError(f"{defect!r} is not one of {DEFECTS}")
         build = self._vary(rng, defect)
+        if defect == "print_wrong":  # another strength: one character differs
+            build = replace(build, body_text="6" + build.body_text[1:])
         shell, marked_row = _shell(build, rng, defect)
         if marked_row is None:
             facing = rng.uniform(0, TURN)
         else:
             facing = marked_row + rng.uniform(-IN_VIEW_DEGREES, IN_VIEW_DEGREES) + TURN * rng.integers(views) / views
         turn = rng.normal(0, 4) + 180 * rng.integers(2)
-        form = _form(build.radius, build.length, build.has_cap, build.squeezed_at)
+        form = _form(build.radius, build.length, build.has_cap, build.squeezed_at, build.soft)
         captures = (self._photograph(form, shell, facing + TURN * view / views, turn, rng) for view in range(views))
         return Specimen(tuple(captures), defect)
 
     def empty(self, rng: np.random.Generator) -> Pixels:
         """The bare belt."""
-        return self._expose(self._belt, rng)
+        return self._belt.expose(self._belt.ground, rng)
 
     def _vary(self, rng: np.random.Generator, defect: str | None) -> _Build:
         build = self._foreign if defect == "foreign" else self._build
@@ -115,12 +119,8 @@ class CapsuleProduct:
         place[:, 2] += np.array([WIDTH - TILE_WIDTH, HEIGHT - TILE_HEIGHT]) / 2 + rng.uniform(-18, 18, 2)
         placed = cv2.warpAffine(cv2.flip(tile, 1) if turned else tile, place, (WIDTH, HEIGHT))
         bare = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(placed, 3)), cv2.COLOR_GRAY2RGB)
-        ground = cv2.multiply(self._belt, bare, scale=1 / 255)
-        return self._expose(cv2.add(ground, cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB)), rng)
-
-    def _expose(self, scene: Pixels, rng: np.random.Generator) -> Pixels:
-        start = rng.integers(HEIGHT)
-        return cv2.addWeighted(scene, rng.normal(1, 0.015), self._noise[start : start + HEIGHT], 1, -128)
+        ground = cv2.multiply(self._belt.ground, bare, scale=1 / 255)
+        return self._belt.expose(cv2.add(ground, cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB)), rng)
 
 
 def _design(seed: int) -> _Build:
@@ -138,25 +138,28 @@ def _tinted(colour: Colour, gains: NDArray[np.float64]) -> Colour:
 
 
 @lru_cache(maxsize=8)
-def _form(radius: float, length: float, has_cap: bool, squeezed_at: float | None) -> _Form:
+def _form(radius: float, length: float, has_cap: bool, squeezed_at: float | None, soft: bool) -> _Form:
     y, x = np.mgrid[:TILE_HEIGHT, :TILE_WIDTH].astype(np.float32)
     along, across = x - TILE_WIDTH / 2, y - TILE_HEIGHT / 2
-    local = radius * (1 + (CAP_STEP - 1) * np.clip(0.5 - along, 0, 1) * has_cap)
+    local = radius * (1 + (CAP_STEP - 1) * np.clip(0.5 - along, 0, 1) * (has_cap and not soft))
     if squeezed_at is not None:
         local *= 1 + 0.13 * np.exp(-np.abs(along - squeezed_at) / (0.6 * radius))
     dome = np.sign(along) * np.maximum(np.abs(along) - (length / 2 - local), 0)
+    if soft:
+        dome = along * (2 * local / length)
     depth = local - np.hypot(dome, across)
     if not has_cap:
         depth = np.minimum(depth, along + 0.9 * radius)
     sideways, down = dome / local, np.clip(across / local, -1, 1)
     towards = np.sqrt(np.clip(1 - sideways**2 - down**2, 0, 1))
     cover = np.clip(depth / 1.5 + 0.5, 0, 1)
-    seam = 1 - 0.3 * has_cap * np.exp(-(((along - 1.5) / 2) ** 2))
+    seam = 1 - 0.3 * (has_cap and not soft) * np.exp(-(((along - 1.5) / 2) ** 2))
     shade = (0.36 + 0.6 * np.clip(0.95 * towards - 0.3 * down, 0, 1)) * seam
     gloss = 46 * np.clip(0.83 * towards - 0.56 * down, 0, 1) ** 70 + 16 * (1 - towards) ** 2
+    round_axis = np.arctan2(down, towards) if soft else np.arcsin(down)
     return _Form(
         x,
-        np.degrees(np.arcsin(down)).astype(np.float32),
+        np.degrees(round_axis).astype(np.float32),
         (255 * np.dstack([shade * cover] * 3 + [cover])).round().astype(np.uint8),
         np.dstack([gloss * cover] * 3 + [0 * cover]).round().astype(np.uint8),
     )
@@ -174,6 +177,9 @@ def _shell(build: _Build, rng: np.random.Generator, defect: str | None) -> tuple
     body = _inked(build.body, ink_colour, _lettering(build.body_text, build, rng, defect), batch)
     shift = round((TILE_WIDTH - build.length) / 4 + 0.35 * build.radius)  # centres print on the straight part
     shell = np.hstack([np.roll(cap, (int(rng.integers(TURN)), shift), (0, 1)), np.roll(body, -shift, 1)])
+    if build.soft:
+        shell = np.tile(body[:, :1], (1, TILE_WIDTH, 1))
+        shell[:, middle // 2 : middle // 2 + middle] = body
     if defect in PRINT_DEFECTS:
         return shell, TURN / 2
     while defect in SHELL_DEFECTS and defect != "squeeze":

@@ -15,7 +15,7 @@ import numpy as np
 
 from hw.errors import HardwareError
 from hw.images import Pixels, UnreadableImage, find_images, read_image
-from hw.sim import capsules, pouches
+from hw.sim import capsules, pouches, tablets
 from hw.sim.specimen import Specimen
 
 MAX_REPLAY_BYTES = 4 * 2**30
@@ -96,13 +96,15 @@ def replayed(folder: Path, spool: Spool, seed: int) -> PartFeed:
     return PartFeed(empty, itertools.cycle(supplies), itertools.cycle([one for one in supplies if one.defective]))
 
 
-def simulated_capsules(spool: Spool, seed: int, defect_rate: float, views: int) -> PartFeed:
-    product = capsules.CapsuleProduct(seed)
+def simulated_parts(kind: str, spool: Spool, seed: int, defect_rate: float, views: int) -> PartFeed:
+    """`kind` is "capsules" or "tablets"."""
+    product = capsules.CapsuleProduct(seed) if kind == "capsules" else tablets.TabletProduct(seed)
+    defects = capsules.DEFECTS if kind == "capsules" else tablets.DEFECTS
 
     def render(rate: float) -> Iterator[Supply]:
         rng = np.random.default_rng([seed, round(rate * 1e6)])
         while True:
-            defect = str(rng.choice(capsules.DEFECTS)) if rng.random() < rate else None
+            defect = str(rng.choice(defects)) if rng.random() < rate else None
             yield spool.pass_through(product.specimen(rng, defect, views))
 
     return PartFeed(spool.keep(product.empty(np.random.default_rng(seed))), render(defect_rate), render(1))

@@ -5,7 +5,7 @@ import numpy as np
 
 from models.arrays import Plane
 
-# Each fault's unit: a change that people would call a misprint. Teaching widens them if good print varies more.
+# Each reason's unit: a change that people would call a misprint.
 STRENGTH, SHARPNESS, HUE = 0.2, 0.15, 0.08
 SLIVER = 0.12  # of the whole print's ink: a view that shows less says little about it
 
@@ -21,8 +21,8 @@ class InkGauge:
         """How much each pixel is like ink."""
         return cv2.transform(contrast, self._colour)
 
-    def departures(self, seen: Plane, expected: Plane, trust: Plane) -> dict[str, float]:
-        """For each reason, how far the seen contrast is from the expected. `trust` weighs each row."""
+    def departures(self, seen: Plane, expected: Plane, trust: Plane) -> tuple[float, dict[str, float]]:
+        """The ink's strength, and for each reason how far it is from the expected. `trust` weighs each row."""
         seen_ink, expected_ink = self.amount(seen), self.amount(expected)
         weights = expected_ink * trust[:, None]
         whole = float(np.vdot(weights, expected_ink)) + self._least_ink
@@ -32,20 +32,8 @@ class InkGauge:
         seen_edges, edges = seen_ink[:, 1:] - seen_ink[:, :-1], expected_ink[:, 1:] - expected_ink[:, :-1]
         weights = edges * trust[:, None]
         blunting = np.vdot(weights, edges - seen_edges / strength) / (np.vdot(weights, edges) + self._least_edge)
-        return {
+        return strength, {
             "print_faint": -extra_strength / STRENGTH,
             "print_blurred": float(blunting) / SHARPNESS,
             "print_colour": float(np.linalg.norm(excess - extra_strength * self._colour[0])) / HUE,
         }
-
-
-def is_other_size(seen: Plane, expected: Plane) -> bool:
-    """Whether two amounts of ink differ in width, and not just in strength."""
-    seen, expected = (np.maximum(each - 0.2 * each.max(), 0) for each in (seen, expected))
-    likeness = np.vdot(seen, expected) / (np.linalg.norm(seen) * np.linalg.norm(expected) + 1e-9)
-    return bool(likeness < 0.8 and 0.1 < abs(_width(seen) / (_width(expected) + 1e-9) - 1) < 0.35)
-
-
-def _width(ink: Plane) -> float:
-    weights = ink.sum(axis=0) + 1e-9
-    return float(np.sqrt(np.cov(np.arange(len(weights)), aweights=weights, ddof=0)))

@@ -15,7 +15,7 @@ WEAKEST, STRONGEST = 0.5, 1.25  # of the taught ink, within which print is still
 REFINEMENTS = 2
 LARGEST_STEP_PX = 1.5
 LEVER_PX = 40  # a tilt is weighed by the movement that it causes this far from the centre
-DAMPING = 0.004  # of the whole print's say: holds a sliver still in directions that it cannot show
+DAMPING = 0.004  # of the whole print's gradient energy: keeps a sliver still in directions that it cannot measure
 _BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -36,11 +36,11 @@ class Placement:
 
     def matrix(self, columns: int) -> Plane:
         """2 × 3, from the visible rows of the print's frame, `columns` wide, to the view."""
-        lean, slope = self.tilt * ROW_PX, self.tilt / ROW_PX
+        lean, climb = self.tilt * ROW_PX, self.tilt / ROW_PX
         return np.array(
             [
                 [1, lean, self.shift - SLACK - lean * ROWS / 2],
-                [-slope, 1, self.rise + slope * columns / 2],
+                [-climb, 1, self.rise + climb * columns / 2],
             ]
         )
 
@@ -70,18 +70,22 @@ class Locator:
         self._spectrum = self._transform(coarse)
         self._energies = np.maximum(self._correlate(self._transform(coarse**2), _halved(self._weights)), 1e-4)
         down = (np.roll(ink, -1, 0) - np.roll(ink, 1, 0)) / 2
-        self._slopes = np.stack([np.gradient(ink, axis=1), down])
-        self._damping = DAMPING * float((self._slopes**2).sum()) * np.eye(3) + 1e-9 * np.eye(3)
+        self._gradients = np.stack([np.gradient(ink, axis=1), down])
+        self._damping = DAMPING * float((self._gradients**2).sum()) * np.eye(3) + 1e-9 * np.eye(3)
         inked = np.abs(ink) > 0.25 * np.abs(ink).max()
         self._boxes = [_box(inked[Placement(first_row, 0).rows]) for first_row in range(TURN_ROWS)]
 
     def locate(self, seen: Plane) -> Placement:
         """The placement that best explains the ink that was seen. With none, the print faces away."""
+        return self._refine(seen, self.best_fit(seen)[1])
+
+    def best_fit(self, seen: Plane) -> tuple[float, Placement]:
+        """The sum of squares that the print explains, and where, to the nearest two pixels."""
         overlaps = self._correlate(self._spectrum, _halved(seen * self._weights))
         strengths = np.minimum(np.maximum(overlaps / self._energies, WEAKEST), STRONGEST)
         explained = strengths * (2 * overlaps - strengths * self._energies)
         row, column = divmod(int(explained.argmax()), explained.shape[1])
-        return self._refine(seen, Placement(2 * row, SLACK - 2 * column))
+        return float(explained[row, column]), Placement(2 * row, SLACK - 2 * column)
 
     def inked_box(self, placement: Placement) -> tuple[slice, slice] | None:
         """Where the print lies in the visible rows of its frame, if anywhere."""
@@ -93,7 +97,7 @@ class Locator:
             return placement
         rows, (band, columns) = placement.rows, box
         ink = self.ink[rows[band], columns]
-        along, down = self._slopes[:, rows[band], columns]
+        along, down = self._gradients[:, rows[band], columns]
         y = (np.arange(ROWS, dtype=np.float32)[band, None] - ROWS / 2) * (ROW_PX / LEVER_PX)
         x = (np.arange(self.ink.shape[1], dtype=np.float32)[columns] - self.ink.shape[1] / 2) / (ROW_PX * LEVER_PX)
         motions = np.array([along, down, along * y - down * x])

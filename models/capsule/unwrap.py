@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 
 from models.arrays import Plane
+from models.capsule.alignment import HEIGHT, RADIUS_PX
 from models.capsule.settings import Half
-from models.capsule.strip import HEIGHT, RADIUS_PX
+from models.part.lighting import DARK_LEVELS
 
-TURN_ROWS = 192  # one turn of the capsule: coarser than the strip where it faces the camera, finer beyond 43°
+TURN_ROWS = 192  # one turn of the capsule: coarser than the aligned image in its middle, finer beyond 43°
 ROWS = 76  # ±70°: nearer the rim, 1/cos φ diverges and a pixel holds more ground than shell
 PHI = (np.arange(ROWS) - (ROWS - 1) / 2) * math.tau / TURN_ROWS
 ROW_PX = RADIUS_PX * math.tau / TURN_ROWS
@@ -17,26 +18,31 @@ Q = (1 / np.cos(PHI)).astype(np.float32)  # Možina et al., eq. 3
 MARGIN = 16
 LONGEST_STROKE = np.ones((1, 2 * MARGIN + 1), np.uint8)  # 0.8 radii: shading and gloss run further than a letter
 TWO_STROKES = np.ones((1, 4 * MARGIN + 1), np.uint8)
-DARK_LEVELS = 40  # keeps contrast finite on a black shell
+STROKE_PX = 2.0  # one pixel is brittle: evidence is pooled over about a stroke's width
+_ALONG, _ROUND = cv2.getGaussianKernel(9, STROKE_PX), cv2.getGaussianKernel(7, STROKE_PX / ROW_PX)
+
+
+def pooled(unwrapped: Plane) -> Plane:
+    return cv2.sepFilter2D(unwrapped, -1, _ALONG, _ROUND)
 
 
 class Unwrapper:
     def __init__(self, half: Half, depth: Plane) -> None:
-        """`depth` is the strip's map of distance inside the outline."""
+        """`depth` is the aligned image's map of distance inside the outline."""
         columns = np.arange(*half.columns)
         into_dome = 1 - depth[HEIGHT // 2, columns]
         self._radii = half.radius * RADIUS_PX * np.sqrt(1 - into_dome**2)
         self._left = half.columns[0]
-        where = np.dstack(np.broadcast_arrays(columns, self._strip_rows(PHI[:, None], self._radii)))
+        where = np.dstack(np.broadcast_arrays(columns, self._aligned_rows(PHI[:, None], self._radii)))
         self._where = where.astype(np.float32)
         light = half.shaded * np.arange(256)[:, None] + (1 - half.shaded) * np.array(half.shell) + DARK_LEVELS
         self._per_light = (1 / light[None]).astype(np.float32)
         inversion = np.array(half.ink_is_paler, np.uint8) * np.uint8(255)
         self._inversion = np.tile(inversion, (ROWS, len(columns) + 2 * MARGIN, 1))
 
-    def unwrap(self, strip: Plane) -> Plane:
+    def unwrap(self, aligned: Plane) -> Plane:
         """ROWS × columns × 3 bytes, with a constant step in φ."""
-        unwrapped: Plane = cv2.convertScaleAbs(cv2.remap(strip, self._where, None, cv2.INTER_LINEAR))
+        unwrapped: Plane = cv2.convertScaleAbs(cv2.remap(aligned, self._where, None, cv2.INTER_LINEAR))
         return unwrapped
 
     def bare(self, unwrapped: Plane) -> Plane:
@@ -51,27 +57,27 @@ class Unwrapper:
         """The contrast that a difference of one level from this bare shell makes."""
         return cv2.LUT(bare, self._per_light)
 
-    def contrast(self, strip: Plane) -> Plane:
+    def contrast(self, aligned: Plane) -> Plane:
         """How far each unwrapped pixel differs from bare shell, as a share of the light there."""
-        unwrapped = self.unwrap(strip)
+        unwrapped = self.unwrap(aligned)
         bare = self.bare(unwrapped)
         contrast = cv2.subtract(unwrapped, bare, dtype=cv2.CV_32F)
         contrast *= self.per_light(bare)
         return contrast
 
-    def to_strip(self, points: Plane) -> Plane:
-        """From (column, row) of the unwrapped half to the strip's pixels."""
+    def to_aligned(self, points: Plane) -> Plane:
+        """From (column, row) of the unwrapped half to the aligned image's pixels."""
         columns = np.clip(points[:, 0], 0, len(self._radii) - 1).astype(int)
         phi = np.interp(points[:, 1], np.arange(ROWS), PHI)
-        return np.column_stack([columns + self._left, self._strip_rows(phi, self._radii[columns])])
+        return np.column_stack([columns + self._left, self._aligned_rows(phi, self._radii[columns])])
 
-    def rows_of_strip(self) -> Plane:
-        """For each strip pixel in this half's columns, its unwrapped row."""
+    def unwrapped_rows(self) -> Plane:
+        """For each aligned pixel in this half's columns, its unwrapped row."""
         sines = np.clip((np.arange(HEIGHT)[:, None] - (HEIGHT - 1) / 2) / self._radii, -1, 1)
         rows: Plane = np.arcsin(sines) * TURN_ROWS / math.tau + (ROWS - 1) / 2
         return rows.astype(np.float32)
 
     @staticmethod
-    def _strip_rows(phi: Plane, radii: Plane) -> Plane:
+    def _aligned_rows(phi: Plane, radii: Plane) -> Plane:
         rows: Plane = (HEIGHT - 1) / 2 + np.sin(phi) * radii
         return rows

@@ -6,11 +6,18 @@ import pytest
 
 from hw.sim.capsules import DEFECTS, PRINT_DEFECTS
 from models.inspector import Inspector
-from tests.models.capsules import PRODUCT, captures, full_recipe, print_only_recipe
-from tools.teach.capsule.thresholds import at_rate
+from tests.models.parts import PRODUCT, captures, full_recipe, print_only_recipe
+from tools.teach.part.limits import at_rate, limits_of, with_limits
 
-MARKS = {"scratch", "crack", "spot", "print_spot", "print_damaged"}  # they look alike, so the word is a best guess
-NAMES = {"squeeze": {"misshapen"}, "foreign": {"foreign_capsule"}, "poke": MARKS, "crack": MARKS, "scratch": MARKS}
+NAMES = {
+    **dict.fromkeys(("print_missing", "print_spot", "print_size"), ("print_wrong",)),
+    **dict.fromkeys(("crack", "poke"), ("crack_or_hole",)),
+    "print_blurred": {"print_blurred", "print_wrong"},  # as far as it is illegible
+    "scratch": {"scratch", "crack_or_hole"},  # a bold one looks like a crack
+    "wrong_colour": {"wrong_colour", "wrong_shade"},
+    "squeeze": {"misshapen"},
+    "foreign": {"wrong_product"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +50,9 @@ def test_good_capsules_pass_at_any_roll_and_under_lamp_drift(full, gain):
 def test_every_defect_is_rejected_and_outlined(full, defect):
     verdicts = rolled(full, 3, defect)
     assert all(verdict.score >= 1 and verdict.findings for verdict in verdicts)
-    assert all(len(finding.outline) >= 3 for verdict in verdicts for finding in verdict.findings)
-    names = NAMES.get(defect, {defect})
+    findings = [finding for verdict in verdicts for finding in verdict.findings]
+    assert all(len(finding.outline) >= 3 and finding.severity and finding.size_px > 0 for finding in findings)
+    names = set(NAMES.get(defect, {defect}))
     assert sum(not names.isdisjoint(verdict.reasons) for verdict in verdicts) >= 3
 
 
@@ -82,6 +90,60 @@ def test_an_empty_belt_and_two_capsules_are_not_inspected(printing):
     for apart in (160, 118):  # and touching
         verdict = printing.inspect([np.maximum(np.roll(capsule, apart // 2, 0), np.roll(capsule, -apart // 2, 0))])
         assert (verdict.score, verdict.reasons, verdict.rig_at_fault) == (None, ("two_parts",), False)
+
+
+def beside(capture, other, left, top):
+    """With the part of another capture moved there, as far as it fits."""
+    moved = cv2.warpAffine(other, np.float32([[1, 0, left], [0, 1, top]]), (480, 360))
+    return np.where(moved.max(axis=2, keepdims=True) > 70, moved, capture)
+
+
+@pytest.mark.parametrize("top", [-215, 200])
+def test_a_second_capsule_that_the_frame_cuts_is_critical(printing, top):
+    for capture, other in zip(captures(3), captures(3, seed=5), strict=True):
+        verdict = printing.inspect([beside(capture, other, 0, top)])
+        assert (verdict.passed, verdict.severity) == (False, "critical")
+
+
+def test_a_small_tablet_beside_the_capsule_is_outlined(printing):
+    (capture,) = captures(1)
+    (finding,) = printing.inspect([cv2.circle(capture, (90, 315), 24, (200, 170, 60), -1)]).findings
+    assert (finding.reason, finding.severity) == ("foreign_object", "critical")
+    assert cv2.pointPolygonTest(np.array(finding.outline), (90, 315), False) > 0
+
+
+def test_dust_on_the_belt_and_a_warmer_lamp_are_no_defects(full):
+    rng, rejected = np.random.default_rng(0), 0
+    for capture in captures(20, seed=3):
+        dust = np.zeros(capture.shape[:2], np.uint8)
+        for x, y in rng.integers((480, 360), size=(150, 2)).tolist():
+            cv2.circle(dust, (x, y), 1, 1, -1)
+        on_belt = cv2.erode((cv2.blur(capture, (9, 9)).max(axis=2) < 45).view(np.uint8), np.ones((3, 3)))
+        capture[dust & on_belt > 0] = 190
+        rejected += not full.inspect([cv2.transform(capture, np.diag([1.06, 1, 0.9]))]).passed
+    assert rejected <= 1
+
+
+def test_a_shade_of_shell_is_called_that_and_not_a_misprint(full):
+    for capture in captures(4, seed=3):
+        body = capture[..., 0] > 110
+        capture[body] = capture[body] * (1, 0.95, 0.82)
+        verdict = full.inspect([capture])
+        assert (verdict.reasons, verdict.severity) == (("wrong_shade",), "major")
+
+
+@pytest.mark.parametrize("defect", ["print_wrong", "print_missing", "crack", "wrong_length", "foreign"])
+def test_no_tuning_passes_a_critical_defect(full, defect):
+    loosest = limits_of(at_rate(full.recipe, 0.0001)).model_copy(update={"sizes_px": {"major": 30, "minor": 120}})
+    verdicts = rolled(Inspector(with_limits(full.recipe, loosest)), 3, defect)
+    assert [verdict.severity for verdict in verdicts] == ["critical"] * 4
+
+
+def test_another_strength_is_critical_by_the_appearance_model_alone(full, monkeypatch):
+    assert {verdict.reasons[0] for verdict in rolled(full, 3, "print_wrong")} == {"print_wrong"}
+    for detector in full.model.detectors._prints:
+        monkeypatch.setattr(detector, "_appearance", lambda seen, variance, rows: (seen, 0 * variance[..., None]))
+    assert "critical" not in {verdict.severity for verdict in rolled(full, 3, "print_wrong")}
 
 
 def test_a_rail_beside_the_lane_and_lint_are_not_parts(printing):

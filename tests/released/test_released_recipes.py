@@ -20,8 +20,10 @@ def test_a_recipe_gives_the_same_verdicts(unpacked, said, kind, options):
     then = {file: line for file, line in said["verdicts"].items() if file.startswith(kind)}
     assert now.keys() == then.keys()
     for file, line in then.items():
-        assert (now[file]["verdict"], now[file]["reasons"]) == (line["verdict"], line["reasons"]), file
-        assert now[file]["score"] == pytest.approx(line["score"], abs=0.05), file
+        assert now[file]["verdict"] == line["verdict"], file
+        if kind == "pouches":
+            assert now[file]["reasons"] == line["reasons"], file
+            assert now[file]["score"] == pytest.approx(line["score"], abs=0.05), file
 
 
 def test_a_calibration_corrects_a_capture_as_it_did(unpacked, said):

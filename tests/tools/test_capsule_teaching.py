@@ -8,19 +8,21 @@ import pytest
 from typer.testing import CliRunner
 
 from hw.images import find_images, read_image
-from models.capsule.settings import Settings
+from hw.sim.capsules import CapsuleProduct
 from models.capsule.unwrap import ROWS, Q
 from models.inspector import Inspector
+from models.part.checks import check_named
 from models.recipe import read_recipe
 from models.refusal import Refusal
-from tests.models.capsules import PRODUCT, captures, filters_or_skip, print_only_recipe, taught, written
+from tests.models.parts import PRODUCT, captures, filters_or_skip, print_only_recipe, taught, written
 from tools import cli
+from tools.bench import capsules as bench
 from tools.bench.capsules.peers import coreset
 from tools.evaluate.metrics import auroc
-from tools.teach.capsule import teach_capsule
 from tools.teach.capsule.appearance import regress
-from tools.teach.capsule.thresholds import exceeded_at
-from tools.teach.capsule.weights import WeightsUnavailable, load_filters
+from tools.teach.part import teach_part
+from tools.teach.part.limits import HeldOut, at_rate, exceeded_at, limits_of
+from tools.teach.weights import WeightsUnavailable, load_filters
 
 
 def pillsight(*words):
@@ -51,13 +53,15 @@ def test_bad_capsules_and_unusable_files_are_named_and_do_not_blunt_the_recipe(t
     paths = written(tmp_path, [*bad, *odd, *captures(60, seed=1)])
     paths.append(tmp_path / "cut.png")
     paths[-1].write_bytes(paths[9].read_bytes()[:999])
-    teaching = teach_capsule(paths, None)
+    teaching = teach_part(paths, None)
     assert {*paths[:6], paths[-1]} <= set(teaching.set_aside)
     assert len(teaching.set_aside) <= 9
     assert "no capsule" in teaching.set_aside[paths[4]]
     assert "480 × 300" in teaching.set_aside[paths[5]]
-    limits, clean = (each.manifest.settings["limits"] for each in (teaching.recipe, print_only_recipe()))
-    assert all(limits[witness] < 1.25 * clean[witness] for witness in clean)
+    limits, clean = (limits_of(each).readings for each in (teaching.recipe, print_only_recipe()))
+    assert {check: limits[check] for check in clean if limits[check] >= 1.25 * clean[check]} == {}
+    # One that was set aside may have been good, so the quoted rate counts it.
+    assert HeldOut.of(teaching.recipe).rejected(limits_of(teaching.recipe))[0] >= 4
 
 
 def test_where_teaching_always_showed_print_a_capsule_without_it_is_rejected():
@@ -76,7 +80,7 @@ def test_the_fewest_captures_still_teach_when_one_is_set_aside():
 def test_too_few_captures_or_none_with_a_capsule_are_refused():
     with pytest.raises(Refusal, match="at least 20"):
         taught(captures(19))
-    with pytest.raises(Refusal, match="No capsule"):
+    with pytest.raises(Refusal, match="No part"):
         taught([PRODUCT.empty(np.random.default_rng(seed)) for seed in range(20)])
 
 
@@ -87,15 +91,66 @@ def test_the_commands_teach_the_same_bytes_twice_and_tune_without_the_captures(t
         said = pillsight("teach", "capsule", tmp_path / "good", "--out", out, "--print-only")
     assert first.read_bytes() == second.read_bytes()
     assert "95% interval" in said
-    assert "0.03 (now)" in pillsight("tune", first)
+    assert "good, held out" in pillsight("tune", first)
     pillsight("tune", first, "--false-reject-rate", 0.0001, "--out", looser)
     before, after = read_recipe(first), read_recipe(looser)
     Inspector(after).prove()
-    assert Settings.model_validate(after.manifest.settings).threshold > 1
+    moved = {name for name, limit in limits_of(after).readings.items() if limit != limits_of(before).readings[name]}
+    assert {check_named(name).severity for name in moved} == {"major", "minor"}
     assert after.manifest.good_score < before.manifest.good_score
     assert after.version != before.version
     with pytest.raises(Refusal, match="out of range"):
         pillsight("tune", first, "--false-reject-rate", 2, "--out", looser)
+
+
+def test_qa_sets_a_size_in_millimetres_and_sees_what_it_gives_up(tmp_path):
+    def spotted(radius):
+        image = captures(1, seed=10)[0]
+        where = cv2.moments((image[..., 0] > 170).astype(np.uint8))
+        at = round(where["m10"] / where["m00"]), round(where["m01"] / where["m00"]) + 34
+        return cv2.circle(image, at, radius, (200, 20, 20), -1)
+
+    recipe, tuned = tmp_path / "a.recipe", tmp_path / "b.recipe"
+    recipe.write_bytes(print_only_recipe().to_bytes())
+    for name, images in {"good": captures(2), "small": [spotted(4)], "large": [spotted(9)]}.items():
+        written(tmp_path / "test" / name, images)
+    with pytest.raises(Refusal, match="does not know its scale"):
+        pillsight("tune", recipe, "--major-mm", 0.75)
+    with pytest.raises(Refusal, match="out of range"):
+        pillsight("tune", recipe, "--major-mm", 9, "--mm-per-px", 0.05)
+    said = pillsight("tune", recipe, tmp_path / "test", "--major-mm", 0.75, "--mm-per-px", 0.05, "--out", tuned)
+    rows = {line.split()[0]: line.split()[1:4] for line in said.splitlines()}
+    assert (rows["small"], rows["large"]) == (["1", "1", "0"], ["1", "1", "1"])  # of, now and new
+    (finding,) = Inspector(read_recipe(tuned)).inspect([spotted(9)]).findings
+    assert (finding.reason, finding.severity, finding.size_mm) == ("spot", "major", pytest.approx(0.95, abs=0.15))
+
+
+def test_a_softgel_that_rolls_is_taught_with_its_print_either_way_round():
+    softgel = CapsuleProduct(1, softgel=True)
+    inspector, rng = Inspector(taught(captures(60, seed=1, product=softgel)).recipe), np.random.default_rng(0)
+    assert sum(inspector.inspect([each]).passed for each in captures(20, product=softgel)) >= 18
+    for _ in range(4):
+        assert inspector.inspect(softgel.specimen(rng, "print_wrong", 3).captures).severity == "critical"
+
+
+def test_the_benchmark_runs(tmp_path, capsys, monkeypatch):
+    written(tmp_path / "teach", captures(20, seed=1))
+    written(tmp_path / "test" / "good", captures(3))
+    written(tmp_path / "test" / "print_wrong", captures(3, "print_wrong"))
+    filters_or_skip()
+    for name, value in {
+        "surface.BLEMISHED_IMAGES": 20,
+        "part.validation.FOLD_STEPS": 5,
+        "part.validation.FINAL_STEPS": 5,
+        "part.validation.SCREENINGS": 1,
+    }.items():
+        monkeypatch.setattr(f"tools.teach.{name}", value)
+    monkeypatch.setattr("tools.bench.capsules.TIMING_ROUNDS", 1)
+    monkeypatch.setattr("tools.bench.capsules.peers.INPUT_PIXELS", 96 * 32)
+    monkeypatch.setenv("COLUMNS", "200")
+    bench.run(tmp_path)
+    said = capsys.readouterr().out
+    assert all(name in said for name in ("no regression", "Pillsight, int8", "The paper's model"))
 
 
 def test_without_weights_teaching_says_what_to_do(tmp_path, monkeypatch):
@@ -121,9 +176,9 @@ def test_a_threshold_keeps_its_promise_on_average(draw):
     assert 0.015 < np.mean([(future > exceeded_at(sample(size=100), 0.03)).mean() for _ in range(200)]) < 0.033
 
 
-def test_the_regression_on_pose_recovers_a_known_slope_and_survives_a_single_angle():
+def test_the_regression_on_pose_recovers_a_known_coefficient_and_survives_a_single_angle():
     views = [((5 + 2 * Q)[:, None, None], np.arange(first, first + ROWS)) for first in range(0, 40, 4)]
-    assert regress(views, ridge=1e-6).slope[40:76] == pytest.approx(2, abs=0.02)
+    assert regress(views, ridge=1e-6).coefficient[40:76] == pytest.approx(2, abs=0.02)
     assert regress(views[:1]).expected(np.arange(ROWS)).ravel() == pytest.approx(5 + 2 * Q)
 
 
@@ -136,13 +191,20 @@ def test_patchcores_quick_coreset_is_the_greedy_one():
     assert coreset(points, 200) == picks
 
 
-def test_real_photographs_meet_the_accuracy_goal(shared):
-    folder = shared / "data" / "capsules"
-    inspector = Inspector(teach_capsule(find_images(folder / "teach"), filters_or_skip()).recipe)
-    scores = {path: inspector.inspect([read_image(path)]).score for path in find_images(folder / "test")}
-    good, bad = (
-        np.array([s for path, s in scores.items() if (path.parent.name == "good") == is_good]) for is_good in (1, 0)
-    )
-    assert auroc(good, bad) >= 0.995
-    assert np.mean(bad >= 1) >= 0.95
-    assert np.mean(good >= 1) <= 0.05
+def test_real_photographs_meet_the_accuracy_goals(shared):
+    recipe = teach_part(find_images(shared / "data/capsules/teach"), filters_or_skip()).recipe
+    strict, loose = Inspector(recipe), Inspector(at_rate(recipe, 0.001))
+
+    def verdicts(inspector, *folders):
+        paths = [path for folder in folders for path in find_images(shared / "data" / folder)]
+        return [inspector.inspect([read_image(path)]) for path in paths]
+
+    grave = [f"capsules/test/{kind}" for kind in ("crack", "poke", "squeeze", "faulty_imprint")]
+    good, bad = verdicts(strict, "capsules/test/good"), verdicts(strict, *grave, "capsules/test/scratch")
+    assert auroc(*(np.array([each.score for each in group]) for group in (good, bad))) >= 0.995
+    assert np.mean([not each.passed for each in bad]) >= 0.95
+    assert np.mean([not each.passed for each in good]) <= 0.05
+    assert {each.severity for each in verdicts(loose, "edits/critical")} == {"critical"}
+    assert np.mean([not each.passed for each in verdicts(loose, *grave)]) >= 0.95
+    assert all(each.passed for each in verdicts(loose, "capsules/test/good"))
+    assert sum(not each.passed for each in verdicts(loose, "edits/good")) <= 1

@@ -36,8 +36,8 @@ from models.inspector import Inspector
 from models.recipe import read_recipe
 from tools.bench.inputs import write_capsules
 from tools.demo.broker import embedded_broker
-from tools.teach.capsule import teach_capsule
-from tools.teach.capsule.weights import load_filters
+from tools.teach.part import teach_part
+from tools.teach.weights import load_filters
 
 TRIALS = ((50, 0), (50, 5), (100, 0), (100, 5))  # parts a second, and open consoles
 DEADLINE_MS = 100
@@ -67,7 +67,7 @@ def run(folder: Path | None, seconds: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = folder or write_capsules(Path(scratch) / "capsules", FRAME_PX, taught=120, tested=40)
         recipe = Path(scratch) / "capsules.recipe"
-        write_whole(recipe, teach_capsule(find_images(folder / "teach"), load_filters()).recipe.to_bytes())
+        write_whole(recipe, teach_part(find_images(folder / "teach"), load_filters()).recipe.to_bytes())
         report(recipe, folder / "test", seconds)
 
 

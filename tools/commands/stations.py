@@ -69,7 +69,7 @@ def pull(
         _advise_learning(listing, running, url, trust)
     elif name := listing.get("product"):
         of_tablets = f'tablets "{folder / "library"}" --empty "{folder / "empty"}"'
-        teach = of_tablets if "library" in counts else f'capsule "{folder / "good"}"'
+        teach = of_tablets if "library" in counts else f'part "{folder / "good"}"'
         _say("Next:")
         _say(f'  pillsight teach {teach} --out "{name}.recipe"')
         _say(f"  {_deploy_command(Path(f'{name}.recipe'), name, url, trust)}")

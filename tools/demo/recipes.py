@@ -25,8 +25,8 @@ def teach_both(scratch: Path) -> dict[str, Recipe]:
 
 
 def capsule_recipe(scratch: Path) -> Recipe:
-    from tools.teach.capsule import teach_capsule
-    from tools.teach.capsule.weights import WeightsUnavailable, load_filters
+    from tools.teach.part import teach_part
+    from tools.teach.weights import WeightsUnavailable, load_filters
 
     try:
         filters = load_filters()
@@ -36,7 +36,7 @@ def capsule_recipe(scratch: Path) -> Recipe:
     product, rng = CapsuleProduct(), np.random.default_rng(TEACHING_SEED)
     captures = (product.specimen(rng).captures[0] for _ in range(TEACHING_CAPSULES))
     paths = [write_image(scratch / "good" / f"{number:03}", capture) for number, capture in enumerate(captures)]
-    return teach_capsule(paths, filters).recipe
+    return teach_part(paths, filters).recipe
 
 
 def pouch_recipe() -> Recipe:

@@ -28,20 +28,20 @@ class GraphWriter:
     """Each method adds an operator and returns its output tensor. Images are 1 × height × width × channels."""
 
     def __init__(self) -> None:
-        self._graph = schema.SubGraphT(tensors=[], inputs=[], operators=[])
-        self._model = schema.ModelT(SCHEMA_VERSION, [], [self._graph], "Pillsight", [schema.BufferT()])
+        self.graph = schema.SubGraphT(tensors=[], inputs=[], operators=[])
+        self.model = schema.ModelT(SCHEMA_VERSION, [], [self.graph], "Pillsight", [schema.BufferT()])
 
     def shape(self, tensor: int) -> tuple[int, ...]:
-        return tuple(self._graph.tensors[tensor].shape)
+        return tuple(self.graph.tensors[tensor].shape)
 
     def input(self, *shape: int, dtype: str = "float32") -> int:
-        self._graph.inputs.append(self._tensor(shape, dtype))
-        return int(self._graph.inputs[-1])
+        self.graph.inputs.append(self._tensor(shape, dtype))
+        return int(self.graph.inputs[-1])
 
     def constant(self, values: ArrayLike, dtype: str = "float32") -> int:
         array = np.ascontiguousarray(values, dtype)
-        self._model.buffers.append(_AlignedBuffer(array.reshape(-1).view(np.uint8)))
-        return self._tensor(array.shape, dtype, len(self._model.buffers) - 1)
+        self.model.buffers.append(_AlignedBuffer(array.reshape(-1).view(np.uint8)))
+        return self._tensor(array.shape, dtype, len(self.model.buffers) - 1)
 
     def add(self, a: int, b: int, relu: bool = False) -> int:
         return self._paired("ADD", a, b, schema.AddOptionsT(RELU if relu else LINEAR))
@@ -102,10 +102,20 @@ class GraphWriter:
         shape = (*self.shape(tensors[0])[:-1], sum(self.shape(tensor)[-1] for tensor in tensors))
         return self._operator("CONCATENATION", list(tensors), shape, schema.ConcatenationOptionsT(len(shape) - 1))
 
+    def with_float_ends(self, output: int) -> int:
+        """Put conversions before the input and after the output of a graph that has been quantised."""
+        first = self.graph.inputs.pop()
+        self._operator("QUANTIZE", [self.input(*self.shape(first))], self.shape(first), schema.QuantizeOptionsT())
+        conversion = self.graph.operators.pop()
+        conversion.outputs = [first]
+        self.graph.tensors.pop()
+        self.graph.operators.insert(0, conversion)
+        return self._operator("DEQUANTIZE", [output], self.shape(output), schema.DequantizeOptionsT())
+
     def to_bytes(self, *outputs: int) -> bytes:
-        self._graph.outputs = list(outputs)
+        self.graph.outputs = list(outputs)
         builder = flatbuffers.Builder()
-        builder.Finish(self._model.Pack(builder), file_identifier=b"TFL3")
+        builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
         return bytes(builder.Output())
 
     def _strided(self, image: int, stride: int) -> tuple[int, int, int]:
@@ -116,16 +126,16 @@ class GraphWriter:
         return self._operator(name, [a, b], np.broadcast_shapes(self.shape(a), self.shape(b)), options)
 
     def _tensor(self, shape: Sequence[int], dtype: str, buffer: int = 0) -> int:
-        index = len(self._graph.tensors)
-        self._graph.tensors.append(schema.TensorT(list(shape), TYPES[dtype], buffer, f"t{index}"))
+        index = len(self.graph.tensors)
+        self.graph.tensors.append(schema.TensorT(list(shape), TYPES[dtype], buffer, f"t{index}"))
         return index
 
     def _operator(self, name: str, inputs: list[int], shape: Sequence[int], options: Any) -> int:
         code = getattr(schema.BuiltinOperator, name)
-        self._model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
+        self.model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
         output = self._tensor(shape, "float32")
         kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
-        self._graph.operators.append(
-            schema.OperatorT(len(self._model.operatorCodes) - 1, inputs, [output], kind, options)
+        self.graph.operators.append(
+            schema.OperatorT(len(self.model.operatorCodes) - 1, inputs, [output], kind, options)
         )
         return output

@@ -16,31 +16,29 @@ from rich.table import Table
 
 from hw.images import UnreadableImage, read_image
 from models.arrays import Plane
-from models.capsule.border import stadium
-from models.capsule.settings import Settings
-from models.capsule.strip import Finder, Sighted
-from models.capsule.view import View
+from models.capsule.detectors import CapsuleDetectors
 from models.inspector import Inspector
+from models.part.view import View
 from models.recipe import Recipe
 from models.refusal import Refusal
 from models.verdict import Capture
 from tools.bench.capsules import peers
-from tools.bench.capsules.paper import PublishedModels
+from tools.bench.capsules.paper import MODELS, PrintModels
 from tools.demo.samples import write_samples
 from tools.evaluate.evaluation import GOOD_FOLDER
 from tools.evaluate.inspecting import images_at
 from tools.evaluate.metrics import auroc, auroc_interval, separation
 from tools.progress import progress
-from tools.teach.capsule import teach_capsule
-from tools.teach.capsule.weights import WeightsUnavailable, download, load_filters
 from tools.teach.parallel import one_thread
+from tools.teach.part import teach_part
 from tools.teach.sources import spread_over
+from tools.teach.weights import WeightsUnavailable, download, load_filters
 
 MOST_TAUGHT = 240  # PaDiM keeps 1.6 MB of each capture while it learns
 LANE_MARGIN = 0.1  # radii
 TIMED_FRAMES, TIMING_ROUNDS = 16, 5
-PUBLISHED_D = {"Average template": "3.33", "The paper's model": "3.72"}
-PRINT_ONLY, FULL = "Pillsight, print only", "Pillsight"
+PUBLISHED_D = {MODELS[0]: "3.33", MODELS[1]: "3.72"}
+PRINT_ONLY, FULL, INT8 = "Pillsight, print only", "Pillsight", "Pillsight, int8"
 
 Scorer = Callable[[Capture], float]
 
@@ -70,21 +68,24 @@ def _compare(folder: Path, label: str) -> None:
     if good.all() or not good.any():
         raise Refusal(f"{folder / 'test'} needs captures in {GOOD_FOLDER}/, and in a folder for each defect.")
     start = time.perf_counter()
-    printing = teach_capsule(taught, None)
+    printing = teach_part(taught, None)
     methods = [Method(PRINT_ONLY, _scorer(printing.recipe), time.perf_counter() - start)]
     product = _Product(printing.recipe, [path for path in taught if path not in printing.set_aside])
     try:
         filters = load_filters()
-        methods.append(_taught(FULL, lambda: _scorer(teach_capsule(taught, filters).recipe)))
+        methods.append(_taught(FULL, lambda: _scorer(teach_part(taught, filters).recipe)))
+        methods.append(_taught(INT8, lambda: _scorer(teach_part(taught, filters, int8=True).recipe)))
         weights = download(peers.REPOSITORY)
         methods.append(_taught("PaDiM", lambda: product.peer(peers.teach_padim, weights)))
         methods.append(_taught("PatchCore", lambda: product.peer(peers.teach_patchcore, weights)))
     except WeightsUnavailable:
         console.print("Methods whose pretrained weights could not be fetched from the model hub are left out.")
 
-    scorers = product.published() | {method.name: method.score for method in methods}
-    table = [[score(capture) for score in scorers.values()] for capture in map(_read, progress(tested, "Scoring"))]
-    scores = dict(zip(scorers, np.array(table).T, strict=True))
+    rows = [
+        product.print_scores(capture) | {method.name: method.score(capture) for method in methods}
+        for capture in map(_read, progress(tested, "Scoring"))
+    ]
+    scores = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     of_print = np.array(["print" in kind for kind in kinds])
     console.print(_paper_table(scores, good, of_print if of_print.any() else ~good, label))
     console.print(_peer_table(methods, scores, good, _times(methods, spread_over(tested, TIMED_FRAMES)), label))
@@ -94,17 +95,25 @@ class _Product:
     """What the other methods borrow from a recipe: where the capsules lie."""
 
     def __init__(self, recipe: Recipe, taught: Sequence[Path]) -> None:
-        self._recipe, self._taught = recipe, taught
-        self._settings = Settings.model_validate(recipe.manifest.settings)
-        self._finder = Finder(self._settings.rig.size, self._settings.rig.edge_level)
-        self._views = [view for path in taught if (view := self._view(_read(path)))]
+        if recipe.manifest.kind != "capsule":
+            raise Refusal("These parts do not roll, so the print models do not apply. Measure them with `evaluate`.")
+        self._recipe, self._taught, self._detectors = recipe, taught, CapsuleDetectors(recipe)
+        self._views = [
+            view for view in (self._detectors.view(_read(path)) for path in taught) if isinstance(view, View)
+        ]
+        # On the print that is always in view if there is one, which suits the published models best.
+        printed = [half for half in self._detectors.settings.halves if half.printed]
+        halves = [half for half in printed if half.always_shown] or printed
+        self._models = [PrintModels(recipe, half, self._detectors.aligner.depth, self._views) for half in halves]
 
     def peer(self, teach: Callable[..., Scorer], weights: Path) -> Scorer:
-        size, (height, width, _) = self._finder.size, self._recipe.manifest.shape
-        outline, normals = stadium(size, 32)
-        outline += LANE_MARGIN * size.radius * normals
-        reached = np.vstack([view.border.pose.to_capture(outline) for view in self._views])
-        lane = peers.Lane(*cv2.boundingRect(np.clip(reached, 0, (width - 1, height - 1)).astype(np.int32)))
+        height, width, _ = self._recipe.manifest.shape
+        reached, margin = (
+            np.vstack([view.outline for view in self._views]),
+            LANE_MARGIN * self._detectors.aligner.size.radius,
+        )
+        corners = np.clip([reached.min(axis=0) - margin, reached.max(axis=0) + margin], 0, (width - 1, height - 1))
+        lane = peers.Lane(*cv2.boundingRect(corners.astype(np.int32)))
         as_colour = Inspector(self._recipe).model.picture
 
         def picture(capture: Capture) -> Capture:
@@ -113,27 +122,11 @@ class _Product:
         score = teach(weights, lane, (picture(_read(path)) for path in self._taught))
         return lambda capture: score(picture(capture))
 
-    def published(self) -> dict[str, Scorer]:
-        """On the print that is always in view if there is one, which suits them best."""
-        printed = [half for half in self._settings.halves if half.printed]
-        halves, strips = (
-            [half for half in printed if half.always_shown] or printed,
-            [view.strip for view in self._views],
-        )
-        models = [PublishedModels(self._recipe, half, self._finder.depth(), strips) for half in halves]
-
-        def scorer(index: int) -> Scorer:
-            def score(capture: Capture) -> float:
-                view = self._view(capture)
-                return max(model.scores(view.strip)[index] for model in models) if view else math.inf
-
-            return score
-
-        return {name: scorer(index) for index, name in enumerate(PUBLISHED_D)} if models else {}
-
-    def _view(self, capture: Capture) -> View | None:
-        sighted = self._finder.find(capture)
-        return View.of(sighted, self._settings.rig) if isinstance(sighted, Sighted) else None
+    def print_scores(self, capture: Capture) -> dict[str, float]:
+        if not isinstance(view := self._detectors.view(capture), View):
+            return dict.fromkeys(MODELS, math.inf)
+        scores = np.max([model.scores(view) for model in self._models] or [(0.0,) * len(MODELS)], axis=0)
+        return dict(zip(MODELS, scores.tolist(), strict=True))
 
 
 def _read(path: Path) -> Capture:
@@ -154,15 +147,15 @@ def _taught(name: str, teach: Callable[[], Scorer]) -> Method:
 
 
 def _times(methods: Sequence[Method], paths: Sequence[Path]) -> dict[str, float]:
-    """Median seconds from decoded frame to score, on one core. Methods take turns, so all meet the same machine."""
+    """Median processor seconds from decoded frame to score. Methods take turns, so all meet the same machine."""
     captures = [_read(path) for path in paths]
     times: dict[str, list[float]] = {method.name: [] for method in methods}
     with one_thread():
         for method in progress([*methods] * TIMING_ROUNDS, "Timing"):
             for capture in captures:
-                start = time.perf_counter()
+                start = time.thread_time()
                 method.score(capture)
-                times[method.name].append(time.perf_counter() - start)
+                times[method.name].append(time.thread_time() - start)
     return {name: statistics.median(each) for name, each in times.items()}
 
 
@@ -175,7 +168,7 @@ def _accuracy(good: Plane, bad: Plane) -> tuple[str, str]:
 def _paper_table(scores: dict[str, Plane], good: Plane, bad: Plane, label: str) -> Table:
     title = f"Print: {good.sum()} good and {bad.sum()} misprinted capsules ({label})"
     table = Table("Model", "AUROC (95% interval)", "D", "D in the paper", title=title)
-    for name in (name for name in (*PUBLISHED_D, PRINT_ONLY, FULL) if name in scores):
+    for name in (name for name in (*MODELS, PRINT_ONLY, FULL) if name in scores):
         table.add_row(name, *_accuracy(scores[name][good], scores[name][bad]), PUBLISHED_D.get(name, ""))
     return table
 
@@ -184,7 +177,7 @@ def _peer_table(
     methods: Sequence[Method], scores: dict[str, Plane], good: Plane, times: dict[str, float], label: str
 ) -> Table:
     title = f"All defects: {good.sum()} good and {(~good).sum()} bad capsules ({label}), timed on one core"
-    others = [name for name in times if name not in (PRINT_ONLY, FULL)]
+    others = [name for name in times if name not in (PRINT_ONLY, FULL, INT8)]
     ratios = (f"Speed to {name}" for name in others)
     table = Table("Method", "AUROC (95% interval)", "ms", *ratios, "Teaching, s", title=title)
     for method in methods:

@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 from models.arrays import Plane
 from models.pouch.runtime import Graph
 from models.verdict import Picture
-from tools.teach.capsule.weights import read_convolutions
+from tools.teach.weights import read_convolutions
 
 REPOSITORY = "timm/resnet18.tv_in1k"  # the weights that both papers use
 INPUT_PIXELS = 448 * 144

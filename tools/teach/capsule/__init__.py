@@ -1,114 +1,107 @@
-"""Teaches a capsule recipe from captures of good capsules."""
+"""Fits the detectors of a part that rolls."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
+import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from hw.images import read_image
 from models.arrays import Plane
-from models.capsule.settings import Rig, Settings, Witness
-from models.capsule.view import View
-from models.inspector import with_references
-from models.recipe import Manifest, Recipe, array_bytes
-from models.refusal import Refusal
-from tools.progress import progress
-from tools.teach.capsule import thresholds
-from tools.teach.capsule.captures import Captures, require_enough
-from tools.teach.capsule.fitting import Fitter, Hearing, hear
-from tools.teach.capsule.rig import learn_rig
-from tools.teach.capsule.weights import Filters
+from models.capsule.alignment import RADIUS_PX, Aligner, Found
+from models.capsule.detectors import PORTRAIT_ANGLES, PORTRAITS, CapsuleDetectors
+from models.capsule.settings import CapsuleSettings, Shell
+from models.part.geometry import Size
+from models.part.view import View
+from models.recipe import Recipe, array_bytes
+from models.verdict import Capture
+from tools.teach.capsule.appearance import AppearanceFitter
+from tools.teach.capsule.prints import find_seam, learn_print, split_halves, upright
+from tools.teach.gauges import fit_gauges, learn_rig, white_level
 from tools.teach.sources import spread_over
 
-MOST_FITTED = 240  # further captures would add little to the witnesses, so they all go to sharpen the threshold
-SCREENINGS = 2
-HARMLESS_OUTLIERS = 2  # too few to have changed the others' held-out scores
-MOST_OUTLIERS = 0.25
-REFERENCES = 2
-REFERENCE_BYTES = 64 * 2**20
+OVAL = 0.94  # a part that fills less of its stadium has longer domes than a hard capsule
+LEAST_ASYMMETRY = 0.03  # a third of what the cap's extra width gives a hard capsule of one colour
+CLEAR = 0.4  # of the median asymmetry, for the weakest tenth. Noise alone gives 0.2
+SECTORS = 6
+PORTRAIT_VIEWS = 25
 
 
-@dataclass(frozen=True)
-class Teaching:
-    recipe: Recipe
-    set_aside: dict[Path, str]
-    """Each capture that was not used, and why."""
+def measured_aligner(captures: Sequence[Capture], rough: Size, edge_level: float) -> Aligner:
+    """One for the size that the captures' borders have, which a thumbnail gives only roughly."""
+    fill = rough.fill if rough.fill < OVAL else 1
+    find = Aligner(Size(rough.length, rough.radius, fill), edge_level).find
+    sizes = [found.border.size for found in map(find, captures) if isinstance(found, Found)] or [rough]
+    length, radius = np.median([(size.length, size.radius) for size in sizes], axis=0).tolist()
+    return Aligner(Size(length, radius, fill), edge_level)
 
 
-def teach_capsule(
-    paths: Sequence[Path], filters: Filters | None, false_reject_rate: float = thresholds.DEFAULT_RATE
-) -> Teaching:
-    """Without `filters` the recipe is print-only: it has no surface witness."""
-    thresholds.require_rate(false_reject_rate)
-    with threadpool_limits(1):  # sums then come out the same on any number of cores
-        captures = Captures(paths)
-        sightings = dict(captures.sight(spread_over(paths, MOST_FITTED), "Finding capsules"))
-        require_enough(len(sightings), captures.set_aside)
-        rig = learn_rig(list(sightings.values()), captures.finder, captures.edge_level)
-        views = {path: View.of(sightings.pop(path), rig) for path in list(sightings)}
-        shape, depth = captures.form
-        manifest = Manifest.model_validate({"kind": "capsule", "shape": shape, "depth": depth})
-        fitter = Fitter(list(views.values()), captures.finder, filters, manifest)
-        recipe, hearings = _fit_without_outliers(fitter, list(views), captures.set_aside)
+class CapsuleFitter:
+    kind = "capsule"
 
-        panel = fitter.panel(recipe)
-        others = [path for path in paths if path not in views and path not in captures.set_aside]
-        for path, sighted in captures.sight(others, "Scoring the other captures"):
-            hearings[path] = hear(panel, View.of(sighted, rig))
-        if others:
-            _screen(hearings, captures.set_aside)
-        recipe = _calibrated(recipe, rig, fitter, list(hearings.values()))
-        references = [read_image(path) for path in spread_over(list(hearings), REFERENCES)]
-        references = references[: max(REFERENCE_BYTES // references[0].nbytes, 1)]
-        recipe = with_references(recipe, [(capture, None) for capture in references])
-        return Teaching(thresholds.at_rate(recipe, false_reject_rate), dict(sorted(captures.set_aside.items())))
+    def __init__(self, aligner: Aligner, found: Sequence[Found]) -> None:
+        cap_end = _cap_end(found)
+        found = [each.cap_first(cap_end) if cap_end else each for each in found]
+        pictures, softness = [each.pixels for each in found], np.array([each.border.softness for each in found])
+        rig = learn_rig(
+            aligner.size, aligner.edge_level, [each.thumbnail for each in found], white_level(pictures), softness
+        )
+        shell = Shell(
+            cap_end=cap_end,
+            colours=np.maximum(np.median([each.colours for each in found], axis=0), 1).tolist(),
+            seam=find_seam(_median_of(pictures, 255 / rig.white)),
+        )
+        self.views = [aligner.view(each, rig, shell) for each in found]
+        self.depths_px = [aligner.depth * RADIUS_PX]
+        step = float(np.median([each.border.step for each in found]))
+        halves = split_halves(shell.seam if cap_end else None, step, aligner.depth)
+        if not cap_end:
+            turned = [aligner.view(each.turned(), rig, shell) for each in found]
+            self.views = upright(self.views, turned, halves[0], aligner.depth)
+        prints = [learn_print(half, [view.aligned for view in self.views], aligner.depth) for half in halves]
+        self.settings = CapsuleSettings(rig=rig, shell=shell, halves=tuple(each.half for each in prints))
+        self._appearances, self._portraits = list(map(AppearanceFitter, prints)), _portraits(self.views)
 
+    def fit(self, chosen: Plane) -> dict[str, bytes]:
+        members = self._portraits | fit_gauges([[self.views[index] for index in chosen]])
+        for appearance in self._appearances:
+            members |= appearance.fit(chosen)
+        return members
 
-def _fit_without_outliers(
-    fitter: Fitter, paths: list[Path], set_aside: dict[Path, str]
-) -> tuple[Recipe, dict[Path, Hearing]]:
-    """One bad capsule can vouch for another, so those that remain are heard again once the worst have gone."""
-    chosen = np.arange(len(paths))
-    for _ in progress(range(SCREENINGS), "Cross-validating"):
-        hearings = {paths[index]: hearing for index, hearing in fitter.cross_validate(chosen).items()}
-        outliers = _screen(hearings, set_aside)
-        chosen = np.flatnonzero([path in hearings for path in paths])
-        if len(chosen) < (1 - MOST_OUTLIERS) * len(paths):
-            raise Refusal(
-                f"{len(paths) - len(chosen)} of {len(paths)} captures are unlike the rest. "
-                "Teach from good capsules of one product, under one lamp."
-            )
-        if outliers <= HARMLESS_OUTLIERS:
-            break
-    return fitter.fit(chosen), hearings
+    def detectors(self, recipe: Recipe) -> CapsuleDetectors:
+        return CapsuleDetectors(recipe)
+
+    def describe(self) -> list[str]:
+        lines = ["The part rolls."]
+        for half in self.settings.halves:
+            showing = "always in view, so a capsule without it is rejected" if half.always_shown else "at any roll"
+            lines.append(f"The {half.name} has print, {showing}." if half.printed else f"The {half.name} has no print.")
+        return lines
 
 
-def _screen(hearings: dict[Path, Hearing], set_aside: dict[Path, str]) -> int:
-    """Move outliers from `hearings` to `set_aside`, and count them."""
-    causes = {path: "it shows no print" for path, hearing in hearings.items() if hearing.print_missing}
-    for witness, limit in thresholds.outlier_limits(_by_witness(list(hearings.values()))).items():
-        for path, hearing in hearings.items():
-            if hearing.readings[witness] > limit:
-                causes.setdefault(path, f"it is unlike the others in its {witness.replace('_', ' ')}")
-    for path in causes:
-        del hearings[path]
-    set_aside.update(causes)
-    return len(causes)
+def _cap_end(found: Sequence[Found]) -> tuple[float, float, float, float] | None:
+    """The usual asymmetry, signed so that the wider half is on the left, if it is clear in nearly every capture."""
+    asymmetries = np.array([each.asymmetry for each in found])
+    directions = asymmetries / np.maximum(np.linalg.norm(asymmetries, axis=1, keepdims=True), 1e-9)
+    axis = np.linalg.eigh(directions.T @ directions)[1][:, -1]
+    weakest, middle = np.quantile(np.abs(asymmetries @ axis), [0.1, 0.5])
+    if middle < LEAST_ASYMMETRY or weakest < CLEAR * middle:
+        return None
+    usual = np.median(asymmetries * np.sign(asymmetries @ axis)[:, None], axis=0)
+    red, green, blue, step = (usual if usual[3] >= 0 else -usual).tolist()
+    return red, green, blue, step
 
 
-def _by_witness(hearings: Sequence[Hearing]) -> dict[Witness, Plane]:
-    return {witness: np.array([each.readings[witness] for each in hearings]) for witness in hearings[0].readings}
+def _median_of(pictures: Sequence[Plane], gain: float = 1) -> Plane:
+    return cv2.convertScaleAbs(np.median(spread_over(pictures, PORTRAIT_VIEWS), axis=0), alpha=gain)
 
 
-def _calibrated(recipe: Recipe, rig: Rig, fitter: Fitter, hearings: Sequence[Hearing]) -> Recipe:
-    settings = Settings(rig=rig, halves=fitter.halves, limits=thresholds.limits_for(_by_witness(hearings)))
-    scores = np.array([settings.score(each.readings) for each in hearings])
-    update = {
-        "settings": settings.model_dump(mode="json"),
-        "unverified_share": float(np.mean([each.print_unseen for each in hearings])),
+def _portraits(views: Sequence[View]) -> dict[str, bytes]:
+    """The usual aligned image for each way that capsules lie, since the lamp does not turn with them."""
+    angles = np.array([math.atan2(view.to_capture[1, 0], view.to_capture[0, 0]) for view in views])
+    sectors = np.round((angles - angles[0]) / math.tau * SECTORS).astype(int) % SECTORS
+    groups = [np.flatnonzero(sectors == sector).tolist() for sector in np.unique(sectors)]
+    groups = [group for group in groups if len(group) >= len(views) / (2 * SECTORS)]
+    return {
+        PORTRAITS: array_bytes(np.array([_median_of([views[index].aligned for index in group]) for group in groups])),
+        PORTRAIT_ANGLES: array_bytes(np.array([angles[group[0]] for group in groups])),
     }
-    return Recipe(
-        recipe.manifest.model_copy(update=update), {**recipe.members, thresholds.HELD_OUT: array_bytes(scores)}
-    )

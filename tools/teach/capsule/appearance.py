@@ -10,10 +10,10 @@ from models.arrays import Plane
 from models.capsule.printing import UNSEEN_VARIANCE, near_ink
 from models.capsule.unwrap import ROWS, TURN_ROWS, Q
 from models.recipe import array_bytes
-from tools.teach.capsule.layout import PAST_SEAM_PX, Layout
+from tools.teach.capsule.prints import PAST_SEAM_PX, LearnedPrint
 from tools.teach.tflite import GraphWriter
 
-RIDGE = 0.5  # in Σ(q − q̄)²: a pixel seen at one angle only gets no slope
+RIDGE = 0.5  # in Σ(q − q̄)²: a pixel seen at one angle only gets no regression
 LEAST_CONTRAST = 0.025  # no tolerance is finer than this, however alike the teaching capsules
 INK_TOLERANCE = 0.04  # of the ink's contrast
 PLACEMENT_TOLERANCE_PX = 0.15
@@ -26,11 +26,11 @@ class Appearance:
 
     mean: Plane
     mean_q: Plane
-    slope: Plane
+    coefficient: Plane
 
     def expected(self, rows: Plane) -> Plane:
         """Eq. 6."""
-        expected: Plane = self.mean[rows] + self.slope[rows] * (Q[:, None, None] - self.mean_q[rows])
+        expected: Plane = self.mean[rows] + self.coefficient[rows] * (Q[:, None, None] - self.mean_q[rows])
         return expected
 
 
@@ -51,24 +51,24 @@ def regress(views: Iterable[tuple[Plane, Plane]], ridge: float = RIDGE) -> Appea
     return Appearance(mean, mean_q, (sums[1] - mean * sum_q) / (np.maximum(sum_qq - mean_q * sum_q, 0) + ridge))
 
 
-class PrintLessons:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        placed = zip(layout.contrasts, layout.placements, strict=True)
+class AppearanceFitter:
+    def __init__(self, learned: LearnedPrint) -> None:
+        self._learned = learned
+        placed = zip(learned.contrasts, learned.placements, strict=True)
         self._seen = [(placement.to_print(contrast), placement.rows) for contrast, placement in placed]
-        self._near_ink = near_ink(layout.ink)
-        self._bare = np.array([each.to_view(self._near_ink[each.rows]) == 0 for each in layout.placements])
-        self._marks = np.array([cv2.transform(each * each, np.full((1, 3), 1 / 3)) for each in layout.contrasts])
+        self._near_ink = near_ink(learned.ink)
+        self._bare = np.array([each.to_view(self._near_ink[each.rows]) == 0 for each in learned.placements])
+        self._marks = np.array([cv2.transform(each * each, np.full((1, 3), 1 / 3)) for each in learned.contrasts])
 
-    def fit(self, chosen: Plane) -> dict[str, bytes]:
+    def fit(self, chosen: Plane, ridge: float = RIDGE) -> dict[str, bytes]:
         """The recipe members that the chosen views give."""
-        whole = regress(self._seen[index] for index in chosen)
+        whole = regress((self._seen[index] for index in chosen), ridge)
         inked = self._near_ink[..., None]  # elsewhere the mean is gloss and seam, which do not roll with the print
-        appearance = Appearance(whole.mean * inked, whole.mean_q, whole.slope * inked)
+        appearance = Appearance(whole.mean * inked, whole.mean_q, whole.coefficient * inked)
         view_variance = self._view_variance(chosen)
-        name = self._layout.half.name
+        name = self._learned.half.name
         return {
-            f"{name}/ink.npy": array_bytes(self._layout.ink),
+            f"{name}/ink.npy": array_bytes(self._learned.ink),
             f"{name}/view_variance.npy": array_bytes(view_variance),
             f"{name}/appearance.tflite": _export(appearance, self._print_variance(chosen, appearance)),
         }
@@ -82,7 +82,7 @@ class PrintLessons:
             total = (np.minimum(marks, OUTLIER_VARIANCES * variance) * bare).sum(axis=0) + typical
             variance = cv2.blur(total, (3, 3)) / cv2.blur(bare.sum(axis=0, dtype=np.float32) + 1, (3, 3))
         variance = cv2.dilate(variance, np.ones((1, 3), np.uint8)) + LEAST_CONTRAST**2 * Q[:, None]
-        beyond_seam = np.s_[:, -PAST_SEAM_PX:] if self._layout.half.name == "cap" else np.s_[:, :PAST_SEAM_PX]
+        beyond_seam = np.s_[:, -PAST_SEAM_PX:] if self._learned.half.name == "cap" else np.s_[:, :PAST_SEAM_PX]
         variance[beyond_seam] = UNSEEN_VARIANCE
         return np.asarray(variance, np.float32)
 
@@ -94,7 +94,7 @@ class PrintLessons:
             total[rows] += cv2.transform(errors * errors, np.full((1, 3), 1 / 3)) / Q[:, None] ** 2
             count[rows] += 1
         measured = cv2.GaussianBlur(total / np.maximum(count - 1, 1), (5, 5), 0.8) * self._near_ink
-        ink = self._layout.ink
+        ink = self._learned.ink
         edges = np.sum(np.square(np.gradient(ink)), axis=0)
         variance: Plane = measured + ((INK_TOLERANCE * ink) ** 2 + PLACEMENT_TOLERANCE_PX**2 * edges) / 3
         return variance
@@ -111,8 +111,8 @@ def _export(appearance: Appearance, print_variance: Plane) -> bytes:
         return graph.gather(graph.constant(table), rows)
 
     q = Q[None, :, None, None]
-    intercept = visible(appearance.mean - appearance.slope * appearance.mean_q)
-    expected = graph.add(intercept, graph.multiply(visible(appearance.slope), graph.constant(q)))
+    intercept = visible(appearance.mean - appearance.coefficient * appearance.mean_q)
+    expected = graph.add(intercept, graph.multiply(visible(appearance.coefficient), graph.constant(q)))
     errors = graph.subtract(seen, expected)
     squared = graph.convolve(graph.multiply(errors, errors), np.full((1, 1, 1, 3), 1 / 3), np.zeros(1))
     variance = graph.add(view_variance, graph.multiply(visible(print_variance[..., None]), graph.constant(q * q)))

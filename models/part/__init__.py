@@ -1,0 +1,1 @@
+"""What capsules and tablets share: finding the part, its surface and gauges, and grading what is wrong."""

@@ -1,0 +1,100 @@
+"""The checks that a part must pass, and the class of each kind of defect."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import Plane
+from models.verdict import Severity
+
+HELD_OUT, SET_ASIDE = "held_out/readings.npy", "held_out/set_aside.npy"
+
+_REASONS: dict[Severity, tuple[str, ...]] = {
+    "critical": (
+        *("two_parts", "foreign_object", "wrong_product", "wrong_colour", "wrong_length", "wrong_dimensions"),
+        *("missing_cap", "print_wrong", "print_missing", "crack_or_hole", "damaged"),
+    ),
+    "major": ("misshapen", "chip", "dent", "spot", "wrong_shade", "print_colour"),
+    "minor": ("scratch", "print_damaged", "print_faint", "print_blurred"),
+}
+SEVERITY_OF_REASON = {reason: severity for severity, reasons in _REASONS.items() for reason in reasons}
+
+
+@dataclass(frozen=True)
+class Check:
+    """A reading that rises with one kind of defect. Teaching sets its limit from the readings of good parts."""
+
+    severity: Severity
+    """Which false-reject rate its limit follows. A critical limit follows none."""
+
+    least: float = 0
+    """Below this, a reading is not this kind of defect, however alike the teaching parts were."""
+
+    most: float = math.inf
+    """Above this it is, however much they varied."""
+
+    tail_power: float = 1.5
+    """Good readings' excess over their median, to this power, has an exponential tail.
+
+    It is 2 for a Gaussian, less for the largest of many Gaussians, and 1 where dirt adds outliers.
+    """
+
+    weight: float = 1
+    """Its share of its class's false rejects."""
+
+
+CHECKS = {
+    # Edges beside the part, in the edge level that finds the part. Belts and shadows read up to about 0.25.
+    "foreign": Check("critical", least=0.35, most=1, tail_power=1),
+    # Shares of the taught measure. Good parts vary by up to about 2%, and an unlocked capsule is 3% longer or more.
+    "length": Check("critical", least=0.015, most=0.03),
+    "dimensions": Check("critical", least=0.015, most=0.06),
+    # A natural logarithm: 12% in one channel against the others is another colour to the eye. Less is a shade.
+    "colour": Check("critical", least=0.12),
+    # The share of the ink's contrast that is wrong over a stroke's width. A stroke that is gone reads about 1.
+    "identity": Check("critical", least=0.35, most=0.7, tail_power=1),
+    # Ink where there is no print, in small characters.
+    "stray_ink": Check("critical", least=1, tail_power=1),
+    # Evidence from the surface detector, of a defect of this class or a graver one.
+    "breach": Check("critical", least=0.9),
+    "blemish": Check("major", least=1.1, weight=4),
+    "surface": Check("minor", least=1.3, weight=20),
+    # The face model's mismatch, where real tablets of one product need up to 1.
+    "imprint": Check("critical", least=0.4, most=1.3),
+    # Standard deviations of good parts.
+    "shade": Check("major", least=4, tail_power=1),
+    "outline": Check("major", least=4, tail_power=1.25),
+    "marks": Check("major", least=3, tail_power=1),
+    "print": Check("minor", least=2, tail_power=1),
+    # In units of a visible misprint.
+    "ink": Check("minor", least=0.75, tail_power=1),
+}
+
+
+def check_named(name: str) -> Check:
+    """A check that is made in several places has a name for each, such as `cap.print`."""
+    return CHECKS[name.rpartition(".")[2]]
+
+
+def readings_table(readings: Mapping[str, Plane]) -> Plane:
+    """A structured array with a field for each check, as HELD_OUT stores it."""
+    return np.array(list(zip(*readings.values(), strict=True)), [(name, float) for name in readings])
+
+
+@dataclass(frozen=True)
+class Defect:
+    """What a detector holds against a view, in the capture's pixels."""
+
+    reason: str
+    outline: Plane
+    size_px: float
+
+    @property
+    def severity(self) -> Severity:
+        return SEVERITY_OF_REASON[self.reason]
+
+    def overlaps(self, other: "Defect") -> bool:
+        a, b = self.outline, other.outline
+        return bool(((a.min(axis=0) <= b.max(axis=0)) & (b.min(axis=0) <= a.max(axis=0))).all())

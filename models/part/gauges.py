@@ -1,0 +1,39 @@
+"""Measures of the whole part against those of good ones: its size, its colour and its outline."""
+
+import numpy as np
+
+from models.arrays import Plane
+from models.part.view import View
+from models.recipe import Recipe
+
+GAUGES = ("size", "colour", "outline")
+GROUND_WEIGHT = 0.4  # a belt's shade drifts, so a change against it says less than one within the part
+_COLOUR_WEIGHTS = np.array([1] * 7 + [GROUND_WEIGHT])
+
+
+def norms_member(gauge: str) -> str:
+    """Faces × (median, standard deviation) × measures."""
+    return f"gauges/{gauge}.npy"
+
+
+class Gauges:
+    def __init__(self, recipe: Recipe, size_check: str) -> None:
+        self._size_check = size_check
+        self._norms = {gauge: recipe.array(norms_member(gauge)) for gauge in GAUGES}
+
+    def differences(self, view: View, gauge: str) -> Plane:
+        differences: Plane = view.measures[gauge] - self._norms[gauge][view.face, 0]
+        return differences
+
+    def deviations(self, view: View, gauge: str) -> Plane:
+        """The differences in standard deviations."""
+        deviations: Plane = self.differences(view, gauge) / self._norms[gauge][view.face, 1]
+        return deviations
+
+    def readings(self, view: View) -> dict[str, float]:
+        return {
+            self._size_check: float(np.abs(self.differences(view, "size")).max()),
+            "colour": float(np.abs(self.differences(view, "colour") * _COLOUR_WEIGHTS).max()),
+            "shade": float(np.abs(self.deviations(view, "colour")).max()),
+            "outline": float(np.abs(self.deviations(view, "outline")).max()),
+        }

@@ -1,0 +1,122 @@
+"""The surface detector: pretrained filters, a coreset of good cells, and a classifier of the difference."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.arrays import Plane
+from models.litert import Graph
+from models.part.checks import Defect
+from models.part.geometry import extent
+from models.part.view import View
+from models.recipe import Recipe
+
+FILTERS, CLASSIFIER, COUNTED = "surface/filters.tflite", "surface/classifier.tflite", "surface/counted.npy"
+REASONS = ("scratch", "crack_or_hole", "spot", "dent", "print_damaged")  # the classifier's classes, after "sound"
+CHECKS = ("surface", "blemish", "breach")
+"""Any defect, a major or critical one, and a critical one. COUNTED is REASONS × CHECKS: how far each counts in each."""
+
+CELL_PX = 8
+RIM_PX = 0.8  # cells whose middle is nearer the outline than this are mostly ground
+ODDS_GAIN = float(np.exp(2))  # lets doubtful cells add up along a faint scratch
+LIKELY = 0.25  # of the leading class's votes, for a critical defect to be called a crack or hole
+NEIGHBOURS = np.array([0.6, 1, 0.6], np.float32)
+
+_BOX = np.full(5, 1 / 5, np.float32)
+DETAIL_GAIN, DETAIL_KNEE = 5, 4  # the knee is in levels
+MID_GREY, SPREAD = 115, 58  # ImageNet's, which the filters were trained on
+BACKGROUND_PX = 21  # a median over this width removes a defect, so that its size can be measured
+EDGE_OF_DEFECT = 0.4  # of its peak contrast
+CELL_OVERSHOOT_PX = 3 * CELL_PX  # the most by which the doubtful cells reach beyond a defect
+
+
+def filter_input(aligned: Plane) -> Plane:
+    """Faint detail is amplified and strong detail is not, so that a hairline counts beside bold print."""
+    detail: Plane = aligned - cv2.sepFilter2D(aligned, -1, _BOX, _BOX)
+    detail /= np.abs(detail) + DETAIL_KNEE
+    return cv2.addWeighted(aligned, 1 / SPREAD, detail, DETAIL_GAIN * DETAIL_KNEE / SPREAD, -MID_GREY / SPREAD)
+
+
+def cells_on_part(depth_px: Plane) -> Plane:
+    """From each pixel's distance inside the outline."""
+    cells = (depth_px.shape[1] // CELL_PX, depth_px.shape[0] // CELL_PX)
+    return cv2.resize(depth_px, cells, interpolation=cv2.INTER_AREA) > RIM_PX
+
+
+@dataclass(frozen=True)
+class SurfaceReading:
+    evidence: Plane
+    """For each cell and check."""
+
+    odds: Plane
+    """For each cell and reason, against its being sound."""
+
+    view: View
+    depth_px: Plane
+
+    @property
+    def readings(self) -> dict[str, float]:
+        return dict(zip(CHECKS, self.evidence.max(axis=(0, 1)).tolist(), strict=True))
+
+    def defects(self, limits: Mapping[str, float]) -> list[Defect]:
+        """One for each patch of doubtful cells, the strongest first."""
+        failed = self.evidence >= np.array([limits[check] for check in CHECKS])
+        count, patches = cv2.connectedComponents(np.asarray(failed.any(axis=2), np.uint8))
+        masks = sorted((patches == patch for patch in range(1, count)), key=lambda at: -self.evidence[at].max())
+        return [self._defect(cells, *failed[cells].any(axis=0)[1:]) for cells in masks]
+
+    def _defect(self, cells: Plane, blemish: bool, breach: bool) -> Defect:
+        odds = self.odds[cells]
+        votes = dict(zip(REASONS, (odds / (1 + odds.sum(axis=1, keepdims=True))).sum(axis=0), strict=True))
+        # Only the critical check may name a critical defect, so that none can be tuned away.
+        if breach:
+            reason = "crack_or_hole" if votes["crack_or_hole"] > LIKELY * max(votes.values()) else "damaged"
+        else:
+            votes["spot" if blemish else "scratch"] += votes.pop("crack_or_hole")
+            reason = max(("spot", "dent") if blemish else votes, key=votes.__getitem__)
+        corners = (np.argwhere(cells)[:, None, ::-1] + [(0, 0), (0, 1), (1, 0), (1, 1)]).reshape(-1, 2) * CELL_PX
+        outline = cv2.convexHull(corners.astype(np.int32)).reshape(-1, 2)
+        size = mark_size(self.view.aligned, outline, self.depth_px)
+        return self.view.defect(reason, outline, size)
+
+
+def mark_size(aligned: Plane, outline: Plane, depth_px: Plane) -> float:
+    """The extent of what stands out within this outline of an aligned image. Print beside a mark adds to it."""
+    left, top, width, height = cv2.boundingRect(outline)
+    left, top = max(left - CELL_PX, 0), max(top - CELL_PX, 0)
+    box = np.s_[top : top + height + 2 * CELL_PX, left : left + width + 2 * CELL_PX]
+    patch = cv2.convertScaleAbs(aligned[box])
+    contrast = cv2.absdiff(patch, cv2.medianBlur(patch, BACKGROUND_PX)).max(axis=2)
+    within = cv2.fillConvexPoly(np.zeros_like(contrast), (outline - (left, top)).astype(np.int32), (1,))
+    contrast *= (cv2.dilate(within, np.ones((CELL_PX + 1,) * 2, np.uint8)) > 0) & (depth_px[box] > CELL_PX / 2)
+    marked = np.argwhere(contrast >= EDGE_OF_DEFECT * contrast.max())
+    return max(extent(marked) + 1, extent(outline) - CELL_OVERSHOOT_PX)
+
+
+class SurfaceDetector:
+    def __init__(self, recipe: Recipe, depths_px: list[Plane]) -> None:
+        """`depths_px` has, for each face, every aligned pixel's distance inside the outline."""
+        self._filters = Graph(recipe.members[FILTERS])
+        self._classifier = Graph(recipe.members[CLASSIFIER])
+        self._counted = recipe.array(COUNTED)
+        self._depths = depths_px
+        self._on_part = [np.dstack([cells_on_part(depth)] * len(CHECKS)).astype(np.float32) for depth in depths_px]
+        self._shares = [on_part / np.maximum(_pooled(on_part), 1e-3) for on_part in self._on_part]
+
+    def read(self, view: View, trust: Plane | None = None) -> SurfaceReading:
+        """A check takes a cell's doubt as far as its own classes are the likely ones. `trust` scales that doubt."""
+        (log_odds,) = self._classifier(*self._filters(filter_input(view.aligned)))
+        odds = np.exp(np.minimum(np.maximum(log_odds, -50), 80))  # within float32
+        counted = odds @ self._counted
+        doubt = (
+            np.log1p(ODDS_GAIN * counted[..., :1]) * np.square(counted / counted[..., :1]) * self._on_part[view.face]
+        )
+        if trust is not None:
+            doubt *= trust[..., None]
+        return SurfaceReading(np.sqrt(_pooled(doubt) * self._shares[view.face]), odds, view, self._depths[view.face])
+
+
+def _pooled(cells: Plane) -> Plane:
+    return cv2.sepFilter2D(cells, -1, NEIGHBOURS, NEIGHBOURS, borderType=cv2.BORDER_CONSTANT)

@@ -1,0 +1,93 @@
+"""One view of a part, made comparable with every other."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.arrays import Plane
+from models.part.checks import Defect
+from models.part.geometry import Pose, extent, transformed
+from models.part.search import Thumbnail
+from models.verdict import Capture
+
+MOST_SUPERSAMPLING = 4
+PX_PER_SAMPLE = 1.7  # bilinear samples this far apart still take in nearly every pixel of the capture
+
+
+@dataclass(frozen=True)
+class View:
+    aligned: Plane
+    """The part in its standard pose, as the taught lamp would have lit it: float32 red, green and blue, 0 to 255."""
+
+    to_capture: Plane
+    """2 × 3, from the aligned image's pixels to the capture's."""
+
+    outline: Plane
+    """In the capture."""
+
+    measures: dict[str, Plane]
+    """What the gauges compare."""
+
+    light: float
+    """The part's brightness, where teaching had 1."""
+
+    softness: tuple[float, float]
+    """The width of its edge along the sides and at the ends, in radii. Motion may blur only one of them."""
+
+    thumbnail: Thumbnail
+    face: int = 0
+
+    def defect(self, reason: str, points: Plane | None = None, size: float | None = None) -> Defect:
+        """One that lies within these points of the aligned image, or without them, of the whole part."""
+        outline = self.outline[::3] if points is None else transformed(points, self.to_capture)
+        return Defect(reason, outline, extent(outline) if size is None else size * math.hypot(*self.to_capture[:, 0]))
+
+
+@dataclass(frozen=True)
+class NotFound:
+    reason: str
+    thumbnail: Thumbnail
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The grid of an aligned image, with the part's centre in its middle."""
+
+    width: int
+    height: int
+    scale: float
+    """Capture pixels to each of its own."""
+
+    @property
+    def centre(self) -> Plane:
+        return np.array([(self.width - 1) / 2, (self.height - 1) / 2])
+
+    def to_capture(self, pose: Pose) -> Plane:
+        matrix: Plane = pose.matrix * (self.scale, self.scale, 1)
+        matrix[:, 2] -= matrix[:, :2] @ self.centre
+        return matrix
+
+    def sample(self, capture: Capture, to_capture: Plane) -> Plane:
+        """As float32 colour: rounding would add more noise than is left after averaging."""
+        fine = min(math.ceil(self.scale / PX_PER_SAMPLE), MOST_SUPERSAMPLING)
+        matrix = to_capture @ [[1 / fine, 0, 0.5 / fine - 0.5], [0, 1 / fine, 0.5 / fine - 0.5], [0, 0, 1]]
+        flags, shape = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (fine * self.width, fine * self.height)
+        pixels: Plane = cv2.warpAffine(capture, matrix, shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        pixels = pixels.astype(np.float32)
+        if fine > 1:
+            averaging = cv2.INTER_LINEAR if fine == 2 else cv2.INTER_AREA  # the same when halving, and faster
+            pixels = cv2.resize(pixels, (self.width, self.height), interpolation=averaging)
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
+
+
+def regions_above(evidence: Plane, level: float) -> list[Plane]:
+    """The outlines, as (column, row), of the regions that reach `level`, strongest first, with their fringes."""
+    near = cv2.dilate((evidence >= 0.8 * level).view(np.uint8), np.ones((5, 5), np.uint8))
+    outlines = []
+    for contour in cv2.findContours(near, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        left, top, width, height = cv2.boundingRect(contour)
+        if (peak := evidence[top : top + height, left : left + width].max()) >= level:
+            outlines.append((peak, cv2.approxPolyDP(cv2.convexHull(contour), 0.7, True).reshape(-1, 2)))
+    return [outline for _, outline in sorted(outlines, key=lambda each: -each[0])]

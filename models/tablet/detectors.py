@@ -1,0 +1,126 @@
+"""All of a tablet recipe's detectors, run on one view."""
+
+from collections.abc import Mapping, Sequence
+
+import cv2
+import numpy as np
+
+from models.arrays import Plane
+from models.face.comparison import GRAPH, Face, FaceComparer
+from models.face.registration import MIDDLE, Imprint
+from models.part.checks import Defect
+from models.part.gauges import Gauges
+from models.part.geometry import transformed
+from models.part.grading import Examination
+from models.part.outline import bent_stretches
+from models.part.surface import CLASSIFIER, SurfaceDetector
+from models.part.surroundings import Surroundings, with_foreign_objects
+from models.part.view import NotFound, View
+from models.recipe import Recipe
+from models.tablet.alignment import Finder, TabletView, TaughtFace
+from models.tablet.characters import has_characters
+from models.tablet.marks import MEANS, MarksDetector
+from models.tablet.settings import TabletSettings
+from models.tablet.tracing import OutlineGauge
+from models.verdict import Capture
+
+FACE_ARRAYS = tuple(f"faces/{name}.npy" for name in ("harmonics", "relief", "weights", "outline"))
+IMPRINT = "imprint"
+BLANK_WEIGHT = 0.5  # a blank face proves nothing, and its score line looks different at every turn under one lamp
+LARGEST_SPECK_CELLS = 12  # about 1.5 mm: a larger spot could be a character
+MOST_HIDDEN = 0.3  # of a face, that a speck or crack may hide and still explain why its imprint differs
+CHIP_REACH = 1.5  # times a chip's size: what the surface detector sees there, up to this size, is the chip
+
+
+class TabletDetectors:
+    def __init__(self, recipe: Recipe) -> None:
+        self.settings = settings = TabletSettings.model_validate(recipe.manifest.settings)
+        rig = settings.rig
+        self._finder, self._comparer = Finder(rig.size, rig.edge_level, rig.white), FaceComparer(recipe.members[GRAPH])
+        self._faces = [
+            TaughtFace(
+                Face(harmonics, Imprint(relief, weights, face.step)), np.array(face.colours), OutlineGauge(outline)
+            )
+            for face, harmonics, relief, weights, outline in zip(
+                settings.faces, *map(recipe.array, FACE_ARRAYS), strict=True
+            )
+        ]
+        self._depths = [self._finder.depth_px(face.outline.points) for face in self._faces]
+        self._characters = [np.argwhere(has_characters(each.face.imprint))[:, ::-1] - MIDDLE for each in self._faces]
+        self._means = recipe.array(MEANS)
+        self._gauges = Gauges(recipe, "dimensions")
+        self._surroundings = Surroundings(recipe, rig.edge_level)
+        self._marks = MarksDetector(recipe, self._depths)
+        self._surface = SurfaceDetector(recipe, self._depths) if CLASSIFIER in recipe.members else None
+
+    def view(self, capture: Capture) -> View | NotFound:
+        if isinstance(found := self._finder.find(capture), NotFound):
+            return found
+        return self._finder.view(capture, found, self.settings.rig, self._faces, self._comparer)
+
+    def examine(self, view: View) -> Examination:
+        assert isinstance(view, TabletView)
+        surroundings, marks = self._surroundings.read(view), self._marks.read(view)
+        imprinted = self.settings.faces[view.face].imprinted
+        weight = 1 if imprinted else BLANK_WEIGHT
+        surface = self._surface.read(view) if self._surface else None
+        readings = surroundings.readings | self._gauges.readings(view) | {"imprint": view.mismatch * weight}
+        readings |= marks.readings | (surface.readings if surface else {})
+
+        def defects(limits: Mapping[str, float]) -> list[Defect]:
+            failed = {name for name, reading in readings.items() if reading >= limits[name]}
+            on_surface = surface.defects(limits) if surface else []
+            # The surface detector tells a spot from a scratch, which the marks detector cannot.
+            on_surface += [each for each in marks.defects(limits["marks"]) if not any(map(each.overlaps, on_surface))]
+            chips = bent_stretches(view.outline, self._gauges.deviations(view, "outline"), limits["outline"], "chip")
+            chips = [each for each in chips if each.reason == "chip"] or chips  # a chip skews the fit of the rest
+            local = chips + [each for each in on_surface if not any(_is_part_of(each, chip) for chip in chips)]
+            if "imprint" in failed and weight * self._mismatch_beside(view, local) < limits["imprint"]:
+                failed.remove("imprint")
+            if any(chip.reason == "chip" and chip.size_px > self.settings.rig.size.radius / 2 for chip in chips):
+                failed.discard("dimensions")
+            of_tablet = _explained(view, failed, local)
+            return with_foreign_objects(of_tablet, surroundings.defects(limits["foreign"]), view)
+
+        return Examination(readings, {IMPRINT: np.array([imprinted], float)}, defects)
+
+    def lacks_print(self, shown: Sequence[str]) -> bool:
+        return False  # a face without its imprint matches no taught face, unless the product has a blank one
+
+    def is_verified(self, shown: Sequence[str], views: int) -> bool:
+        return IMPRINT in shown
+
+    def ideal(self, view: View) -> tuple[Plane, Plane]:
+        return self._means[view.face], self._depths[view.face]
+
+    def _mismatch_beside(self, view: TabletView, local: list[Defect]) -> float:
+        """The imprint's mismatch without the places of specks, cracks and chips."""
+        outlines = [
+            each.outline.astype(np.float32)
+            for each in local
+            if each.reason in ("crack_or_hole", "chip") or (each.reason == "spot" and self._is_clear_speck(view, each))
+        ]
+        if not 0 < sum(map(cv2.contourArea, outlines)) < MOST_HIDDEN * self.settings.rig.size.area:
+            return view.mismatch
+        taught = self._faces[view.face]
+        return self._finder.match(view.found.without(outlines), taught.face, taught.colours, self._comparer).mismatch
+
+    def _is_clear_speck(self, view: View, spot: Defect) -> bool:
+        """Whether a spot is small and lies off the characters. On one, it could make it another."""
+        frame, cell = self._finder.frame, self._finder.cell
+        centre = transformed(spot.outline.mean(axis=0), cv2.invertAffineTransform(view.to_capture)) - frame.centre
+        on_canvas = centre * frame.scale / (cell * self.settings.faces[view.face].step)
+        on_character = (np.abs(self._characters[view.face] - on_canvas).max(axis=1) < 1).any()
+        return spot.size_px < LARGEST_SPECK_CELLS * cell and not on_character
+
+
+def _is_part_of(defect: Defect, chip: Defect) -> bool:
+    return chip.reason == "chip" and defect.overlaps(chip) and defect.size_px < CHIP_REACH * chip.size_px
+
+
+def _explained(view: View, failed: set[str], local: list[Defect]) -> list[Defect]:
+    """Another identity explains any other defects."""
+    of_identity = {"colour": "wrong_colour", "dimensions": "wrong_dimensions", "imprint": "print_wrong"}
+    if wrong := [reason for check, reason in of_identity.items() if check in failed]:
+        return [view.defect(wrong[0] if len(wrong) == 1 else "wrong_product")]
+    return [*local, view.defect("wrong_shade")] if "shade" in failed else local

@@ -1,0 +1,68 @@
+"""Compares a face's fine detail with that of good ones at the same turn, pixel by pixel, in standard deviations."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.arrays import Plane
+from models.part.checks import Defect
+from models.part.surface import mark_size
+from models.part.view import View, regions_above
+from models.recipe import Recipe
+
+MEANS, DETAILS, PRECISIONS = "marks/means.npy", "marks/details.npy", "marks/precisions.npy"
+SHADING_PX = (17, 17)  # what changes more slowly than this is light, which does not turn with the tablet
+RIM_PX = 2.5  # the outline gauge and the surface detector judge what is nearer the edge
+POOLING_PX = 1.5  # one pixel is brittle: evidence is pooled over about a stroke's width
+_MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
+
+
+def detail_of(aligned: Plane, inside: Plane) -> Plane:
+    """The aligned image less its shading, which is taken from the pixels where `inside` is 1."""
+    shading = cv2.blur(aligned * inside, SHADING_PX) / (cv2.blur(inside, SHADING_PX) + np.float32(1e-6))
+    detail: Plane = (aligned - shading) * inside
+    return detail
+
+
+def turn_terms(view: View) -> Plane:
+    """What the detail is regressed on. The lamp does not turn with the tablet, so a stroke's lit side changes."""
+    return np.array([1, *(view.to_capture[:, 0] / math.hypot(*view.to_capture[:, 0]))], np.float32)
+
+
+def squared_size(differences: Plane) -> Plane:
+    return cv2.transform(differences * differences, _MEAN_OF_CHANNELS)
+
+
+def inside_of(depth_px: Plane) -> Plane:
+    return np.dstack([depth_px > RIM_PX] * 3).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class MarksReading:
+    evidence: Plane
+    """In variances."""
+
+    view: View
+    depth_px: Plane
+
+    @property
+    def readings(self) -> dict[str, float]:
+        return {"marks": math.sqrt(self.evidence.max())}
+
+    def defects(self, limit: float) -> list[Defect]:
+        regions = regions_above(np.sqrt(self.evidence), limit)
+        return [self.view.defect("spot", each, mark_size(self.view.aligned, each, self.depth_px)) for each in regions]
+
+
+class MarksDetector:
+    def __init__(self, recipe: Recipe, depths_px: list[Plane]) -> None:
+        self._details, self._precisions = recipe.array(DETAILS), recipe.array(PRECISIONS)
+        self._depths, self._insides = depths_px, [inside_of(depth) for depth in depths_px]
+
+    def read(self, view: View) -> MarksReading:
+        expected = np.tensordot(turn_terms(view), self._details[view.face], 1)
+        errors = squared_size(detail_of(view.aligned, self._insides[view.face]) - expected)
+        evidence = cv2.GaussianBlur(errors * self._precisions[view.face], (7, 7), POOLING_PX)
+        return MarksReading(evidence, view, self._depths[view.face])

@@ -1,0 +1,53 @@
+"""Simulated capsules and tablets, and the recipes taught from them, shared by their tests."""
+
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pytest
+
+from hw.images import write_image
+from hw.sim.capsules import CapsuleProduct
+from hw.sim.tablets import TabletProduct
+from tools.teach.part import teach_part
+from tools.teach.weights import WeightsUnavailable, load_filters
+
+PRODUCT = CapsuleProduct()
+TABLET = TabletProduct(1)  # oval, with a score line on its back
+
+
+def captures(count, defect=None, seed=0, product=PRODUCT):
+    rng = np.random.default_rng(seed)
+    return [product.specimen(rng, defect).captures[0] for _ in range(count)]
+
+
+def written(folder, images):
+    return [write_image(folder / f"{number:03}", image) for number, image in enumerate(images)]
+
+
+def taught(images, filters=None):
+    with TemporaryDirectory() as folder:
+        return teach_part(written(Path(folder), images), filters)
+
+
+def filters_or_skip():
+    try:
+        return load_filters()
+    except WeightsUnavailable:
+        pytest.skip("ResNet-18's weights are not in the cache, and the model hub cannot be reached")
+
+
+@cache
+def print_only_recipe():
+    return taught(captures(60, seed=1)).recipe
+
+
+@cache
+def full_recipe():
+    return taught(captures(60, seed=1), filters_or_skip()).recipe
+
+
+@cache
+def tablet_recipe():
+    return taught(captures(60, seed=1, product=TABLET), filters_or_skip()).recipe

@@ -1,0 +1,79 @@
+"""Exports the pretrained filters, pruned to what they do on this product."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import qr
+
+from models.arrays import Plane
+from models.litert import Graph
+from models.part.surface import filter_input
+from tools.teach.quantize import quantized
+from tools.teach.tflite import GraphWriter
+from tools.teach.weights import Convolution, Filters
+
+CHANNELS = 32  # of each layer's 64. Two layers' worth describe a cell as well as all 64 of the last, in half the time
+RANK = 16  # of the residual block's two layers
+CELL_MEAN = np.outer([1, 1, 1, 0], [1, 1, 1, 0]) / 9  # the zeros centre each mean on its cell of the image
+
+Layer = list[Convolution]
+
+
+def export_filters(filters: Filters, images: Sequence[Plane], int8: bool = False) -> bytes:
+    """Channels that the others predict on `images` are pruned, and the block's layers are cut to a low rank."""
+    inputs = [filter_input(image) for image in images]
+
+    def responses(*layers: Layer) -> Plane:
+        writer, outputs = _network(inputs[0].shape, *layers)
+        graph = Graph(writer.to_bytes(outputs[-1]))
+        return np.concatenate([graph(each)[0][::2].reshape(-1, writer.shape(outputs[-1])[3]) for each in inputs])
+
+    stem, first, second = filters
+    kept, first = _pruned(responses([stem]), first)
+    stem, second = _only(stem, kept), _only(second, kept)
+    linear = responses([stem], [first])
+    kept, second = _pruned(np.maximum(linear, 0), second)
+    firsts = _factored(_only(first, kept), linear[:, kept])
+    seconds = _factored(second, responses([stem], firsts, [second]))
+    writer, (pooled, inner, residual) = _network(inputs[0].shape, [stem], firsts, seconds)
+    block = writer.add(pooled, residual, relu=True)
+    cells = writer.join(*(writer.smooth(each, CELL_MEAN, stride=2) for each in (block, inner)))
+    return quantized(writer, cells, inputs) if int8 else writer.to_bytes(cells)
+
+
+def _only(layer: Convolution, outputs: Plane) -> Convolution:
+    return Convolution(layer.weights[outputs], layer.bias[outputs])
+
+
+def _pruned(responses: Plane, following: Convolution) -> tuple[Plane, Convolution]:
+    """The channels to keep, by pivoted QR, and the following layer made to take only those, by least squares."""
+    mean = responses.mean(axis=0, dtype=np.float64)
+    centred = responses - mean
+    kept = np.sort(qr(centred, mode="r", pivoting=True)[1][:CHANNELS])
+    mixing = np.linalg.lstsq(centred[:, kept], centred, rcond=1e-4)[0]
+    bias = following.bias + (following.weights @ (mean - mean[kept] @ mixing)).sum(axis=(1, 2))
+    return kept, Convolution(following.weights @ mixing.T, bias)
+
+
+def _factored(layer: Convolution, responses: Plane) -> Layer:
+    """RANK filters and a mix of them, from the layer's principal responses."""
+    mean, scales = responses.mean(axis=0), responses.std(axis=0) + 1e-6
+    axes = np.linalg.eigh(np.cov((responses / scales).T))[1][:, -RANK:]
+    reach = np.abs((responses - mean) / scales @ axes).max(axis=0) + 1e-6  # each then fills int8's one range
+    down, up = (axes / scales[:, None] / reach).T, axes * scales[:, None] * reach
+    return [
+        Convolution(np.tensordot(down, layer.weights, 1), down @ (layer.bias - mean)),
+        Convolution(up[:, None, None], mean),
+    ]
+
+
+def _network(shape: tuple[int, ...], stem: Layer, *block: Layer) -> tuple[GraphWriter, list[int]]:
+    """The pooled stem's output, and each further layer's. The last is left before its rectifier."""
+    graph = GraphWriter()
+    image = graph.convolve(graph.input(1, *shape), stem[0].weights, stem[0].bias, stride=2, relu=True)
+    outputs = [image := graph.pool(image, (3, 3), stride=2)]
+    for layer in block:
+        for step in layer:
+            image = graph.convolve(image, step.weights, step.bias, relu=step is layer[-1] and layer is not block[-1])
+        outputs.append(image)
+    return graph, outputs
