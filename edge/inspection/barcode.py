@@ -16,9 +16,11 @@ from models.verdict import Capture, Order
 Grey = NDArray[np.uint8]
 
 # The library's own "Code39" includes Code 32, which turns one in eleven six-digit numbers into another.
-_LINEAR = "Code128,Code93,Code39Std,Codabar,ITF,EAN13,EAN8,UPCA,UPCE,DataBar,PDF417"
+_LINEAR = "Code128,Code93,Code39Std,Codabar,EAN13,EAN8,UPCA,UPCE,DataBar,PDF417"
 _MATRIX = "DataMatrix,QRCode,Aztec"
-LINEAR, MATRIX, FORMATS = map(zxingcpp.barcode_formats_from_str, (_LINEAR, _MATRIX, f"{_LINEAR},{_MATRIX}"))
+FORMATS, MATRIX = map(zxingcpp.barcode_formats_from_str, (f"{_LINEAR},{_MATRIX}", _MATRIX))
+# A scan that leaves an ITF code at a slant can pass for a shorter number. So ITF is read only once it is turned level.
+LINEAR = zxingcpp.barcode_formats_from_str(f"{_LINEAR},ITF")
 LARGEST_MATRIX = 0.5  # of the capture's longer side; a larger code reaches the middle
 CELLS = 80  # along the capture's longer side, in the search for codes
 COHERENCE = 0.8  # of the structure tensor: 1 for parallel bars, near 0 for print and matrix codes

@@ -62,6 +62,11 @@ def test_the_rarer_codes_are_read_level_and_upright(kind):
     assert [pouch_in(printed((kind, "P0012"), angle=angle), "P0012")[0] for angle in (0, 90)] == ["P0012"] * 2
 
 
+def test_a_slanted_itf_code_is_not_read_as_a_shorter_number():
+    for angle in range(20, 70, 3):
+        assert read_label([printed(("ITF", "267459"), angle=angle)]) == {Code("ITF", "267459")}, angle
+
+
 def test_a_gs1_code_names_its_serial_number_and_not_its_lot():
     film = printed(("DataMatrix", "(01)05712345000014(17)270131(10)L21(21)P7"), gs1=True)
     assert pouch_in(film, "P7", "L21") == ("P7", "")
