@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hw.images import Pixels
 
 WIDTH, HEIGHT = 480, 360
+MM_PER_PX = 0.057  # a capsule is then about 19 mm long
 NOISE_LEVELS = 1.6
 
 Colour: TypeAlias = tuple[float, float, float]

@@ -10,19 +10,19 @@ from models.arrays import Plane
 from models.capsule.unwrap import pooled
 
 FAINTEST, BOLDEST = 0.5, 1.3  # of the taught ink: fainter print is illegible, not worn
-WORN = 0.8  # missing ink counts for this much of added ink, since wear only takes ink away
 SIGNIFICANT = 4  # variances: a pixel that differs by this much counts half, so gloss and the rim count little
 CHARACTER_PX = 15  # the reach over which a stroke is compared with the boldest one near it
 LEAST_STROKE = 0.3  # of the boldest stroke's energy: finer print is held to this
 ZONE_PX = 11  # round the strokes: the counters of characters and the gaps between them
 INKED = 0.5  # of a stroke's contrast
 SMALL_CHARACTER_PX = 120  # the area of ink, on bare shell, that is print rather than a spot
+_CHARACTER = np.ones((CHARACTER_PX,) * 2, np.uint8)
 
 
 class Legibility:
     def __init__(self, ink: Plane) -> None:
         """`ink` is the taught print in its own frame."""
-        strokes = cv2.dilate(pooled(ink * ink), np.ones((CHARACTER_PX,) * 2, np.uint8))
+        strokes = cv2.dilate(pooled(ink * ink), _CHARACTER)
         self._zone = cv2.dilate((ink > 0.3 * ink.max()).view(np.uint8), np.ones((ZONE_PX,) * 2, np.uint8))
         boldest = float(strokes.max())
         self._per_stroke = 1 / np.where(self._zone, np.maximum(strokes, LEAST_STROKE * boldest), boldest)
@@ -35,10 +35,13 @@ class Legibility:
         `seen` and `expected` are amounts of ink, `strength` is their overall ratio, and `errors` are in variances.
         """
         difference = cv2.addWeighted(seen, 1 / min(max(strength, FAINTEST), BOLDEST), expected, -1, 0)
-        difference = np.maximum(difference, WORN * difference)
-        wrong = pooled(difference * difference * errors / (errors + SIGNIFICANT)) * self._per_stroke[rows]
+        energy, per_stroke = difference * np.abs(difference) * errors / (errors + SIGNIFICANT), self._per_stroke[rows]
+        added, missing = pooled(np.maximum(energy, 0)) * per_stroke, pooled(np.minimum(energy, 0)) * -per_stroke
+        # Wear only takes ink away, and a blot only adds it. Another character does both, so the two add up.
+        wrong = np.maximum(added, missing)
+        wrong += np.minimum(np.minimum(*(cv2.dilate(each, _CHARACTER) for each in (added, missing))), wrong)
         zone = self._zone[rows]
-        stray = np.count_nonzero(self._stray(wrong, zone) & (difference > 0)) / SMALL_CHARACTER_PX
+        stray = np.count_nonzero(self._stray(added, zone)) / SMALL_CHARACTER_PX
         return wrong, {"identity": math.sqrt(cv2.minMaxLoc(wrong, zone)[1]), "stray_ink": stray}
 
     def wrong_characters(self, wrong: Plane, rows: Plane, limits: Mapping[str, float], failed: set[str]) -> Plane:

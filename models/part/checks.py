@@ -54,13 +54,13 @@ CHECKS = {
     # A natural logarithm: 12% in one channel against the others is another colour to the eye. Less is a shade.
     "colour": Check("critical", least=0.12),
     # The share of the ink's contrast that is wrong over a stroke's width. A stroke that is gone reads about 1.
-    "identity": Check("critical", least=0.35, most=0.7, tail_power=1),
+    "identity": Check("critical", least=0.4, most=0.68, tail_power=1),
     # Ink where there is no print, in small characters.
     "stray_ink": Check("critical", least=1, tail_power=1),
     # Evidence from the surface detector, of a defect of this class or a graver one.
     "breach": Check("critical", least=0.9),
     "blemish": Check("major", least=1.1, weight=4),
-    "surface": Check("minor", least=1.3, weight=20),
+    "surface": Check("minor", least=1.3, tail_power=2, weight=20),
     # The face model's mismatch, where real tablets of one product need up to 1.
     "imprint": Check("critical", least=0.4, most=1.3),
     # Standard deviations of good parts.

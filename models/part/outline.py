@@ -14,6 +14,8 @@ MARGIN = 0.04  # of the part's width, drawn round a stretch
 def bent_stretches(outline: Plane, deviations: Plane, limit: float, notch: str) -> list[Defect]:
     """`deviations` has one for each point of the outline, negative inwards. A stretch that falls short is a `notch`."""
     sizes = np.abs(deviations)
+    if sizes.max() < limit:
+        return []
     start = int(sizes.argmin())  # so that no stretch wraps round the end
     rays = np.roll(np.arange(len(sizes)), -start)
     runs = np.split(rays, np.flatnonzero(np.diff(sizes[rays] >= FRINGE * limit)) + 1)

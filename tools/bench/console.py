@@ -26,7 +26,7 @@ from hw.whole_file import write_whole
 from models.recipe import Recipe
 from tools.bench.measure import measure
 from tools.bench.records import ORDERS, PARTS_A_BATCH, History
-from tools.demo.recipes import teach_both
+from tools.demo.recipes import teach_all
 
 HISTORIES = ((0, 100), (200, ORDERS))  # earlier batches, and pouches in the uploaded orders file
 REPEATS = 9
@@ -42,7 +42,7 @@ Timing = tuple[str, list[float]]
 def run() -> None:
     sys.setswitchinterval(TIME_SLICE_S)  # as in a station
     with tempfile.TemporaryDirectory() as scratch:
-        recipes = teach_both(Path(scratch))
+        recipes = teach_all(Path(scratch))
         columns = [dict(_visit(Path(scratch) / str(sizes[0]), recipes, *sizes)) for sizes in HISTORIES]
     headings = [f"{batches * PARTS_A_BATCH:,} capsules before,\n{orders:,} orders" for batches, orders in HISTORIES]
     table = Table(

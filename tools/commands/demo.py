@@ -10,6 +10,7 @@ app = typer.Typer()
 
 class Product(str, Enum):
     capsules = "capsules"
+    tablets = "tablets"
     pouches = "pouches"
 
 
@@ -18,7 +19,7 @@ def demo(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The console's port on 127.0.0.1.")] = 8080,
     seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long, and print the counts.")] = None,
     broker: Annotated[str | None, typer.Option(help="mqtt://HOST:PORT, in place of the embedded broker.")] = None,
-    product: Annotated[Product, typer.Option(help="What runs first. The console offers both.")] = Product.capsules,
+    product: Annotated[Product, typer.Option(help="What runs first. The console offers all three.")] = Product.capsules,
 ) -> None:
     """Run a real station on a simulated line, with no hardware and no outside data."""
     from tools.demo.show import show

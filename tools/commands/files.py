@@ -35,14 +35,14 @@ Confident = Annotated[bool, typer.Option("--confident", help="The whole 95% inte
 
 @app.command()
 def samples(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make capsules/ and pouches/.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make capsules/, tablets/ and pouches/.")],
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other products.")] = 0,
 ) -> None:
-    """Write simulated capsules and pouches, to try the other commands on."""
+    """Write simulated capsules, tablets and pouches, to try the other commands on."""
     from tools.demo.samples import write_samples
 
     commands = write_samples(folder, seed)
-    print("Wrote simulated capsules and pouches. Try:", *map(printable, commands), sep="\n  ")
+    print("Wrote simulated capsules, tablets and pouches. Try:", *map(printable, commands), sep="\n  ")
 
 
 @app.command()

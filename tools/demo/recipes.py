@@ -1,4 +1,4 @@
-"""Recipes for the simulated line's two products."""
+"""Recipes for the simulated line's products."""
 
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -7,36 +7,44 @@ from pathlib import Path
 import numpy as np
 
 from hw.images import write_image
+from hw.sim.belt import MM_PER_PX
 from hw.sim.capsules import CapsuleProduct
 from hw.sim.pouches import Pharmacy
+from hw.sim.tablets import TabletProduct
 from models.recipe import Recipe
 
-TEACHING_CAPSULES = 120
 CAPTURES_AN_ITEM = 3
 EMPTY_POUCHES = 8
+TEACHING_PARTS = {"capsules": 100, "tablets": 60}
 TEACHING_SEED = 1  # not the line's, so that it inspects no part that was taught
 
 
-def teach_both(scratch: Path) -> dict[str, Recipe]:
-    print("Teaching simulated capsules and tablets…", flush=True)
+def teach_all(scratch: Path) -> dict[str, Recipe]:
+    print("Teaching simulated capsules, tablets and pouches…", flush=True)
     with ProcessPoolExecutor(2, get_context("spawn")) as teachers:  # and the station stays free of their libraries
-        jobs = {"capsules": teachers.submit(capsule_recipe, scratch), "pouches": teachers.submit(pouch_recipe)}
+        jobs = {
+            "capsules": teachers.submit(part_recipe, "capsules", scratch),
+            "pouches": teachers.submit(pouch_recipe),
+            "tablets": teachers.submit(part_recipe, "tablets", scratch),
+        }
         return {name: job.result() for name, job in jobs.items()}
 
 
-def capsule_recipe(scratch: Path) -> Recipe:
+def part_recipe(name: str, scratch: Path) -> Recipe:
     from tools.teach.part import teach_part
+    from tools.teach.part.limits import limits_of, with_limits
     from tools.teach.weights import WeightsUnavailable, load_filters
 
     try:
         filters = load_filters()
     except WeightsUnavailable:
         filters = None
-        print("The pretrained filters cannot be downloaded, so the demo checks the capsules' print only.", flush=True)
-    product, rng = CapsuleProduct(), np.random.default_rng(TEACHING_SEED)
-    captures = (product.specimen(rng).captures[0] for _ in range(TEACHING_CAPSULES))
-    paths = [write_image(scratch / "good" / f"{number:03}", capture) for number, capture in enumerate(captures)]
-    return teach_part(paths, filters).recipe
+        print(f"The pretrained filters cannot be downloaded, so the demo checks the {name}' print only.", flush=True)
+    product, rng = CapsuleProduct() if name == "capsules" else TabletProduct(), np.random.default_rng(TEACHING_SEED)
+    captures = (product.specimen(rng).captures[0] for _ in range(TEACHING_PARTS[name]))
+    paths = [write_image(scratch / name / f"{number:03}", capture) for number, capture in enumerate(captures)]
+    recipe = teach_part(paths, filters).recipe
+    return with_limits(recipe, limits_of(recipe), MM_PER_PX)
 
 
 def pouch_recipe() -> Recipe:

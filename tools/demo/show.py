@@ -1,4 +1,4 @@
-"""Teaches both products, runs the line, and holds the bins against the passes."""
+"""Teaches the products, runs the line, and holds the bins against the passes."""
 
 import logging
 import socket
@@ -19,7 +19,7 @@ from edge.storage.store import Records
 from hw.sim.wire import LOOPBACK
 from models.refusal import Refusal
 from tools.demo.broker import embedded_broker
-from tools.demo.recipes import teach_both
+from tools.demo.recipes import teach_all
 
 
 def show(first: str, port: int, seconds: float | None, broker: str | None) -> bool:
@@ -48,7 +48,7 @@ def show(first: str, port: int, seconds: float | None, broker: str | None) -> bo
         added = {"mqtt": {"broker": broker, "statistics_s": 2}, "console": {"port": port, "demo": True}}
         file.write_text(files(__package__).joinpath("station.toml").read_text("utf-8") + tomli_w.dumps(added), "utf-8")
         config = read_safe_config(file)
-        recipes = teach_both(file.parent)
+        recipes = teach_all(file.parent)
         with line_for(config) as line:
             run_station(line.config, seconds, start)
         records = Records(config, beside=True)

@@ -65,7 +65,7 @@ def test_console(monkeypatch, capsys, photographs):
         simulation={"feed": {"photographs": str(photographs), "parts_per_s": 10}},
     )
     recipes = {"first": dots.recipe(), "second": dots.recipe(name="second")}
-    shrink(monkeypatch, console, HISTORIES=[(0, 2)], REPEATS=1, teach_both=lambda _: recipes)
+    shrink(monkeypatch, console, HISTORIES=[(0, 2)], REPEATS=1, teach_all=lambda _: recipes)
     shrink(monkeypatch, console, _station_settings=lambda: tomli_w.dumps(line))
     console.run()
     assert re.search(r"restore\W+\d+", capsys.readouterr().out)

@@ -169,13 +169,22 @@ def test_evaluate_claims_nothing_about_parts_that_the_set_lacks(pillsight):
 
 
 def test_samples_are_laid_out_for_the_commands_that_it_prints(pillsight, monkeypatch):
-    for count in (name for name in vars(samples) if "CAPSULES" in name or "POUCHES" in name or "CAPTURES" in name):
+    for count in (name for name in vars(samples) if "PARTS" in name or "POUCHES" in name or "CAPTURES" in name):
         monkeypatch.setattr(samples, count, 1)
     status, output, _ = pillsight("samples 'my set'")
     commands = [shlex.split(line) for line in output.splitlines()[1:]]
-    assert status == 0 and [words[1] for words in commands] == ["teach", "inspect", "evaluate"] * 2
+    assert status == 0 and [words[1] for words in commands] == [
+        "teach",
+        "inspect",
+        "evaluate",
+        "teach",
+        "evaluate",
+        "teach",
+        "inspect",
+        "evaluate",
+    ]
     inputs = {word for words in commands for word in words if word.count("/") == 2}
-    assert len(inputs) == 7 and all(Path(word).exists() for word in inputs)
+    assert len(inputs) == 9 and all(Path(word).exists() for word in inputs)
     stems = {file.stem for file in find_images(Path("my set/pouches/test"))}
     assert (
         stems

@@ -20,7 +20,7 @@ from tools.teach.surface import WORKERS, SurfaceFitter
 from tools.teach.weights import Filters
 
 FOLDS = 4
-FOLD_STEPS, FINAL_STEPS = 1000, 5000  # longer training raises the readings of defects, and hardly those of good parts
+FOLD_STEPS, FINAL_STEPS = 1000, 8000  # longer training raises the readings of defects, and hardly those of good parts
 SCREENINGS = 3
 HARMLESS_OUTLIERS = 0.03  # too few to have changed the others' readings
 FIXTURE_VIEWS = 40

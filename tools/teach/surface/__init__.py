@@ -20,7 +20,7 @@ from tools.teach.surface.filters import export_filters
 from tools.teach.tflite import GraphWriter
 from tools.teach.weights import Filters
 
-BLEMISHED_IMAGES = 560
+BLEMISHED_IMAGES = 840
 PRUNING_IMAGES = 10
 CORESET = 128  # cells for each column
 TEMPERATURE = 0.5  # of the usual squared distance to the nearest good cell: near ties are blended

@@ -142,13 +142,13 @@ class _Brush:
 
 
 PAINTERS: tuple[tuple[Callable[[_Brush], Plane], str, float], ...] = (  # each with its reason, and its share
-    (_Brush.scratch, "scratch", 0.31),
-    (_Brush.crack, "crack_or_hole", 0.15),
-    (_Brush.hole, "crack_or_hole", 0.15),
-    (_Brush.spot, "spot", 0.14),
-    (_Brush.dent, "dent", 0.06),
-    (_Brush.smear, "print_damaged", 0.13),
-    (_Brush.misprint, "print_damaged", 0.06),
+    (_Brush.scratch, "scratch", 0.4),
+    (_Brush.crack, "crack_or_hole", 0.14),
+    (_Brush.hole, "crack_or_hole", 0.13),
+    (_Brush.spot, "spot", 0.12),
+    (_Brush.dent, "dent", 0.05),
+    (_Brush.smear, "print_damaged", 0.11),
+    (_Brush.misprint, "print_damaged", 0.05),
 )
 
 

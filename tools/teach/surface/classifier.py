@@ -6,9 +6,9 @@ import numpy as np
 
 from models.arrays import Plane
 
-HIDDEN = 96
+HIDDEN = 128
 WARM_UP, BATCH = 30, 256
-LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.2
+LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.1
 NO_UNDERFLOW = 1e-20  # a dead unit's moments would decay into subnormal numbers, which are very slow
 
 
