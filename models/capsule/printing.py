@@ -24,6 +24,8 @@ from models.recipe import Recipe
 UNSEEN_VARIANCE = 1e3  # nothing counts where the view ends
 RIM_ROWS, RIM_PX = 12, 24  # unwrapped rows beyond 48°, and the aligned rows from which filters see them
 FLECK = np.ones((3, 3), np.uint8)  # anything narrower is lint or dust, or is for the surface detector
+BEYOND_INK = 0.35  # of the ink's contrast: what lies further outside the range from shell to ink is powder or shadow
+NEARLY = 0.7  # of the limit of identity
 _FACING = Q**-4  # ink is judged as a whole where it faces the camera
 
 
@@ -38,6 +40,7 @@ class PrintReading:
 
     view: View
     placement: Placement
+    seen: Plane
     expected: Plane
     evidence: Plane
     """The squared difference between the seen and the expected contrast, in variances."""
@@ -83,7 +86,7 @@ class PrintDetector:
             readings |= of_identity
             readings |= {"print": math.sqrt(cv2.minMaxLoc(evidence, near)[1]), "ink": max([0, *departures.values()])}
         named = {f"{self.half.name}.{check}": reading for check, reading in readings.items()}
-        return PrintReading(view, placement, expected, evidence, wrong_ink, departures, named)
+        return PrintReading(view, placement, seen, expected, evidence, wrong_ink, departures, named)
 
     def likeness(self, view: View) -> float:
         """How much of the ink in view the taught print explains, at its best roll."""
@@ -124,7 +127,8 @@ class PrintDetector:
     def explained(self, defects: list[Defect], reading: PrintReading, limits: Mapping[str, float]) -> list[Defect]:
         """The surface detector's defects, given the print.
 
-        A scratch in its midst is damaged print. Where the whole print is wrong, nothing on it but a break is news.
+        A scratch in its midst is damaged print, and a break that shows nothing but ink and shell is illegible print.
+        Where the whole print is wrong, nothing on it but a break is news.
         """
         if not defects or not reading.departures:
             return defects
@@ -132,14 +136,20 @@ class PrintDetector:
         misprinted = reading.readings[ink := f"{self.half.name}.ink"] >= limits[ink]
         kept = []
         for defect in defects:
-            if (
-                defect.severity == "critical"
-                or cv2.pointPolygonTest(around, defect.outline.mean(axis=0).tolist(), False) < 0
-            ):
+            if cv2.pointPolygonTest(around, defect.outline.mean(axis=0).tolist(), False) < 0:
                 kept.append(defect)
+            elif defect.severity == "critical":
+                kept.append(replace(defect, reason="print_wrong") if self._is_only_ink(reading, limits) else defect)
             elif not misprinted:
                 kept.append(replace(defect, reason="print_damaged") if defect.reason == "scratch" else defect)
         return kept
+
+    def _is_only_ink(self, reading: PrintReading, limits: Mapping[str, float]) -> bool:
+        """Whether the print is nearly illegible, with nothing bolder than its ink, or beyond bare shell, in it."""
+        box, identity = self.locator.inked_box(reading.placement), f"{self.half.name}.identity"
+        seen = cv2.blur(self._gauge.amount(reading.seen[box]), (3, 3)) / self.locator.ink.max()
+        within = seen.min() > -BEYOND_INK and seen.max() < 1 + BEYOND_INK
+        return bool(within and reading.readings[identity] > NEARLY * limits[identity])
 
     def repaint(self, aligned: Plane, reading: PrintReading) -> None:
         """Replace this half of an aligned image with bare shell and the print that is expected on it."""

@@ -58,9 +58,9 @@ CHECKS = {
     # Ink where there is no print, in small characters.
     "stray_ink": Check("critical", least=1, tail_power=1),
     # Evidence from the surface detector, of a defect of this class or a graver one.
-    "breach": Check("critical", least=0.9),
+    "breach": Check("critical", least=0.9, tail_power=1),
     "blemish": Check("major", least=1.1, weight=4),
-    "surface": Check("minor", least=1.3, tail_power=2, weight=20),
+    "surface": Check("minor", least=1.3, tail_power=1.75, weight=20),
     # The face model's mismatch, where real tablets of one product need up to 1.
     "imprint": Check("critical", least=0.4, most=1.3),
     # Standard deviations of good parts.

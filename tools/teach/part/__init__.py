@@ -11,13 +11,12 @@ from threadpoolctl import threadpool_limits
 from hw.images import read_image
 from models.part.checks import HELD_OUT, SET_ASIDE, readings_table
 from models.part.gauges import GAUGES
-from models.part.settings import Limits
 from models.part.view import View
 from models.recipe import Manifest, Recipe, Reference, array_bytes
 from models.refusal import Refusal
 from tools.teach.part.captures import Captures
 from tools.teach.part.kinds import fitter_for
-from tools.teach.part.limits import DEFAULT_RATE, HeldOut, critical_limits, shared_between_classes, with_limits
+from tools.teach.part.limits import DEFAULT_RATE, HeldOut, shared_between_classes, with_limits
 from tools.teach.part.validation import CrossValidation, Trial, by_check, outliers
 from tools.teach.sources import spread_over
 from tools.teach.weights import Filters
@@ -64,7 +63,7 @@ def teach_part(
 
         held_out = HeldOut(by_check(list(trials.values())), np.isin(list(trials), list(causes)))
         good = [trial for index, trial in trials.items() if index not in causes]
-        limits = held_out.at_rates(Limits(readings=critical_limits(by_check(good))), rates)
+        limits = held_out.at_rates(held_out.critical_limits(), rates)
         recipe = _completed(recipe, held_out, good, [used[index] for index in chosen])
         recipe = Recipe(recipe.manifest, {**recipe.members, **_kept([fitter.views[index] for index in chosen])})
         set_aside = captures.set_aside | {used[index]: cause for index, cause in causes.items()}

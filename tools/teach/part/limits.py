@@ -49,11 +49,6 @@ def limit_at(name: str, readings: Plane, rate: float) -> float:
     return float(min(max(limit, check.least, LEAST_LIMIT), check.most))
 
 
-def critical_limits(readings: Mapping[str, Plane]) -> dict[str, float]:
-    critical = [name for name in readings if check_named(name).severity == "critical"]
-    return {name: limit_at(name, readings[name], CRITICAL_RATE) for name in critical}
-
-
 def outlier_limit(name: str, readings: Plane) -> float:
     """A reading far beyond the good ones, judged by their middle, which an eighth of bad parts hardly moves."""
     power, rate, margin = (2, SURFACE_OUTLIER_RATE, 1) if name == "surface" else (1, OUTLIER_RATE, OUTLIER_MARGIN)
@@ -99,6 +94,17 @@ class HeldOut:
         low, high = rate_interval(count, len(self.set_aside))
         return count, (low, high)
 
+    def critical_limits(self) -> Limits:
+        critical = [name for name in self.readings if check_named(name).severity == "critical"]
+        return Limits(readings={name: limit_at(name, self._trusted(name), CRITICAL_RATE) for name in critical})
+
+    def _trusted(self, name: str) -> Plane:
+        """A check's readings, with the lowest few of those set aside, which may be the tail of the good parts."""
+        readings = self.readings[name]
+        return np.append(
+            readings[~self.set_aside], np.sort(readings[self.set_aside])[: round(DISTRUSTED * len(readings))]
+        )
+
     def at_rates(self, limits: Limits, rates: Mapping[Severity, float]) -> Limits:
         """The limits, with those of the named classes set anew. A class's checks share its rate."""
         readings = dict(limits.readings)
@@ -107,9 +113,7 @@ class HeldOut:
                 name: check.weight for name in self.readings if (check := check_named(name)).severity == severity
             }
             for name, weight in weights.items():
-                readings[name] = limit_at(
-                    name, self.readings[name][~self.set_aside], rate * weight / sum(weights.values())
-                )
+                readings[name] = limit_at(name, self._trusted(name), rate * weight / sum(weights.values()))
         return limits.model_copy(update={"readings": readings, "rates": {**limits.rates, **rates}})
 
 
