@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, Valida
 
 from edge.config.console import ConsoleSettings
 from edge.config.mqtt import MqttSettings
+from edge.config.order_files import OrderLayout
 from edge.config.records import RecordsSettings
 from hw.cameras.settings import CameraSettings
 from hw.pins.seam import Input, Output
@@ -145,6 +146,7 @@ class Config(Settings):
     camera: CameraSettings
     product: Product
     products: dict[Name, Product] = {}
+    order_files: list[OrderLayout] = []
     records: RecordsSettings = RecordsSettings()
     mqtt: MqttSettings | None = None
     console: ConsoleSettings | None = None

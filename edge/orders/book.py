@@ -29,7 +29,7 @@ class OrderBook:
         return self.files.take(self.read(content, source), source, user, identity, ticket)
 
     def read(self, content: bytes, source: str) -> dict[str, OrderChange]:
-        return parse_order_changes(content, source)
+        return parse_order_changes(content, source, self._config.order_files)
 
     def of_number(self, number: str) -> list[Pouch]:
         """With every file in force applied. Call it in a transaction."""

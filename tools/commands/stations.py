@@ -107,6 +107,7 @@ def deploy(
     url: Annotated[str, typer.Option("--to", metavar="URL", help=URL_HELP)],
     user: UserName,
     name: Annotated[str | None, typer.Option(help="The product. Default: the file's name.")] = None,
+    anyway: Annotated[bool, typer.Option("--anyway", help="Also if it lacks an item that is on order.")] = False,
     why: Why = None,
     trust: Trust = None,
 ) -> None:
@@ -115,7 +116,15 @@ def deploy(
 
     read_recipe(recipe)  # a wrong file is refused before anyone types a password
     with _station(url, user, trust) as station:
-        _say(station.upload("/api/recipes", recipe.read_bytes(), name=name or recipe.stem, why=why)["message"])
+        _say(
+            station.upload(
+                "/api/recipes",
+                recipe.read_bytes(),
+                name=name or recipe.stem,
+                anyway="true" if anyway else None,
+                why=why,
+            )["message"]
+        )
 
 
 @app.command()

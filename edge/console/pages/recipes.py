@@ -9,8 +9,11 @@ from edge.access.roles import ENGINEERS, TEACHERS
 from edge.console.answers import Done
 from edge.console.fragments import current_versions
 from edge.console.web import NotFound, Number, Routes, Visit
+from edge.orders.unknown_items import unknown_items
 from edge.quality.policy import approval_required
-from models.recipe import MAX_BYTES, parse_recipe
+from models.inspector import Inspector
+from models.recipe import MAX_BYTES, Recipe, parse_recipe
+from models.refusal import Refusal
 
 routes = Routes()
 
@@ -53,11 +56,13 @@ def recipe_file(visit: Visit, name: str) -> Response:
 
 
 @routes.post("/api/recipes", ENGINEERS, upload_bytes=MAX_BYTES, audited_as="deploy recipe")
-def deploy(visit: Visit, name: str = "", file: str = "", why: str = "") -> Deployed:
+def deploy(visit: Visit, name: str = "", file: str = "", why: str = "", anyway: bool = False) -> Deployed:
     """The product is `name`, or else the stem of `file`. Where approval is required, a new version waits for it."""
     visit.require_line_unchanged()
     in_setup = bool(visit.station.setup_product)
     recipe, name = parse_recipe(visit.upload), name.strip() or PurePath(file).stem
+    if recipe.manifest.needs_order and not anyway:
+        _require_items_on_order(visit, recipe)
     version = visit.station.deploy(recipe, name, visit.user.name, why)
     if visit.station.approvals.may_run(name, version):
         return _in_use(visit, in_setup)
@@ -79,6 +84,11 @@ def roll_back(visit: Visit, why: str = "") -> Deployed:
     in_setup = bool(visit.station.setup_product)
     visit.station.roll_back(visit.user.name, why)
     return _in_use(visit, in_setup)
+
+
+def _require_items_on_order(visit: Visit, recipe: Recipe) -> None:
+    if warning := unknown_items(visit.records.orders.items_on_order(), Inspector(recipe).orderable):
+        raise Refusal(f"Nothing was deployed. {warning} To deploy all the same, choose anyway (--anyway).")
 
 
 def _in_use(visit: Visit, was_in_setup: bool) -> Deployed:

@@ -1,6 +1,7 @@
 import pytest
 
 from edge.services.label_choice import store_choice, stored_choice
+from tests.edge.console.floor import POUCHES
 
 
 @pytest.mark.parametrize("person", ["touch"], indirect=True)
@@ -35,3 +36,10 @@ def test_a_pharmacist_chooses_the_field_once_and_the_line_goes_by_it(floor, pers
             assert records.stored.of_pouch(f"{number}/2027-01-04")[0].fate == "passed"
     finally:
         store_choice(records, None, "test", "")
+
+
+def test_a_recipe_that_lacks_an_item_on_order_is_deployed_only_anyway(floor):
+    floor.reset("pouches").records.orders.add(b"pouch,item,quantity\nU1,024503,1\n", "u.csv", "test")
+    engineer, recipe = floor.visitor("engineer"), POUCHES.to_bytes()
+    assert "024503" in engineer.post("/api/recipes?name=pouches", content=recipe).json()["error"]
+    assert engineer.post("/api/recipes?name=pouches&anyway=true", content=recipe).json()["in_use"]
