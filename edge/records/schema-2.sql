@@ -132,7 +132,7 @@ UPDATE pouches SET faults = coalesce((
 -- Each review belongs to the order that it settled or waits for. Any other was of a pouch with no order.
 CREATE TEMP TABLE review_pouches AS SELECT id, part, coalesce(
     (SELECT id FROM pouches WHERE pouch = reviews.pouch AND part = reviews.part),
-    (SELECT id FROM pouches WHERE pouch = reviews.pouch AND strip = reviews.strip AND (order_id OR decision = 'repair')),
+    (SELECT id FROM pouches WHERE pouch = reviews.pouch AND +strip = reviews.strip AND (order_id OR decision = 'repair')),
     (SELECT id FROM pouches WHERE pouch = reviews.pouch AND current AND decision IS NULL AND NOT EXISTS (
         SELECT 1 FROM pouches WHERE pouch = reviews.pouch AND +standing IN ('conflict', 'reused')
     )),

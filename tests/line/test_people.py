@@ -34,18 +34,23 @@ def station(running):
         station.end_batch("operator")
 
 
-def test_a_clear_that_was_opened_for_one_stop_does_not_clear_the_next(station):
-    station.alarms.begin("sensor_blocked")
-    second_screen = list(station.alarms.stops.values())
-    station.clear_alarms("operator", shown=second_screen)
-    station.alarms.begin("strip_stopped")
-    first_pouch = list(station.alarms.stops.values())
-    station.alarms.begin("strip_stopped", anew=True)
-    for stale in second_screen, ["sensor_blocked"], first_pouch:
-        with pytest.raises(Refusal, match="since this was shown"):
-            station.clear_alarms("operator", shown=stale)
-    station.clear_alarms("operator", shown=list(station.alarms.stops.values()))
-    assert not station.alarms.stops
+def test_a_stale_clear_does_not_move_a_strip_on_with_its_pouch_unmarked(tmp_path):
+    strip = {
+        "gate": {"action": "stop", "good_bin_mm": 800},
+        "belt": {"encoder_mm": 5, "coast_mm": 0},
+        "pins": {"at_speed": None, "encoder": {"pin": 5}},
+    }
+    with Plant(tmp_path, **strip) as plant, plant.station() as station:
+        plant.feed(1000)
+        wait_until(lambda: station.mode == "batch" and station.alarms.stops)
+        while len(plant.good_bin) < 4:
+            second_screen = list(station.alarms.stops.values())
+            station.clear_alarms("operator", shown=second_screen)
+            wait_until(lambda: station.alarms.stops and not plant.line._line.moving)
+            for stale in second_screen, ["sensor_blocked"]:
+                with pytest.raises(Refusal, match="since this was shown"):
+                    station.clear_alarms("second operator", shown=stale)
+        assert not [part for part in plant.good_bin if part.defective]
 
 
 def test_after_a_failed_challenge_test_nothing_passes_without_a_reason_and_a_retest(plant, station, monkeypatch):
