@@ -37,7 +37,7 @@ def station(running):
 def test_a_stale_clear_does_not_move_a_strip_on_with_its_pouch_unmarked(tmp_path):
     strip = {
         "gate": {"action": "stop", "good_bin_mm": 800},
-        "belt": {"encoder_mm": 5, "coast_mm": 0},
+        "belt": {"encoder_mm": 3, "coast_mm": 0},
         "pins": {"at_speed": None, "encoder": {"pin": 5}},
     }
     with Plant(tmp_path, **strip) as plant, plant.station() as station:
