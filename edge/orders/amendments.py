@@ -1,6 +1,7 @@
 """What a row of an orders file does to the pouches that have its number."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from typing import Any, Literal, TypeAlias
 
@@ -8,7 +9,7 @@ from pydantic import Json
 
 from edge.config.order_files import Action
 from edge.orders.fates import Fates, NewOrder, in_force, unordered
-from edge.orders.pouch import UNSERVED, Cause, EventKind, Items, Pouch, State
+from edge.orders.pouch import DISPUTED, UNSERVED, Cause, EventKind, Items, Pouch, State
 from edge.orders.search import Search, terms_of, terms_of_pouch
 from edge.records.audit import Audit
 from edge.records.database import Database, Row
@@ -27,6 +28,22 @@ class Content(Row):
     ward: str = ""
     dose_time: str = ""
 
+    @property
+    def standing(self) -> State:
+        """Of a pouch that has this order, and has not been scanned."""
+        return "unreadable" if self.problem else "cancelled" if self.items is None else "waiting"
+
+    def effect(self, if_sound: Effect) -> Effect:
+        return "unreadable" if self.problem else "cancelled" if self.items is None else if_sound
+
+    def repeats(self, pouch: Pouch) -> bool:
+        """Once a pouch has been scanned, the same drugs may be another dose's, unless patient and day say otherwise."""
+        if self.differs_from(pouch) or pouch.standing == "discarded":
+            return False
+        same_dose = (self.patient, self.dose_time) == (pouch.patient, pouch.dose_time)
+        unscanned = pouch.standing == "waiting" and not pouch.claimed_by
+        return unscanned or bool(same_dose and self.patient and re.match(r"\d{4}-\d\d-\d\d", self.dose_time))
+
     def differs_from(self, pouch: Pouch) -> bool:
         """In what the pouch must hold, or in whom and when it is for. A field that is left empty says nothing."""
         labels = (self.patient, pouch.patient), (self.dose_time, pouch.dose_time)
@@ -38,6 +55,11 @@ class Change(Content):
     pouch: str
     action: Action
     place: int
+
+    def as_new_order(self, state: State) -> NewOrder:
+        items = None if self.items is None else order_json(self.items)
+        details = json.dumps(self.lots), self.patient, self.ward, self.dose_time
+        return NewOrder(self.pouch, self.place, items, self.problem, *details, state, current=state not in DISPUTED)
 
 
 class Amendments:
@@ -57,16 +79,12 @@ class Amendments:
         for change in changes:
             order = in_force(known.get(change.pouch, ()))
             if order is None:
-                state: State = "unreadable" if change.problem else "cancelled" if change.items is None else "waiting"
-                new.append((change, state))
-                effects[
-                    file, "unreadable" if change.problem else "cancelled" if change.items is None else "ordered"
-                ] += 1
+                new.append((change, change.standing))
+                effects[file, change.effect("ordered")] += 1
             elif (change.action != "new" or order.problem) and order.file not in overtakers:
                 changed = self._amend_number(order, known[change.pouch], change, file)
-                effect: Effect = "unreadable" if change.problem else "cancelled" if change.items is None else "replaced"
-                effects[order.strip or file, effect if changed else "repeated"] += 1
-            elif order.standing == "waiting" and not order.claimed_by and not change.differs_from(order):
+                effects[order.strip or file, change.effect("replaced") if changed else "repeated"] += 1
+            elif change.repeats(order):
                 self._add_details(order, change, file)
                 effects[order.strip or file, "repeated"] += 1
             else:
@@ -77,24 +95,18 @@ class Amendments:
 
     def amend(self, pouch: Pouch, content: Content, file: int, cause: Cause | None = None) -> bool:
         """Replace or cancel an order, in its own strip. A pouch that it has served goes to review."""
-        if not (
-            content.differs_from(pouch)
-            or pouch.contends
-            or (pouch.standing == "discarded" and content.items is not None)
-        ):
+        packed_anew = pouch.standing == "discarded" and content.items is not None
+        if not (content.differs_from(pouch) or pouch.contends or packed_anew):
             self._add_details(pouch, content, file)
             return False
-        cancel = content.items is None and not content.problem
+        cancel = content.standing == "cancelled"
         cause = cause or ("order_cancelled" if cancel else "order_replaced")
         changes: dict[str, Any] = {"items": content.items, "problem": content.problem, "file": file, "cause": cause}
         if pouch.in_review or pouch.standing in ("passed", "accepted") or (pouch.standing == "repair" and cancel):
             changes |= {"standing": "held", "in_review": True}
         elif not (pouch.contends or pouch.claimed_by):
-            waits = "repair" if pouch.standing == "repair" else "waiting"
-            changes |= {
-                "standing": "unreadable" if content.problem else "cancelled" if cancel else waits,
-                "cause": None,
-            }
+            still_in_repair = (pouch.standing, content.standing) == ("repair", "waiting")
+            changes |= {"standing": "repair" if still_in_repair else content.standing, "cause": None}
             if pouch.standing == "discarded":  # it will be packed anew
                 changes |= {"faults": "", "checked": None, "part": None, "needs_sign_off": False}
         user = self._sender(file)
@@ -116,20 +128,7 @@ class Amendments:
 
     def _add(self, new: list[tuple[Change, State]], file: int, known: dict[str, list[Pouch]]) -> None:
         user = self._sender(file)
-        orders = [
-            NewOrder(
-                *(
-                    change.pouch,
-                    change.place,
-                    None if change.items is None else order_json(change.items),
-                    change.problem,
-                ),
-                *(json.dumps(change.lots), change.patient, change.ward, change.dose_time),
-                state=state,
-                current=state not in ("conflict", "reused"),
-            )
-            for change, state in new
-        ]
+        orders = [change.as_new_order(state) for change, state in new]
         added = dict(zip(self._fates.add_orders(orders, file, user), (change for change, _ in new), strict=True))
         self._search.add(
             {at: terms_of(each.patient, each.ward, each.dose_time, each.lots.values()) for at, each in added.items()}

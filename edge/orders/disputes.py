@@ -98,7 +98,8 @@ class Disputes:
         for other in others:
             self._fates.record(other, "disputed", user, "One of its number's other orders was dropped")
         self._audit.append(user, f"settle pouch {rival.pouch}: keep the {keep} order", order.items, kept.items, why)
-        if kept.id == order.id and rival.cause and rival.file:  # so the change was meant for the order in force
+        if kept.id == order.id and rival.cause not in (None, "file_changed") and rival.file:
+            # The change that came during the dispute was meant for the order in force.
             content = Content.model_construct(**{name: getattr(rival, name) for name in Content.model_fields})
             self._amendments.amend(kept, content, rival.file)
 

@@ -7,6 +7,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from hashlib import sha256
 from pathlib import Path
 from time import monotonic, time
 from typing import BinaryIO
@@ -57,6 +58,8 @@ class _Watched:
     name: str
     content: BinaryIO
     file: int
+    ticket: int
+    digest: bytes
     written: tuple[int, int]
     since_s: float
     doubted: bool = False
@@ -110,7 +113,7 @@ class OrderFolder:
             elif look.size > LARGE_BYTES:
                 self._reading[file] = self._reader.submit(self._take, path, look, self._book.files.ticket())
             else:
-                self._note(file, self._take(path, look))
+                self._note(file, self._take(path, look, self._book.files.ticket()))
         unfinished = "Its sender has not finished it, so it has not been read. Send it again, or remove it."
         self.refusals = [
             *self._refused.values(),
@@ -136,7 +139,7 @@ class OrderFolder:
             log.warning("An orders file was refused")
             self._refused[file] = RefusedFile(_name(file[0]), refusal.encode(errors="replace").decode(), clock.now())
 
-    def _take(self, path: Path, look: _Look, ticket: int | None = None) -> str | None:
+    def _take(self, path: Path, look: _Look, ticket: int) -> str | None:
         """Returns what a person should know, if it did not go well."""
         identity, name, whole = f"{path.name!a} {look}", _name(path), b""
         try:
@@ -144,14 +147,14 @@ class OrderFolder:
         except OSError as error:
             return f"{name}: {error.strerror}. Let the station read it."
         try:
-            if not (file := self._book.files.with_identity(identity)):  # else a stop came before its removal
-                whole = content.read(MAX_BYTES + 1)
-                if _look(path) != look:
-                    return None
-                file = self._book.add(whole, name, USER, identity, ticket).id
+            whole = content.read(MAX_BYTES + 1)
+            if _look(path) != look:
+                return None
+            # The book has the file already if a stop came before its removal.
+            file = self._book.files.with_identity(identity) or self._book.add(whole, name, USER, identity, ticket).id
             if sys.platform != "win32":  # which cannot remove an open file
-                own = os.fdopen(os.dup(content.fileno()), "rb")
-                self._watched.append(_Watched(name, own, file, (look.modified_ns, look.size), monotonic()))
+                own, written = os.fdopen(os.dup(content.fileno()), "rb"), (look.modified_ns, look.size)
+                self._watched.append(_Watched(name, own, file, ticket, sha256(whole).digest(), written, monotonic()))
             content.close()
             if (latest := _look(path)) and latest.inode == look.inode:
                 path.unlink()
@@ -184,8 +187,10 @@ class OrderFolder:
         for watched in list(self._watched):
             status = os.fstat(watched.content.fileno())
             if (written := (status.st_mtime_ns, status.st_size)) != watched.written:
-                self._book.files.doubt(watched.file)
-                watched.written, watched.since_s, watched.doubted = written, now_s, True
+                if not watched.doubted and sha256(watched.read()).digest() != watched.digest:
+                    self._book.files.doubt(watched.file)
+                    watched.doubted = True
+                watched.written, watched.since_s = written, now_s
             elif watched.doubted and now_s - watched.since_s >= STILL_S:
                 self._take_again(watched)
             elif now_s - watched.since_s > WATCHED_S or (len(self._watched) > WATCHED_FILES and not watched.doubted):
@@ -193,8 +198,9 @@ class OrderFolder:
                 watched.content.close()
 
     def _take_again(self, watched: _Watched) -> None:
+        watched.digest = sha256(whole := watched.read()).digest()
         try:
-            watched.file = self._book.add(watched.read(), watched.name, USER).id
+            watched.file = self._book.add(whole, watched.name, USER, ticket=watched.ticket).id
         except CannotRecord:
             raise
         except Refusal:  # its pouches stay held, and say why

@@ -97,3 +97,10 @@ def test_only_what_is_mapped_is_kept_and_it_is_erased_in_time_with_the_chain_and
         assert (bool(found(desk, patient="ada")), pictures[0].exists()) == (kept, kept)
     assert (found(desk, lot="AB-12"), desk.strip(), desk.counts.passed) == ("31", (False, {"passed": 3}), 3)
     assert desk.records.audit.verify(seal).problem is None
+
+
+def test_the_same_doses_sent_again_after_some_have_passed_are_no_dispute(desk):
+    desk.scan("1")
+    assert desk.records.orders.add(ORDERS.encode(), "again.csv", "user").summary == "Strip 1: 3 unchanged."
+    next_week = ORDERS.replace("2027-01-04", "2027-01-11").encode()
+    assert desk.records.orders.add(next_week, "next.csv", "user").summary.startswith("Strip 3: 2 with a number in use.")
