@@ -24,7 +24,9 @@ def plain_picture(capture: Capture, longest_side_px: int | None = None) -> Pictu
             colours, scale = cv2.resize(colours, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * scale
         colours = cv2.resize(colours, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
     if capture.dtype != np.uint8:
-        colours = cv2.convertScaleAbs(colours, alpha=255 / max(int(colours.max()), 1))
+        # Deep captures are linear in light. Without a screen's gamma, print on dark film could not be read.
+        roots = cv2.sqrt(colours.astype(np.float32))
+        colours = cv2.convertScaleAbs(roots, alpha=255 / max(float(roots.max()), 1))
     return np.asarray(colours, np.uint8)
 
 

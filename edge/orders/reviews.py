@@ -40,7 +40,8 @@ class Reviews:
         return self._fates.where("state = 'review' AND revision > ? ORDER BY revision LIMIT ?", after or 0, limit)
 
     def waiting(self, batch: str | None = None) -> int:
-        sql = "SELECT count(*) FROM pouches INDEXED BY review_queue WHERE state = 'review' AND batch IS coalesce(?, batch)"
+        queue = "pouches INDEXED BY review_queue WHERE state = 'review'"
+        sql = f"SELECT count(*) FROM {queue} AND batch IS coalesce(?, batch)"
         return int(self._database.value(sql, batch))
 
     def decided(self, before: int | None = None, limit: int = PAGE) -> list[Event]:
