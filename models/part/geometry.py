@@ -21,6 +21,12 @@ class Size:
     fill: float = 1
     """The part's area, as a share of that stadium's."""
 
+    @classmethod
+    def of(cls, outline: Plane) -> "Size":
+        sides = np.maximum(cv2.minAreaRect(outline)[1], 1).tolist()
+        length, radius = max(sides), min(sides) / 2
+        return cls(length, radius, cv2.contourArea(outline) / cls(length, radius).area)
+
     @property
     def area(self) -> float:
         return self.fill * self.radius * (2 * max(self.length - 2 * self.radius, 0) + math.pi * self.radius)

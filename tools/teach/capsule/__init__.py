@@ -27,7 +27,7 @@ PORTRAIT_VIEWS = 25
 
 
 def measured_aligner(captures: Sequence[Capture], rough: Size, edge_level: float) -> Aligner:
-    """One for the size that the captures' borders have, which a thumbnail gives only roughly."""
+    """One for the size that the captures' borders have, which is known only roughly."""
     fill = rough.fill if rough.fill < OVAL else 1
     find = Aligner(Size(rough.length, rough.radius, fill), edge_level).find
     sizes = [found.border.size for found in map(find, captures) if isinstance(found, Found)] or [rough]

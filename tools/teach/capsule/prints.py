@@ -86,13 +86,23 @@ def learn_print(half: Half, images: Sequence[Plane], depth: Plane) -> LearnedPri
 
 def upright(views: Sequence[View], turned: Sequence[View], half: Half, depth: Plane) -> list[View]:
     """Of each view and its turned twin, the one whose print runs the same way as the others'."""
-    learned = learn_print(half, [view.aligned for view in views], depth)
-    unwrapper, locator = Unwrapper(learned.half, depth), Locator(learned.ink, learned.half.searched)
-    colour = np.array(learned.half.ink_colour, np.float32)
-    return [
-        max(pair, key=lambda view: locator.best_fit(unwrapper.contrast(view.aligned) @ colour)[0])
-        for pair in zip(views, turned, strict=True)
-    ]
+    half = learn_print(half, [view.aligned for view in views], depth).half
+    unwrapper, colour = Unwrapper(half, depth), np.array(half.ink_colour, np.float32)
+    inks = np.array(
+        [[unwrapper.contrast(view.aligned) @ colour for view in pair] for pair in zip(views, turned, strict=True)]
+    )
+    # From one view: a mean of views that lie both ways round would match either way.
+    ink, _ = _mosaic([(inks[_by_amount(inks[:, 0])[0], 0], Placement(0, 0))])
+    for _ in range(2):
+        locator = Locator(ink, half.searched)
+        ways = [int(np.argmax([locator.best_fit(each)[0] for each in pair])) for pair in inks]
+        ink = grown if (grown := _assemble(inks[np.arange(len(inks)), ways], half.searched)) is not None else ink
+    return [pair[way] for *pair, way in zip(views, turned, ways, strict=True)]
+
+
+def _by_amount(inks: Plane) -> Plane:
+    """The views' numbers, from the one with the most ink facing the camera."""
+    return np.argsort(-(np.maximum(inks, 0) ** 2 / Q[:, None] ** 2).sum(axis=(1, 2)), kind="stable")
 
 
 def _ink_is_paler(half: Half, images: Sequence[Plane], depth: Plane) -> tuple[bool, ...]:
@@ -124,8 +134,7 @@ def _with_shading(half: Half, images: Sequence[Plane], depth: Plane) -> Half:
 
 def _assemble(inks: Plane, searched: tuple[int, int]) -> Plane | None:
     """The print all round the shell, grown from one view by those that overlap it. None if views share no print."""
-    amounts = (np.maximum(inks, 0) ** 2 / Q[:, None] ** 2).sum(axis=(1, 2))
-    inkiest = np.argsort(-amounts, kind="stable")[: max(len(inks) // 3, SEEDS)]
+    inkiest = _by_amount(inks)[: max(len(inks) // 3, SEEDS)]
     seeds = [_mosaic([(inks[index], Placement(0, 0))]) for index in inkiest[:: len(inkiest) // SEEDS][:SEEDS]]
     sample = inks[inkiest[:: max(len(inkiest) // 12, 1)]]
     ink, known = max(seeds, key=lambda seed: sum(like for like, _ in _matches(seed[0], seed[1], sample, searched)))

@@ -7,11 +7,14 @@ import numpy as np
 
 from models.capsule.alignment import Aligner, Found
 from models.part.geometry import Size
+from models.part.search import Thumbnail
 from models.tablet.alignment import Finder
 from models.tablet.characters import has_characters
+from models.tablet.tracing import trace
 from tools.teach.capsule import CapsuleFitter, measured_aligner
 from tools.teach.gauges import white_level
 from tools.teach.part.captures import Captures, require_enough
+from tools.teach.part.sizing import median_size
 from tools.teach.part.validation import Fitter
 from tools.teach.sources import spread_over
 from tools.teach.tablet import TabletFitter
@@ -26,7 +29,11 @@ ALIKE, UNLIKE = 0.45, 1.0  # mismatches: of views of a capsule that does not rol
 
 def fitter_for(captures: Captures, paths: Sequence[Path]) -> tuple[Fitter, list[Path]]:
     """With the captures that its views are of."""
-    aligner = measured_aligner(captures.sample, captures.size, captures.edge_level)
+    thumbnails = [Thumbnail.for_size(capture, captures.size) for capture in captures.sample]
+    blobs = [thumbnail.parts(captures.size, captures.edge_level) for thumbnail in thumbnails]
+    sampled = [(capture, parts[0]) for capture, parts in zip(captures.sample, blobs, strict=True) if parts]
+    traced = median_size([Size.of(trace(capture, blob.hull, captures.size.radius)[0]) for capture, blob in sampled])
+    aligner = measured_aligner(captures.sample, traced, captures.edge_level)
     found = [each for each in map(aligner.find, captures.sample) if isinstance(each, Found)]
     finder = Finder(captures.size, captures.edge_level, white_level([each.pixels for each in found] or captures.sample))
     faces_up = [each for _, each in captures.found(spread_over(paths, SORTED), finder.find, "Learning the shape")]
