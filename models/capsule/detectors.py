@@ -102,9 +102,7 @@ class CapsuleDetectors:
         on_print = []
         for detector, reading in zip(self._prints, prints, strict=True):
             on_surface = detector.explained(on_surface, reading, limits)
-            on_print += detector.defects(reading, limits)
-        # The surface detector tells a spot from a scratch, which the print detector cannot.
-        on_print = [each for each in on_print if each.reason != "spot" or not any(map(each.overlaps, on_surface))]
+            on_print += detector.defects(reading, limits, on_surface)
         bent = bent_stretches(view.outline, self._gauges.deviations(view, "outline"), limits["outline"], "misshapen")
         defects = sorted([*on_surface, *on_print, *bent], key=lambda defect: defect.reason == "damaged")  # says least
         return [*defects, view.defect("wrong_shade")] if "shade" in failed else defects

@@ -1,5 +1,7 @@
 """The print as a whole: how strong, how sharp and of what colour its ink is."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -21,12 +23,16 @@ class InkGauge:
         """How much each pixel is like ink."""
         return cv2.transform(contrast, self._colour)
 
-    def departures(self, seen: Plane, expected: Plane, trust: Plane) -> tuple[float, dict[str, float]]:
-        """The ink's strength, and for each reason how far it is from the expected. `trust` weighs each row."""
-        seen_ink, expected_ink = self.amount(seen), self.amount(expected)
+    def departures(
+        self, seen_ink: Plane, expected_ink: Plane, extra: Plane, trust: Plane
+    ) -> tuple[float, dict[str, float]]:
+        """The ink's strength, and for each reason how far it is from the expected.
+
+        `extra` is the seen contrast less the expected, in colour, and `trust` weighs each row.
+        """
         weights = expected_ink * trust[:, None]
         whole = float(np.vdot(weights, expected_ink)) + self._least_ink
-        excess = (weights.ravel() @ (seen - expected).reshape(-1, 3)) / whole
+        excess = (weights.ravel() @ extra.reshape(-1, 3)) / whole
         extra_strength = float(excess @ self._colour[0])
         strength = max(1 + extra_strength, 0.3)
         seen_edges, edges = seen_ink[:, 1:] - seen_ink[:, :-1], expected_ink[:, 1:] - expected_ink[:, :-1]
@@ -35,5 +41,5 @@ class InkGauge:
         return strength, {
             "print_faint": -extra_strength / STRENGTH,
             "print_blurred": float(blunting) / SHARPNESS,
-            "print_colour": float(np.linalg.norm(excess - extra_strength * self._colour[0])) / HUE,
+            "print_colour": math.hypot(*(excess - extra_strength * self._colour[0]).tolist()) / HUE,
         }

@@ -25,21 +25,24 @@ class Legibility:
         strokes = cv2.dilate(pooled(ink * ink), _CHARACTER)
         self._zone = cv2.dilate((ink > 0.3 * ink.max()).view(np.uint8), np.ones((ZONE_PX,) * 2, np.uint8))
         boldest = float(strokes.max())
-        self._per_stroke = 1 / np.where(self._zone, np.maximum(strokes, LEAST_STROKE * boldest), boldest)
+        self._per_stroke = 1 / np.where(self._zone, np.maximum(strokes, LEAST_STROKE * boldest), np.float32(boldest))
 
     def read(
-        self, seen: Plane, expected: Plane, strength: float, errors: Plane, rows: Plane
+        self, seen: Plane, expected: Plane, strength: float, errors: Plane, rows: Plane, box: tuple[slice, slice] | None
     ) -> tuple[Plane, dict[str, float]]:
         """The share of a stroke's energy that is wrong at each pixel, and the readings of two checks.
 
         `seen` and `expected` are amounts of ink, `strength` is their overall ratio, and `errors` are in variances.
+        They lie in these `rows` of the print's frame, and the print in this `box` of them.
         """
         difference = cv2.addWeighted(seen, 1 / min(max(strength, FAINTEST), BOLDEST), expected, -1, 0)
-        energy, per_stroke = difference * np.abs(difference) * errors / (errors + SIGNIFICANT), self._per_stroke[rows]
-        added, missing = pooled(np.maximum(energy, 0)) * per_stroke, pooled(np.minimum(energy, 0)) * -per_stroke
-        # Wear only takes ink away, and a blot only adds it. Another character does both, so the two add up.
+        difference *= np.abs(difference) * errors / (errors + SIGNIFICANT)
+        per_stroke = self._per_stroke[rows]
+        added, missing = pooled(np.maximum(difference, 0)) * per_stroke, pooled(np.minimum(difference, 0)) * -per_stroke
         wrong = np.maximum(added, missing)
-        wrong += np.minimum(np.minimum(*(cv2.dilate(each, _CHARACTER) for each in (added, missing))), wrong)
+        if box:  # wear only takes ink away, and a blot only adds it. Another character does both, so the two add up
+            near = (cv2.dilate(each[box], _CHARACTER) for each in (added, missing))
+            wrong[box] += np.minimum(np.minimum(*near), wrong[box])
         zone = self._zone[rows]
         stray = np.count_nonzero(self._stray(added, zone)) / SMALL_CHARACTER_PX
         return wrong, {"identity": math.sqrt(cv2.minMaxLoc(wrong, zone)[1]), "stray_ink": stray}

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ REFINEMENTS = 2
 LARGEST_STEP_PX = 1.5
 LEVER_PX = 40  # a tilt is weighed by the movement that it causes this far from the centre
 DAMPING = 0.004  # of the whole print's gradient energy: keeps a sliver still in directions that it cannot measure
+_TURNS = np.arange(2 * TURN_ROWS) % TURN_ROWS
 _BACKWARDS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -32,7 +33,7 @@ class Placement:
 
     @cached_property
     def rows(self) -> Plane:
-        return np.arange(self.first_row, self.first_row + ROWS) % TURN_ROWS
+        return _TURNS[self.first_row : self.first_row + ROWS]
 
     def matrix(self, columns: int) -> Plane:
         """2 × 3, from the visible rows of the print's frame, `columns` wide, to the view."""
@@ -74,6 +75,7 @@ class Locator:
         self._damping = DAMPING * float((self._gradients**2).sum()) * np.eye(3) + 1e-9 * np.eye(3)
         inked = np.abs(ink) > 0.25 * np.abs(ink).max()
         self._boxes = [_box(inked[Placement(first_row, 0).rows]) for first_row in range(TURN_ROWS)]
+        self._solver = cache(self._solver_for)
 
     def locate(self, seen: Plane) -> Placement:
         """The placement that best explains the ink that was seen. With none, the print faces away."""
@@ -95,22 +97,26 @@ class Locator:
         """Gauss-Newton on shift, rise and tilt, over the inked part of the view."""
         if not (box := self.inked_box(placement)):
             return placement
-        rows, (band, columns) = placement.rows, box
-        ink = self.ink[rows[band], columns]
+        ink, solver = self._solver(placement.first_row)
+        for _ in range(REFINEMENTS):
+            difference = ink - placement.to_print_within(seen, box)
+            step = (solver @ difference.ravel()).tolist()
+            shift, rise, tilt = (max(min(each, LARGEST_STEP_PX), -LARGEST_STEP_PX) for each in step)
+            placement = Placement(
+                placement.first_row, placement.shift + shift, placement.rise + rise, placement.tilt + tilt / LEVER_PX
+            )
+        return placement
+
+    def _solver_for(self, first_row: int) -> tuple[Plane, Plane]:
+        """The ink in view at a roll, and the matrix from a difference with it to a Gauss-Newton step."""
+        rows, (band, columns) = Placement(first_row, 0).rows, self._boxes[first_row] or np.s_[:, :]
         along, down = self._gradients[:, rows[band], columns]
         y = (np.arange(ROWS, dtype=np.float32)[band, None] - ROWS / 2) * (ROW_PX / LEVER_PX)
         x = (np.arange(self.ink.shape[1], dtype=np.float32)[columns] - self.ink.shape[1] / 2) / (ROW_PX * LEVER_PX)
         motions = np.array([along, down, along * y - down * x])
         weighted = (motions / Q[band, None]).reshape(3, -1)
         inverse = cv2.invert(weighted @ motions.reshape(3, -1).T + self._damping)[1]
-        for _ in range(REFINEMENTS):
-            difference = ink - placement.to_print_within(seen, box)
-            step = (inverse @ (weighted @ difference.ravel())).tolist()
-            shift, rise, tilt = (max(min(each, LARGEST_STEP_PX), -LARGEST_STEP_PX) for each in step)
-            placement = Placement(
-                placement.first_row, placement.shift + shift, placement.rise + rise, placement.tilt + tilt / LEVER_PX
-            )
-        return placement
+        return self.ink[rows[band], columns], (inverse @ weighted).astype(np.float32)
 
     def _transform(self, plane: Plane) -> Plane:
         padded = np.zeros(self._padded_shape, np.float32)

@@ -58,7 +58,7 @@ class PrintDetector:
     """Judges one half of the capsule. On a half with no print, it expects bare shell."""
 
     def __init__(self, recipe: Recipe, half: Half, depth: Plane) -> None:
-        self.half, self._depth = half, depth
+        self.half, self._depth_px = half, depth * RADIUS_PX
         ink = recipe.array(f"{half.name}/ink.npy")
         self._unwrapper = Unwrapper(half, depth)
         self.locator = Locator(ink, half.searched)
@@ -78,11 +78,11 @@ class PrintDetector:
         readings = {"marks": math.sqrt(cv2.minMaxLoc(evidence, 1 - near)[1])}
         departures, wrong_ink = dict[str, float](), None
         if self._legibility:
-            strength = 1.0
+            strength, inks = 1.0, (self._gauge.amount(seen), self._gauge.amount(expected))
             if box := self.locator.inked_box(placement):
-                strength, departures = self._gauge.departures(seen[box], expected[box], _FACING[box[0]])
-            inks = self._gauge.amount(seen), self._gauge.amount(expected)
-            wrong_ink, of_identity = self._legibility.read(*inks, strength, errors[..., 0], rows)
+                excess = seen[box] - expected[box]
+                strength, departures = self._gauge.departures(inks[0][box], inks[1][box], excess, _FACING[box[0]])
+            wrong_ink, of_identity = self._legibility.read(*inks, strength, errors[..., 0], rows, box)
             readings |= of_identity
             readings |= {"print": math.sqrt(cv2.minMaxLoc(evidence, near)[1]), "ink": max([0, *departures.values()])}
         named = {f"{self.half.name}.{check}": reading for check, reading in readings.items()}
@@ -107,9 +107,12 @@ class PrintDetector:
                 boxes.append((top, top + RIM_PX, max(left + first, 0), left + first + width))
         return boxes
 
-    def defects(self, reading: PrintReading, limits: Mapping[str, float]) -> list[Defect]:
+    def defects(self, reading: PrintReading, limits: Mapping[str, float], known: list[Defect]) -> list[Defect]:
+        """No mark is given where a defect is `known`, since the surface detector names marks better."""
         limit = {name.rpartition(".")[2]: limits[name] for name in reading.readings}
         failed = {name.rpartition(".")[2] for name, value in reading.readings.items() if value >= limits[name]}
+        if not failed:
+            return []
         near, defects = self._near_ink[reading.placement.rows], []
         if self._legibility and reading.wrong_ink is not None and failed & {"identity", "stray_ink"}:
             characters = self._legibility.wrong_characters(reading.wrong_ink, reading.placement.rows, limit, failed)
@@ -120,8 +123,9 @@ class PrintDetector:
         for check, reason, mask in (("print", "print_damaged", near), ("marks", "spot", 1 - near)):
             for region in regions_above(np.sqrt(reading.evidence * mask), limit[check]) if check in failed else []:
                 outline = self._in_aligned(region, reading).round().astype(np.int32)
-                size = mark_size(reading.view.aligned, outline, self._depth * RADIUS_PX)
-                defects.append(reading.view.defect(reason, outline, size))
+                if not any(map(reading.view.defect(reason, outline, 0).overlaps, known)):
+                    size = mark_size(reading.view.aligned, outline, self._depth_px)
+                    defects.append(reading.view.defect(reason, outline, size))
         return defects
 
     def explained(self, defects: list[Defect], reading: PrintReading, limits: Mapping[str, float]) -> list[Defect]:
@@ -162,11 +166,9 @@ class PrintDetector:
         aligned[:, slice(*self.half.columns)][within] = cv2.remap(ideal, columns, rows, cv2.INTER_LINEAR)[within]
 
     def _around_print(self, reading: PrintReading) -> Plane:
-        letters, _ = cv2.findContours(
-            self._near_ink[reading.placement.rows], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-        )
-        hull = cv2.convexHull(np.vstack(letters))
-        return self._in_aligned(hull.reshape(-1, 2), reading)
+        rows, columns = self.locator.inked_box(reading.placement) or np.s_[0:0, 0:0]
+        left, right, top, bottom = columns.start, columns.stop, rows.start, rows.stop
+        return self._in_aligned(np.array([(left, top), (right, top), (right, bottom), (left, bottom)]), reading)
 
     def _in_aligned(self, points: Plane, reading: PrintReading) -> Plane:
         return self._unwrapper.to_aligned(transformed(points, reading.placement.matrix(reading.expected.shape[1])))

@@ -19,7 +19,7 @@ MARGIN = 16
 LONGEST_STROKE = np.ones((1, 2 * MARGIN + 1), np.uint8)  # 0.8 radii: shading and gloss run further than a letter
 TWO_STROKES = np.ones((1, 4 * MARGIN + 1), np.uint8)
 STROKE_PX = 2.0  # one pixel is brittle: evidence is pooled over about a stroke's width
-_ALONG, _ROUND = cv2.getGaussianKernel(9, STROKE_PX), cv2.getGaussianKernel(7, STROKE_PX / ROW_PX)
+_ALONG, _ROUND = (cv2.getGaussianKernel(*each, cv2.CV_32F) for each in ((9, STROKE_PX), (7, STROKE_PX / ROW_PX)))
 
 
 def pooled(unwrapped: Plane) -> Plane:
@@ -67,8 +67,8 @@ class Unwrapper:
 
     def to_aligned(self, points: Plane) -> Plane:
         """From (column, row) of the unwrapped half to the aligned image's pixels."""
-        columns = np.clip(points[:, 0], 0, len(self._radii) - 1).astype(int)
-        phi = np.interp(points[:, 1], np.arange(ROWS), PHI)
+        columns = np.minimum(np.maximum(points[:, 0], 0), len(self._radii) - 1).astype(int)
+        phi = np.minimum(np.maximum(PHI[0] + points[:, 1] * (math.tau / TURN_ROWS), PHI[0]), PHI[-1])
         return np.column_stack([columns + self._left, self._aligned_rows(phi, self._radii[columns])])
 
     def unwrapped_rows(self) -> Plane:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from models.arrays import Plane
@@ -96,5 +97,7 @@ class Defect:
         return SEVERITY_OF_REASON[self.reason]
 
     def overlaps(self, other: "Defect") -> bool:
-        a, b = self.outline, other.outline
-        return bool(((a.min(axis=0) <= b.max(axis=0)) & (b.min(axis=0) <= a.max(axis=0))).all())
+        (x, y, width, height), (left, top, across, down) = (
+            cv2.boundingRect(each.outline.astype(np.float32)) for each in (self, other)
+        )
+        return x < left + across and left < x + width and y < top + down and top < y + height

@@ -51,7 +51,7 @@ class Thumbnail:
         self.edges: Plane = reduce(cv2.max, cv2.split(cv2.morphologyEx(small, cv2.MORPH_GRADIENT, _NEIGHBOURS)))
         levels = np.sort(small[::6, ::6].reshape(-1, bands), axis=0)
         middle = levels[len(levels) * 9 // 20 : len(levels) * 11 // 20 + 1]  # their mean is finer than one median
-        self.ground: Plane = np.resize(middle.mean(axis=0), 3)
+        self.ground: Plane = np.array(cv2.mean(middle[:, None])[:bands] * (3 // bands))
         """The colour of the scene's commonest surface."""
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -27,16 +28,18 @@ NEIGHBOURS = np.array([0.6, 1, 0.6], np.float32)
 _BOX = np.full(5, 1 / 5, np.float32)
 DETAIL_GAIN, DETAIL_KNEE = 5, 4  # the knee is in levels
 MID_GREY, SPREAD = 115, 58  # ImageNet's, which the filters were trained on
-BACKGROUND_PX = 21  # a median over this width removes a defect, so that its size can be measured
+BACKGROUND_STEP = 4  # a median of 5 × 5 pixels this far apart removes a defect, so that its size can be measured
 EDGE_OF_DEFECT = 0.4  # of its peak contrast
 CELL_OVERSHOOT_PX = 3 * CELL_PX  # the most by which the doubtful cells reach beyond a defect
 
 
 def filter_input(aligned: Plane) -> Plane:
     """Faint detail is amplified and strong detail is not, so that a hairline counts beside bold print."""
-    detail: Plane = aligned - cv2.sepFilter2D(aligned, -1, _BOX, _BOX)
-    detail /= np.abs(detail) + DETAIL_KNEE
-    return cv2.addWeighted(aligned, 1 / SPREAD, detail, DETAIL_GAIN * DETAIL_KNEE / SPREAD, -MID_GREY / SPREAD)
+    detail: Plane = cv2.sepFilter2D(aligned, -1, _BOX, _BOX)
+    size = np.abs(np.subtract(aligned, detail, out=detail))
+    size += DETAIL_KNEE
+    detail /= size
+    return cv2.addWeighted(aligned, 1 / SPREAD, detail, DETAIL_GAIN * DETAIL_KNEE / SPREAD, -MID_GREY / SPREAD, size)
 
 
 def cells_on_part(depth_px: Plane) -> Plane:
@@ -58,7 +61,7 @@ class SurfaceReading:
 
     @property
     def readings(self) -> dict[str, float]:
-        return dict(zip(CHECKS, self.evidence.max(axis=(0, 1)).tolist(), strict=True))
+        return {check: float(self.evidence[..., number].max()) for number, check in enumerate(CHECKS)}
 
     def defects(self, limits: Mapping[str, float]) -> list[Defect]:
         """One for each patch of doubtful cells, the strongest first."""
@@ -88,10 +91,12 @@ def mark_size(aligned: Plane, outline: Plane, depth_px: Plane) -> float:
     left, top = max(left - CELL_PX, 0), max(top - CELL_PX, 0)
     box = np.s_[top : top + height + 2 * CELL_PX, left : left + width + 2 * CELL_PX]
     patch = cv2.convertScaleAbs(aligned[box])
-    contrast = cv2.absdiff(patch, cv2.medianBlur(patch, BACKGROUND_PX)).max(axis=2)
-    within = cv2.fillConvexPoly(np.zeros_like(contrast), (outline - (left, top)).astype(np.int32), (1,))
-    contrast *= (cv2.dilate(within, np.ones((CELL_PX + 1,) * 2, np.uint8)) > 0) & (depth_px[box] > CELL_PX / 2)
-    marked = np.argwhere(contrast >= EDGE_OF_DEFECT * contrast.max())
+    coarse = cv2.medianBlur(np.ascontiguousarray(patch[::BACKGROUND_STEP, ::BACKGROUND_STEP]), 5)
+    contrast = reduce(cv2.max, cv2.split(cv2.absdiff(patch, cv2.resize(coarse, patch.shape[1::-1]))))
+    corners = [(outline - (left, top)).astype(np.int32)]
+    within = cv2.polylines(cv2.fillPoly(np.zeros_like(contrast), corners, (1,)), corners, True, (1,), CELL_PX)
+    contrast *= within * (depth_px[box] > CELL_PX / 2)
+    marked = cv2.findNonZero((contrast >= EDGE_OF_DEFECT * cv2.minMaxLoc(contrast)[1]).view(np.uint8))
     return max(extent(marked) + 1, extent(outline) - CELL_OVERSHOOT_PX)
 
 

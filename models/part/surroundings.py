@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ FIXTURES = "surroundings/fixtures.npy"
 MARGIN_PX = 4  # of the thumbnail, round the part: its own edge and the darkest of its shadow
 FIXTURE_ALLOWANCE = 1.5  # times the usual edges of rails and shading, which the lamp may strengthen
 RUN_PX = 7  # an edge this long needs an object of about half the part's radius. Dust and lint make shorter ones
+_MARGIN = np.ones((2 * MARGIN_PX + 1,) * 2, np.uint8)
 _RUNS = (np.ones((1, RUN_PX), np.uint8), np.ones((RUN_PX, 1), np.uint8))
 
 
@@ -24,7 +26,7 @@ def under_part(view: View) -> Plane:
     """1 where the thumbnail shows the part or its margin."""
     mask = np.zeros(view.thumbnail.edges.shape, np.uint8)
     outline = (view.outline[::2] / view.thumbnail.shrink + 0.5).astype(np.int32)
-    return cv2.dilate(cv2.fillPoly(mask, [outline], (1,)), np.ones((2 * MARGIN_PX + 1,) * 2, np.uint8))
+    return cv2.dilate(cv2.fillPoly(mask, [outline], (1,)), _MARGIN)
 
 
 def usual_edges(views: Sequence[View]) -> Plane:
@@ -41,7 +43,7 @@ class SurroundingsReading:
 
     thumbnail: Thumbnail
 
-    @property
+    @cached_property
     def readings(self) -> dict[str, float]:
         return {"foreign": max(float(self.edges.max()), 0)}
 
@@ -67,7 +69,7 @@ class Surroundings:
 
 def with_foreign_objects(of_part: list[Defect], foreign: list[Defect], view: View) -> list[Defect]:
     """All the defects, but a part that is out of shape is not also foreign to its own outline."""
-    if any(defect.reason == "misshapen" for defect in of_part):
+    if foreign and any(defect.reason == "misshapen" for defect in of_part):
         outline, reach = view.outline.astype(np.float32), 2 * MARGIN_PX * float(view.thumbnail.shrink[0])
         foreign = [
             each for each in foreign if cv2.pointPolygonTest(outline, each.outline.mean(axis=0).tolist(), True) < -reach
