@@ -91,6 +91,8 @@ class Defect:
     reason: str
     outline: Plane
     size_px: float
+    excusable: bool = True
+    """False where no size limit may pass it, since it hides what proves the part's identity."""
 
     @property
     def severity(self) -> Severity:

@@ -85,7 +85,7 @@ def _graded(examination: Examination, limits: Limits) -> tuple[float, list[Defec
 
 def _share_of_size_limit(defect: Defect, limits: Limits) -> float:
     limit = limits.sizes_px.get(defect.severity, 0)
-    return defect.size_px / limit if limit else math.inf
+    return defect.size_px / limit if limit and defect.excusable else math.inf
 
 
 def _distinct(defects: Sequence[Defect]) -> list[Defect]:

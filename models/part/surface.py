@@ -30,7 +30,7 @@ DETAIL_GAIN, DETAIL_KNEE = 5, 4  # the knee is in levels
 MID_GREY, SPREAD = 115, 58  # ImageNet's, which the filters were trained on
 BACKGROUND_STEP = 4  # a median of 5 × 5 pixels this far apart removes a defect, so that its size can be measured
 EDGE_OF_DEFECT = 0.4  # of its peak contrast
-CELL_OVERSHOOT_PX = 3 * CELL_PX  # the most by which the doubtful cells reach beyond a defect
+CELL_OVERSHOOT_PX = 5 * CELL_PX  # the most by which the doubtful cells reach beyond a defect
 
 
 def filter_input(aligned: Plane) -> Plane:
@@ -95,7 +95,7 @@ def mark_size(aligned: Plane, outline: Plane, depth_px: Plane) -> float:
     contrast = reduce(cv2.max, cv2.split(cv2.absdiff(patch, cv2.resize(coarse, patch.shape[1::-1]))))
     corners = [(outline - (left, top)).astype(np.int32)]
     within = cv2.polylines(cv2.fillPoly(np.zeros_like(contrast), corners, (1,)), corners, True, (1,), CELL_PX)
-    contrast *= within * (depth_px[box] > CELL_PX / 2)
+    contrast[(within == 0) | (depth_px[box] < CELL_PX / 2)] = 0
     marked = cv2.findNonZero((contrast >= EDGE_OF_DEFECT * cv2.minMaxLoc(contrast)[1]).view(np.uint8))
     return max(extent(marked) + 1, extent(outline) - CELL_OVERSHOOT_PX)
 

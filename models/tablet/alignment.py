@@ -63,8 +63,8 @@ class Found:
         to_relief[:, 2] -= self.relief.corner
         shown = np.ones_like(self.relief.weights)
         for outline in outlines:
-            cv2.fillConvexPoly(shown, transformed(outline, to_relief).round().astype(np.int32), (0,))
-        shown = cv2.erode(shown, np.ones((5, 5), np.uint8))  # a mark's relief reaches beyond it
+            cv2.fillPoly(shown, [transformed(outline, to_relief).round().astype(np.int32)], (0,))
+        shown = cv2.erode(shown, np.ones((7, 7), np.uint8))  # a mark's relief reaches beyond it
         return replace(self, relief=Relief(self.relief.values * shown, self.relief.weights * shown, self.relief.corner))
 
     def colours(self, length_axis: Plane) -> Plane:

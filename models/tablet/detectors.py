@@ -1,6 +1,7 @@
 """All of a tablet recipe's detectors, run on one view."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from models.face.comparison import GRAPH, Face, FaceComparer
 from models.face.registration import MIDDLE, Imprint
 from models.part.checks import Defect
 from models.part.gauges import Gauges
-from models.part.geometry import transformed
+from models.part.geometry import extent, transformed
 from models.part.grading import Examination
 from models.part.outline import bent_stretches
 from models.part.surface import CLASSIFIER, SurfaceDetector
@@ -19,7 +20,7 @@ from models.part.view import NotFound, View
 from models.recipe import Recipe
 from models.tablet.alignment import Finder, TabletView, TaughtFace
 from models.tablet.characters import has_characters
-from models.tablet.marks import MEANS, MarksDetector
+from models.tablet.marks import MEANS, MarksDetector, MarksReading
 from models.tablet.settings import TabletSettings
 from models.tablet.tracing import OutlineGauge
 from models.verdict import Capture
@@ -28,7 +29,7 @@ FACE_ARRAYS = tuple(f"faces/{name}.npy" for name in ("harmonics", "relief", "wei
 IMPRINT = "imprint"
 BLANK_WEIGHT = 0.5  # a blank face proves nothing, and its score line looks different at every turn under one lamp
 LARGEST_SPECK_CELLS = 12  # about 1.5 mm: a larger spot could be a character
-MOST_HIDDEN = 0.3  # of a face, that a speck or crack may hide and still explain why its imprint differs
+LARGEST_CRACK = 0.1  # of a face's area: a larger mark could be another imprint
 CHIP_REACH = 1.5  # times a chip's size: what the surface detector sees there, up to this size, is the chip
 
 
@@ -69,18 +70,18 @@ class TabletDetectors:
 
         def defects(limits: Mapping[str, float]) -> list[Defect]:
             failed = {name for name, reading in readings.items() if reading >= limits[name]}
-            on_surface = surface.defects(limits) if surface else []
-            # The surface detector tells a spot from a scratch, which the marks detector cannot.
-            on_surface += [each for each in marks.defects(limits["marks"]) if not any(map(each.overlaps, on_surface))]
             chips = bent_stretches(view.outline, self._gauges.deviations(view, "outline"), limits["outline"], "chip")
             chips = [each for each in chips if each.reason == "chip"] or chips  # a chip skews the fit of the rest
-            local = chips + [each for each in on_surface if not any(_is_part_of(each, chip) for chip in chips)]
-            if "imprint" in failed and weight * self._mismatch_beside(view, local) < limits["imprint"]:
-                failed.remove("imprint")
             if any(chip.reason == "chip" and chip.size_px > self.settings.rig.size.radius / 2 for chip in chips):
                 failed.discard("dimensions")
-            of_tablet = _explained(view, failed, local)
-            return with_foreign_objects(of_tablet, surroundings.defects(limits["foreign"]), view)
+            on_surface = surface.defects(limits) if surface else []
+            local = chips + [each for each in on_surface if not any(_is_part_of(each, chip) for chip in chips)]
+            if "imprint" in failed and weight * self._mismatch_beside(view, local, marks) < limits["imprint"]:
+                failed.remove("imprint")
+                local = [replace(each, excusable=not self._is_on_a_character(view, each)) for each in local]
+            # The surface detector tells a spot from a scratch, which the marks detector cannot.
+            local += [each for each in marks.defects(limits["marks"]) if not any(map(each.overlaps, local))]
+            return with_foreign_objects(_explained(view, failed, local), surroundings.defects(limits["foreign"]), view)
 
         return Examination(readings, {IMPRINT: np.array([imprinted], float)}, defects)
 
@@ -93,25 +94,24 @@ class TabletDetectors:
     def ideal(self, view: View) -> tuple[Plane, Plane]:
         return self._means[view.face], self._depths[view.face]
 
-    def _mismatch_beside(self, view: TabletView, local: list[Defect]) -> float:
-        """The imprint's mismatch without the places of specks, cracks and chips."""
-        outlines = [
-            each.outline.astype(np.float32)
-            for each in local
-            if each.reason in ("crack_or_hole", "chip") or (each.reason == "spot" and self._is_clear_speck(view, each))
-        ]
-        if not 0 < sum(map(cv2.contourArea, outlines)) < MOST_HIDDEN * self.settings.rig.size.area:
+    def _mismatch_beside(self, view: TabletView, local: list[Defect], marks: MarksReading) -> float:
+        """The imprint's mismatch without a chip, and without the boldest mark if that is a crack or a speck."""
+        hidden, reasons = [each.outline for each in local if each.reason == "chip"], {each.reason for each in local}
+        boldest = marks.boldest()
+        small = extent(boldest) < LARGEST_SPECK_CELLS * self._finder.cell
+        thin = cv2.contourArea(boldest) < LARGEST_CRACK * self.settings.rig.size.area
+        if ("spot" in reasons and small) or ("crack_or_hole" in reasons and thin):
+            hidden.append(boldest)
+        if not hidden:
             return view.mismatch
         taught = self._faces[view.face]
-        return self._finder.match(view.found.without(outlines), taught.face, taught.colours, self._comparer).mismatch
+        return self._finder.match(view.found.without(hidden), taught.face, taught.colours, self._comparer).mismatch
 
-    def _is_clear_speck(self, view: View, spot: Defect) -> bool:
-        """Whether a spot is small and lies off the characters. On one, it could make it another."""
+    def _is_on_a_character(self, view: View, defect: Defect) -> bool:
         frame, cell = self._finder.frame, self._finder.cell
-        centre = transformed(spot.outline.mean(axis=0), cv2.invertAffineTransform(view.to_capture)) - frame.centre
+        centre = transformed(defect.outline.mean(axis=0), cv2.invertAffineTransform(view.to_capture)) - frame.centre
         on_canvas = centre * frame.scale / (cell * self.settings.faces[view.face].step)
-        on_character = (np.abs(self._characters[view.face] - on_canvas).max(axis=1) < 1).any()
-        return spot.size_px < LARGEST_SPECK_CELLS * cell and not on_character
+        return bool((np.abs(self._characters[view.face] - on_canvas).max(axis=1) < 1).any())
 
 
 def _is_part_of(defect: Defect, chip: Defect) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from models.arrays import Plane
 from models.part.checks import Defect
+from models.part.geometry import transformed
 from models.part.surface import mark_size
 from models.part.view import View, regions_above
 from models.recipe import Recipe
@@ -15,6 +16,7 @@ from models.recipe import Recipe
 MEANS, DETAILS, PRECISIONS = "marks/means.npy", "marks/details.npy", "marks/precisions.npy"
 SHADING_PX = (17, 17)  # what changes more slowly than this is light, which does not turn with the tablet
 RIM_PX = 2.5  # the outline gauge and the surface detector judge what is nearer the edge
+BOLD = 0.35  # of the strongest evidence
 POOLING_PX = 1.5  # one pixel is brittle: evidence is pooled over about a stroke's width
 _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
 
@@ -50,6 +52,12 @@ class MarksReading:
     @property
     def readings(self) -> dict[str, float]:
         return {"marks": math.sqrt(self.evidence.max())}
+
+    def boldest(self) -> Plane:
+        """The outline, in the capture, of the largest piece of the boldest marks."""
+        bold = cv2.dilate((self.evidence >= BOLD**2 * self.evidence.max()).view(np.uint8), np.ones((2, 2), np.uint8))
+        pieces, _ = cv2.findContours(bold, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        return transformed(max(pieces, key=cv2.contourArea)[:, 0], self.view.to_capture).astype(np.float32)
 
     def defects(self, limit: float) -> list[Defect]:
         regions = regions_above(np.sqrt(self.evidence), limit)
