@@ -1,5 +1,6 @@
 """What recipes taught from simulated single tablets say of others."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -8,6 +9,7 @@ from models.inspector import Inspector
 from models.recipe import parse_recipe
 from tests.models.parts import TABLET, captures, tablet_recipe, taught
 from tools.teach.part.limits import at_rate, limits_of, with_limits
+from tools.teach.part.sizing import measure_part
 
 REASONS = {
     "chip": {"chip"},
@@ -65,6 +67,12 @@ def test_other_shapes_teach_and_another_strength_among_them_is_not_learned(seed)
     assert sum(verdict.passed and not verdict.unverified for verdict in verdicts(inspector, 20, product=product)) >= 18
     assert {verdict.reasons for verdict in verdicts(inspector, 4, "wrong_imprint", product)} == {("print_wrong",)}
     assert not any(verdict.passed for verdict in verdicts(inspector, 4, "chip", product))
+
+
+def test_a_pocket_round_the_tablet_is_not_learned_as_the_part():
+    pocketed = [cv2.circle(each, (240, 180), 150, (160, 160, 160), 5) for each in captures(9, product=TABLET)]
+    size, _ = measure_part(pocketed)
+    assert (size.length, size.radius) == pytest.approx((161, 46), rel=0.08)
 
 
 def test_an_empty_belt_is_not_inspected_and_has_no_expected_picture(inspector):

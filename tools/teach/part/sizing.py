@@ -1,9 +1,11 @@
 """Learns, with nothing to go on, how large the part is and how strong its edge."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
+from models.arrays import Plane
 from models.part.geometry import Size
 from models.part.search import SAME_SIZE, Blob, Thumbnail
 from models.refusal import Refusal
@@ -13,9 +15,14 @@ FIRST_THUMBNAIL_PX = 240
 SMALLEST_PART = 0.002  # of the frame's area
 MOST_SLENDER = 6.0  # length over width: hard capsules are near 2.7
 LEVELS = 2.0 ** np.arange(-7, 0, 0.5)  # of the scene's strongest edge
+STILL = 0.04  # radii: parts move more than this from one capture to the next, and the rig does not
+INSIDE, LIKE_GROUND = 0.75, 0.2  # of the way from a blob's centre to its hull, and of the ground's level
 SOLID = 0.9  # of its hull
 
-NO_PART = "No part was found in most captures. Each must show one whole part on a plain ground that contrasts with it."
+NO_PART = (
+    "No part was found in most captures. Each must show one whole part on a plain ground that contrasts with it, "
+    "and clear of any rail or rim."
+)
 
 
 def measure_part(captures: Sequence[Capture]) -> tuple[Size, float]:
@@ -37,13 +44,20 @@ def median_size(sizes: Sequence[Size]) -> Size:
 def _rough_size(captures: Sequence[Capture]) -> Size:
     """The size of the solid blob that most captures and edge levels agree on."""
     height, width = captures[0].shape[:2]
+    thumbnails = [Thumbnail(capture, max(max(height, width) / FIRST_THUMBNAIL_PX, 1)) for capture in captures]
+    solids = [
+        [
+            list(filter(_is_solid, each.blobs(level, SMALLEST_PART * height * width)))
+            for level in LEVELS * each.edges.max()
+        ]
+        for each in thumbnails
+    ]
+    places = [np.array([_place(blob) for blobs in levels for blob in blobs]).reshape(-1, 4) for levels in solids]
     sizes = []
-    for capture in captures:
-        thumbnail = Thumbnail(capture, max(max(height, width) / FIRST_THUMBNAIL_PX, 1))
-        for level in LEVELS * thumbnail.edges.max():
-            sizes += [blob.size for blob in thumbnail.blobs(level, SMALLEST_PART * height * width) if _is_solid(blob)][
-                :1
-            ]
+    for capture, thumbnail, levels in zip(captures, thumbnails, solids, strict=True):
+        for blobs in levels:
+            parts = (each for each in blobs if not (_stays_put(each, places) and _is_hollow(each, capture, thumbnail)))
+            sizes += [blob.size for blob in islice(parts, 1)]
     if len(sizes) < len(captures) / 2:
         raise Refusal(NO_PART)
     logs = np.log([(size.length, size.radius) for size in sizes])
@@ -55,6 +69,25 @@ def _rough_size(captures: Sequence[Capture]) -> Size:
     about = np.flatnonzero(np.abs(logs - largest).max(axis=1) < 2 * SAME_SIZE)
     best = about[votes[about].argmax()]
     return median_size([size for size, agrees in zip(sizes, near[best], strict=True) if agrees])
+
+
+def _place(blob: Blob) -> tuple[float, ...]:
+    return blob.pose.x, blob.pose.y, blob.size.length / 4, blob.size.radius / 2
+
+
+def _stays_put(blob: Blob, places: Sequence[Plane]) -> bool:
+    """`places` has those of each capture's blobs."""
+    found = [(np.abs(each - _place(blob)).max(axis=1) < STILL * blob.size.radius).any() for each in places]
+    return bool(np.mean(found) > 0.5)
+
+
+def _is_hollow(blob: Blob, capture: Capture, thumbnail: Thumbnail) -> bool:
+    """Whether the ground shows just inside its outline, as in a dish or a pocket."""
+    centre = np.array([blob.pose.x, blob.pose.y])
+    x, y = (centre + INSIDE * (blob.hull - centre)).astype(int).T
+    return bool(
+        np.abs(np.median(capture[y, x], axis=0) - thumbnail.ground).max() < LIKE_GROUND * thumbnail.ground.max()
+    )
 
 
 def _is_solid(blob: Blob) -> bool:
