@@ -11,9 +11,9 @@ Fault: TypeAlias = Literal["speck", "chip", "crack", "character", "length", "ove
 
 _FAULTS: dict[Fault, tuple[str, str]] = {
     "speck": ("Speck", "across"),
-    "chip": ("Chip", "of the tablet"),
+    "chip": ("Chip", "of its area"),
     "crack": ("Crack", "long"),
-    "character": ("Changed character", "of the print's height"),
+    "character": ("Changed character", "of one character's strokes"),
     "length": ("Wrong length", "too long"),
     "overlap": ("One tablet on another", "of the lower one showing"),
     "crumb": ("Crumb", "of the tablet"),

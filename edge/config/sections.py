@@ -119,6 +119,7 @@ class FeedSettings(Settings):
     photographs: Location | None = None
     parts_per_s: Annotated[float, Field(gt=0, le=500)] = 5
     defect_rate: Annotated[float, Field(ge=0, le=1)] = 0.1
+    new_shade_rate: Annotated[float, Field(ge=0, le=1)] = 0
     seed: Annotated[int, Field(ge=0)] = 0
 
     @model_validator(mode="after")

@@ -103,7 +103,9 @@ def _load(config: Config, name: str | None, spool: feeds.Spool) -> LineProduct:
     if settings.photographs:
         feed = feeds.replayed(settings.photographs, spool, settings.seed)
     elif settings.parts in ("capsules", "tablets"):
-        feed = feeds.simulated_parts(settings.parts, spool, settings.seed, settings.defect_rate, product.views)
+        feed = feeds.simulated_parts(
+            settings.parts, spool, settings.seed, settings.defect_rate, product.views, settings.new_shade_rate
+        )
     elif config.station.orders:
         feed = feeds.simulated_pouches(spool, settings.seed, settings.defect_rate, config.station.orders)
     else:

@@ -1,6 +1,7 @@
 """Renders printed two-piece capsules on a belt, good or with a defect, at any roll."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -27,6 +28,7 @@ DEFECTS: tuple[str, ...] = (*PRINT_DEFECTS, *SHELL_DEFECTS, "wrong_colour", "wro
 TILE_WIDTH, TILE_HEIGHT = 420, 156  # holds the longest capsule, lying level
 TURN = 360  # rows of the unrolled shell: one a degree
 SOFTGEL_RADII = 4
+ANOTHER_SHADE = (1, 0.85, 0.93)
 CAP_STEP = 1.045  # the cap slides over the body, so it is wider
 IN_VIEW_DEGREES = 32  # a defect lies at most this far round from the camera in one view
 
@@ -77,6 +79,12 @@ class CapsuleProduct:
         self._build = replace(build, length=SOFTGEL_RADII * build.radius, soft=True) if softgel else build
         self._foreign = _design(seed + 1)
         self._belt = Belt(np.random.default_rng(seed))
+
+    def of_another_shade(self) -> "CapsuleProduct":
+        """The same product, from another lot of shells."""
+        other = copy(self)
+        other._build = replace(self._build, body=_tinted(self._build.body, np.array(ANOTHER_SHADE)))
+        return other
 
     def specimen(self, rng: np.random.Generator, defect: str | None = None, views: int = 1) -> Specimen:
         """One capsule, seen at rolls spaced evenly round its axis."""

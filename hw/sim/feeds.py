@@ -96,16 +96,20 @@ def replayed(folder: Path, spool: Spool, seed: int) -> PartFeed:
     return PartFeed(empty, itertools.cycle(supplies), itertools.cycle([one for one in supplies if one.defective]))
 
 
-def simulated_parts(kind: str, spool: Spool, seed: int, defect_rate: float, views: int) -> PartFeed:
-    """`kind` is "capsules" or "tablets"."""
+def simulated_parts(
+    kind: str, spool: Spool, seed: int, defect_rate: float, views: int, new_shade_rate: float
+) -> PartFeed:
+    """`kind` is "capsules" or "tablets". Only capsules come in a new shade."""
     product = capsules.CapsuleProduct(seed) if kind == "capsules" else tablets.TabletProduct(seed)
+    new_lot = product.of_another_shade() if isinstance(product, capsules.CapsuleProduct) else product
     defects = capsules.DEFECTS if kind == "capsules" else tablets.DEFECTS
 
     def render(rate: float) -> Iterator[Supply]:
         rng = np.random.default_rng([seed, round(rate * 1e6)])
         while True:
             defect = str(rng.choice(defects)) if rng.random() < rate else None
-            yield spool.pass_through(product.specimen(rng, defect, views))
+            lot = new_lot if new_shade_rate and rng.random() < new_shade_rate else product
+            yield spool.pass_through(lot.specimen(rng, defect, views))
 
     return PartFeed(spool.keep(product.empty(np.random.default_rng(seed))), render(defect_rate), render(1))
 

@@ -10,9 +10,11 @@ from models.capsule.alignment import RADIUS_PX, Aligner
 from models.capsule.printing import PrintDetector, PrintReading
 from models.capsule.settings import CapsuleSettings
 from models.part.checks import Defect
+from models.part.examples import Examples
 from models.part.gauges import Gauges
 from models.part.grading import Examination
 from models.part.outline import bent_stretches
+from models.part.shades import Shades
 from models.part.surface import CELL_PX, CLASSIFIER, SurfaceDetector, SurfaceReading
 from models.part.surroundings import Surroundings, with_foreign_objects
 from models.part.view import NotFound, View
@@ -32,9 +34,10 @@ class CapsuleDetectors:
         self.aligner = aligner = Aligner(settings.rig.size, settings.rig.edge_level)
         self._portraits, self._portrait_angles = recipe.array(PORTRAITS), recipe.array(PORTRAIT_ANGLES)
         self._gauges = Gauges(recipe, "length")
+        self._shades, self._examples = Shades(recipe), Examples(recipe)
         self._surroundings = Surroundings(recipe, settings.rig.edge_level)
         self._prints = [PrintDetector(recipe, half, aligner.depth) for half in settings.halves]
-        self._surface = SurfaceDetector(recipe, [aligner.depth * RADIUS_PX]) if CLASSIFIER in recipe.members else None
+        self.surface = SurfaceDetector(recipe, [aligner.depth * RADIUS_PX]) if CLASSIFIER in recipe.members else None
 
     def view(self, capture: Capture) -> View | NotFound:
         if isinstance(found := self.aligner.find(capture), NotFound):
@@ -48,7 +51,7 @@ class CapsuleDetectors:
     def examine(self, view: View) -> Examination:
         surroundings = self._surroundings.read(view)
         prints = [detector.read(view) for detector in self._prints]
-        surface = self._surface.read(view, self._trust(view, prints)) if self._surface else None
+        surface = self.surface.read(view, self._trust(view, prints)) if self.surface else None
         readings = surroundings.readings | self._gauges.readings(view) | (surface.readings if surface else {})
         for each in prints:
             readings |= each.readings
@@ -62,7 +65,8 @@ class CapsuleDetectors:
             for detector, reading in zip(self._prints, prints, strict=True)
             if detector.half.printed
         }
-        return Examination(readings, ink_seen, defects)
+        examination = Examination(readings, ink_seen, defects, surface)
+        return self._examples.applied(self._shades.applied(examination, self._gauges.differences(view, "colour")))
 
     def lacks_print(self, shown: Sequence[str]) -> bool:
         return any(half.always_shown and half.name not in shown for half in self.settings.halves)

@@ -17,7 +17,7 @@ _REASONS: dict[Severity, tuple[str, ...]] = {
         *("two_parts", "foreign_object", "wrong_product", "wrong_colour", "wrong_length", "wrong_dimensions"),
         *("missing_cap", "print_wrong", "print_missing", "crack_or_hole", "damaged"),
     ),
-    "major": ("misshapen", "chip", "dent", "spot", "wrong_shade", "print_colour"),
+    "major": ("misshapen", "chip", "dent", "spot", "wrong_shade", "print_colour", "known_defect"),
     "minor": ("scratch", "print_damaged", "print_faint", "print_blurred"),
 }
 SEVERITY_OF_REASON = {reason: severity for severity, reasons in _REASONS.items() for reason in reasons}
@@ -69,6 +69,8 @@ CHECKS = {
     "outline": Check("major", least=4, tail_power=1.25),
     "marks": Check("major", least=3, tail_power=1),
     "print": Check("minor", least=2, tail_power=1),
+    # Likeness to a defect that people confirmed. Learning adds this check, with a limit of 1.
+    "known_defect": Check("major"),
     # In units of a visible misprint.
     "ink": Check("minor", least=0.75, tail_power=1),
 }
@@ -93,6 +95,9 @@ class Defect:
     size_px: float
     excusable: bool = True
     """False where no size limit may pass it, since it hides what proves the part's identity."""
+
+    novelty: float = math.inf
+    """Under 1, it is like a mark that people found harmless."""
 
     @property
     def severity(self) -> Severity:

@@ -16,6 +16,10 @@ def norms_member(gauge: str) -> str:
     return f"gauges/{gauge}.npy"
 
 
+def colour_change(differences: Plane) -> float:
+    return float(np.abs(differences * _COLOUR_WEIGHTS).max())
+
+
 class Gauges:
     def __init__(self, recipe: Recipe, size_check: str) -> None:
         self._size_check = size_check
@@ -33,7 +37,7 @@ class Gauges:
     def readings(self, view: View) -> dict[str, float]:
         return {
             self._size_check: float(np.abs(self.differences(view, "size")).max()),
-            "colour": float(np.abs(self.differences(view, "colour") * _COLOUR_WEIGHTS).max()),
+            "colour": colour_change(self.differences(view, "colour")),
             "shade": float(np.abs(self.deviations(view, "colour")).max()),
             "outline": float(np.abs(self.deviations(view, "outline")).max()),
         }

@@ -13,6 +13,7 @@ from models.arrays import Plane
 from models.part.checks import SEVERITY_OF_REASON, Defect
 from models.part.geometry import as_outline
 from models.part.settings import Limits, PartSettings
+from models.part.surface import SurfaceDetector, SurfaceReading
 from models.part.view import NotFound, View
 from models.verdict import SEVERITIES, Capture, Finding, Order, Picture, Verdict
 
@@ -36,12 +37,17 @@ class Examination:
     defects: Callable[[Mapping[str, float]], list[Defect]]
     """At these limits. It gives at least one if any reading reaches its limit."""
 
+    surface: SurfaceReading | None
+
 
 class Detectors(Protocol):
     """What a kind of part provides."""
 
     @property
     def settings(self) -> PartSettings: ...
+
+    @property
+    def surface(self) -> SurfaceDetector | None: ...
 
     def view(self, capture: Capture) -> View | NotFound: ...
 
@@ -70,14 +76,14 @@ def prints_shown(shares: Mapping[str, float]) -> tuple[str, ...]:
 
 
 def _graded(examination: Examination, limits: Limits) -> tuple[float, list[Defect]]:
-    """A view's score, and its defects that are too large to pass."""
+    """A view's score, and its defects that are too large and too strange to pass."""
     score = limits.score(examination.readings)
     if score < 1 or not math.isfinite(score):
         return score, []
     # Just under each limit, so that rounding leaves no reject without a reason.
     rejecting = {name: limit * (1 - 1e-6) for name, limit in limits.readings.items()}
     defects = examination.defects(rejecting)
-    shares = [_share_of_size_limit(defect, limits) for defect in defects]
+    shares = [min(_share_of_size_limit(defect, limits), defect.novelty) for defect in defects]
     if defects and max(shares) < 1:
         return max(shares), []
     return score, _distinct([defect for defect, share in zip(defects, shares, strict=True) if share >= 1])
@@ -114,7 +120,7 @@ class PartModel:
                 return [view] * len(settings)
             views.append(view)
         examinations = [self.detectors.examine(view) for view in views]
-        return [self._verdict(views, examinations, limits) for limits in settings]
+        return [self.verdict(views, examinations, limits) for limits in settings]
 
     def picture(self, capture: Capture) -> Picture:
         pixels = capture if capture.dtype == np.uint8 else cv2.convertScaleAbs(capture, alpha=255 / self._rig.white)
@@ -132,7 +138,7 @@ class PartModel:
         ideal = cv2.warpAffine(ideal, view.to_capture, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         return {"": np.asarray(cv2.blendLinear(ideal, picture, cover, 1 - cover), np.uint8)}
 
-    def _verdict(self, views: list[View], examinations: list[Examination], limits: Limits) -> Verdict:
+    def verdict(self, views: list[View], examinations: list[Examination], limits: Limits) -> Verdict:
         scores, findings = [], []
         for number, examination in enumerate(examinations):
             score, defects = _graded(examination, limits)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from models.arrays import Plane
 from models.litert import Graph
 from models.part.checks import Defect
-from models.part.geometry import extent
+from models.part.geometry import extent, transformed
 from models.part.view import View
 from models.recipe import Recipe
 
@@ -56,8 +56,35 @@ class SurfaceReading:
     odds: Plane
     """For each cell and reason, against its being sound."""
 
+    hidden: Plane | None
+    """The classifier's hidden layer, for each column and row. A recipe from Pillsight 0.1.0 does not give it."""
+
     view: View
     depth_px: Plane
+
+    @cached_property
+    def cells(self) -> Plane:
+        """The row and column of each cell on the part. Its place here is its number."""
+        return np.argwhere(cells_on_part(self.depth_px))
+
+    @cached_property
+    def descriptors(self) -> Plane:
+        """What lies at each of `cells`, much the same wherever on the part that is."""
+        assert self.hidden is not None
+        return _descriptors(self.hidden, self.cells)
+
+    def worst_cell(self, defect: Defect | None = None) -> int:
+        """The most doubtful one, or that among a defect's."""
+        evidence = self.evidence[self.cells[:, 0], self.cells[:, 1], 0]
+        if defect is None:
+            return int(evidence.argmax())
+        corners = transformed(defect.outline, cv2.invertAffineTransform(self.view.to_capture))[:, ::-1] / CELL_PX
+        beyond = np.maximum(corners.min(axis=0) - self.cells - 1, self.cells - corners.max(axis=0)).max(axis=1).clip(0)
+        return int(np.lexsort((-evidence, beyond))[0])
+
+    def defect_at(self, cell: int, reason: str) -> Defect:
+        outline = (self.cells[cell, ::-1] + np.array([(-1, -1), (2, -1), (2, 2), (-1, 2)])) * CELL_PX
+        return self.view.defect(reason, outline, mark_size(self.view.aligned, outline.astype(np.int32), self.depth_px))
 
     @property
     def readings(self) -> dict[str, float]:
@@ -106,21 +133,36 @@ class SurfaceDetector:
         self._filters = Graph(recipe.members[FILTERS])
         self._classifier = Graph(recipe.members[CLASSIFIER])
         self._counted = recipe.array(COUNTED)
-        self._depths = depths_px
+        self.depths_px = depths_px
         self._on_part = [np.dstack([cells_on_part(depth)] * len(CHECKS)).astype(np.float32) for depth in depths_px]
         self._shares = [on_part / np.maximum(_pooled(on_part), 1e-3) for on_part in self._on_part]
 
     def read(self, view: View, trust: Plane | None = None) -> SurfaceReading:
-        """A check takes a cell's doubt as far as its own classes are the likely ones. `trust` scales that doubt."""
-        (log_odds,) = self._classifier(*self._filters(filter_input(view.aligned)))
+        """`trust` scales each cell's doubt."""
+        return SurfaceReading(*self._read(view.aligned, view.face, trust), view, self.depths_px[view.face])
+
+    def describe(self, aligned: Plane, face: int) -> tuple[Plane, Plane]:
+        """For each cell on the part: its descriptor, and the evidence of any defect."""
+        evidence, _, hidden = self._read(aligned, face, None)
+        assert hidden is not None
+        on_part = cells_on_part(self.depths_px[face])
+        return _descriptors(hidden, np.argwhere(on_part)), evidence[on_part, 0]
+
+    def _read(self, aligned: Plane, face: int, trust: Plane | None) -> tuple[Plane, Plane, Plane | None]:
+        """A check takes a cell's doubt as far as its own classes are the likely ones."""
+        log_odds, *hidden = self._classifier(*self._filters(filter_input(aligned)))
         odds = np.exp(np.minimum(np.maximum(log_odds, -50), 80))  # within float32
         counted = odds @ self._counted
-        doubt = (
-            np.log1p(ODDS_GAIN * counted[..., :1]) * np.square(counted / counted[..., :1]) * self._on_part[view.face]
-        )
+        doubt = np.log1p(ODDS_GAIN * counted[..., :1]) * np.square(counted / counted[..., :1]) * self._on_part[face]
         if trust is not None:
             doubt *= trust[..., None]
-        return SurfaceReading(np.sqrt(_pooled(doubt) * self._shares[view.face]), odds, view, self._depths[view.face])
+        return np.sqrt(_pooled(doubt) * self._shares[face]), odds, hidden[0] if hidden else None
+
+
+def _descriptors(hidden: Plane, cells: Plane) -> Plane:
+    """Pooled, so that it matters little where the cells' grid cuts a mark."""
+    descriptors: Plane = cv2.sepFilter2D(hidden, -1, NEIGHBOURS, NEIGHBOURS)[cells[:, 1], cells[:, 0]]
+    return descriptors
 
 
 def _pooled(cells: Plane) -> Plane:

@@ -10,10 +10,12 @@ from models.arrays import Plane
 from models.face.comparison import GRAPH, Face, FaceComparer
 from models.face.registration import MIDDLE, Imprint
 from models.part.checks import Defect
+from models.part.examples import Examples
 from models.part.gauges import Gauges
 from models.part.geometry import extent, transformed
 from models.part.grading import Examination
 from models.part.outline import bent_stretches
+from models.part.shades import Shades
 from models.part.surface import CLASSIFIER, SurfaceDetector
 from models.part.surroundings import Surroundings, with_foreign_objects
 from models.part.view import NotFound, View
@@ -50,9 +52,10 @@ class TabletDetectors:
         self._characters = [np.argwhere(has_characters(each.face.imprint))[:, ::-1] - MIDDLE for each in self._faces]
         self._means = recipe.array(MEANS)
         self._gauges = Gauges(recipe, "dimensions")
+        self._shades, self._examples = Shades(recipe), Examples(recipe)
         self._surroundings = Surroundings(recipe, rig.edge_level)
         self._marks = MarksDetector(recipe, self._depths)
-        self._surface = SurfaceDetector(recipe, self._depths) if CLASSIFIER in recipe.members else None
+        self.surface = SurfaceDetector(recipe, self._depths) if CLASSIFIER in recipe.members else None
 
     def view(self, capture: Capture) -> View | NotFound:
         if isinstance(found := self._finder.find(capture), NotFound):
@@ -64,7 +67,7 @@ class TabletDetectors:
         surroundings, marks = self._surroundings.read(view), self._marks.read(view)
         imprinted = self.settings.faces[view.face].imprinted
         weight = 1 if imprinted else BLANK_WEIGHT
-        surface = self._surface.read(view) if self._surface else None
+        surface = self.surface.read(view) if self.surface else None
         readings = surroundings.readings | self._gauges.readings(view) | {"imprint": view.mismatch * weight}
         readings |= marks.readings | (surface.readings if surface else {})
 
@@ -83,7 +86,8 @@ class TabletDetectors:
             local += [each for each in marks.defects(limits["marks"]) if not any(map(each.overlaps, local))]
             return with_foreign_objects(_explained(view, failed, local), surroundings.defects(limits["foreign"]), view)
 
-        return Examination(readings, {IMPRINT: np.array([imprinted], float)}, defects)
+        examination = Examination(readings, {IMPRINT: np.array([imprinted], float)}, defects, surface)
+        return self._examples.applied(self._shades.applied(examination, self._gauges.differences(view, "colour")))
 
     def lacks_print(self, shown: Sequence[str]) -> bool:
         return False  # a face without its imprint matches no taught face, unless the product has a blank one

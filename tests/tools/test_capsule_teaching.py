@@ -89,7 +89,7 @@ def test_the_commands_teach_the_same_bytes_twice_and_tune_without_the_captures(t
     first, second, looser = (tmp_path / f"{name}.recipe" for name in "abc")
     for out in (first, second):
         said = pillsight("teach", "capsule", tmp_path / "good", "--out", out, "--print-only")
-    assert first.read_bytes() == second.read_bytes()
+    assert read_recipe(first).model_hash == read_recipe(second).model_hash
     assert "95% interval" in said
     assert "good, held out" in pillsight("tune", first)
     pillsight("tune", first, "--false-reject-rate", 0.0001, "--out", looser)

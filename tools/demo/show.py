@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 
+import tomli
 import tomli_w
 
 from edge.commissioning.check import read_safe_config
@@ -21,8 +22,10 @@ from models.refusal import Refusal
 from tools.demo.broker import embedded_broker
 from tools.demo.recipes import teach_all
 
+NEW_SHADE_RATE = 0.25  # soon gives enough to learn from, and seldom so many rejects in a row that the line stops
 
-def show(first: str, port: int, seconds: float | None, broker: str | None) -> bool:
+
+def show(first: str, port: int, seconds: float | None, broker: str | None, new_shade: bool) -> bool:
     """Whether every part in the good bin had a pass."""
     try:
         socket.create_server((LOOPBACK, port)).close()
@@ -46,7 +49,9 @@ def show(first: str, port: int, seconds: float | None, broker: str | None) -> bo
         file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pillsight-demo-"))) / "station.toml"
         broker = broker or stack.enter_context(embedded_broker())
         added = {"mqtt": {"broker": broker, "statistics_s": 2}, "console": {"port": port, "demo": True}}
-        file.write_text(files(__package__).joinpath("station.toml").read_text("utf-8") + tomli_w.dumps(added), "utf-8")
+        settings = tomli.loads(files(__package__).joinpath("station.toml").read_text("utf-8"))
+        settings["simulation"]["feed"]["new_shade_rate"] = NEW_SHADE_RATE * new_shade
+        file.write_text(tomli_w.dumps(settings | added), "utf-8")
         config = read_safe_config(file)
         recipes = teach_all(file.parent)
         with line_for(config) as line:

@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from hw.images import read_image
 from models.part.checks import HELD_OUT, SET_ASIDE, readings_table
-from models.part.gauges import GAUGES
 from models.part.view import View
 from models.recipe import Manifest, Recipe, Reference, array_bytes
 from models.refusal import Refusal
 from tools.teach.part.captures import Captures
+from tools.teach.part.certificate import sample_members
+from tools.teach.part.examples import TAUGHT_FACES, TAUGHT_IMAGES
 from tools.teach.part.kinds import fitter_for
 from tools.teach.part.limits import DEFAULT_RATE, HeldOut, shared_between_classes, with_limits
 from tools.teach.part.validation import CrossValidation, Trial, by_check, outliers
@@ -22,7 +23,7 @@ from tools.teach.sources import spread_over
 from tools.teach.weights import Filters
 
 MOST_FITTED = 240  # further captures would add little to the detectors, so they all go to sharpen the limits
-MOST_KEPT = 100  # aligned images in the recipe: enough to fit the detectors again, at about 80 kB each
+MOST_KEPT = 100  # aligned images in the recipe: they bound what an example of a defect may catch, at about 80 kB each
 MOST_OUTLIERS = 0.25
 REFERENCES = 2
 REFERENCE_BYTES = 64 * 2**20
@@ -65,7 +66,8 @@ def teach_part(
         good = [trial for index, trial in trials.items() if index not in causes]
         limits = held_out.at_rates(held_out.critical_limits(), rates)
         recipe = _completed(recipe, held_out, good, [used[index] for index in chosen])
-        recipe = Recipe(recipe.manifest, {**recipe.members, **_kept([fitter.views[index] for index in chosen])})
+        kept = _kept([fitter.views[index] for index in chosen], [used[index] for index in chosen])
+        recipe = Recipe(recipe.manifest, {**recipe.members, **kept})
         set_aside = captures.set_aside | {used[index]: cause for index, cause in causes.items()}
         return Teaching(with_limits(recipe, limits), dict(sorted(set_aside.items())), fitter.describe())
 
@@ -92,13 +94,10 @@ def _completed(recipe: Recipe, held_out: HeldOut, good: Sequence[Trial], paths: 
     return Recipe(recipe.manifest.model_copy(update=update), {**recipe.members, **members})
 
 
-def _kept(views: Sequence[View]) -> dict[str, bytes]:
-    """What the detectors were fitted to, so that they can be fitted again without the captures."""
+def _kept(views: Sequence[View], paths: Sequence[Path]) -> dict[str, bytes]:
+    """Good parts, so that later versions can be learned and certified without the captures."""
     views = spread_over(views, MOST_KEPT)
-    arrays = {
-        "aligned": [cv2.convertScaleAbs(view.aligned) for view in views],
-        "to_capture": [view.to_capture for view in views],
-        "face": [view.face for view in views],
-        **{gauge: [view.measures[gauge] for view in views] for gauge in GAUGES},
-    }
-    return {f"taught/{name}.npy": array_bytes(np.array(values)) for name, values in arrays.items()}
+    return {
+        TAUGHT_IMAGES: array_bytes(np.array([cv2.convertScaleAbs(view.aligned) for view in views])),
+        TAUGHT_FACES: array_bytes(np.array([view.face for view in views])),
+    } | sample_members(paths)

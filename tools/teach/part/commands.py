@@ -12,8 +12,11 @@ from models.recipe import Recipe, read_recipe
 from models.refusal import Refusal
 from models.verdict import Severity
 from tools.evaluate.inspecting import images_at
-from tools.reports.wording import percent
+from tools.evaluate.labelled import GOOD_FOLDER
+from tools.reports.wording import certificate_in_words, percent
+from tools.teach.authorship import with_step
 from tools.teach.part import teach_part
+from tools.teach.part.certificate import certified
 from tools.teach.part.limits import (
     DEFAULT_RATE,
     HeldOut,
@@ -74,7 +77,12 @@ def teach_folder(
         )
     if print_only:
         print("This recipe is print-only: it does not look for cracks, scratches or dents.")
-    _save(with_limits(recipe, limits_of(recipe), scale.of(recipe)), out)
+    _save(
+        with_step(
+            with_limits(recipe, limits_of(recipe), scale.of(recipe)), "teach", labels=dict.fromkeys(paths, GOOD_FOLDER)
+        ),
+        out,
+    )
 
 
 def tune_recipe(
@@ -93,13 +101,13 @@ def tune_recipe(
     sizes = {severity: each for severity, each in sizes_mm.items() if each is not None}
     if out and not (rates or sizes or scale.mm_per_px or scale.length_mm):
         raise Refusal("--out needs a setting to write the recipe at. Add --false-reject-rate, or a limit for a class.")
-    recipe = tunable(read_recipe(recipe_file))
+    recipe = tunable(parent := read_recipe(recipe_file))
     limits = HeldOut.of(recipe).at_rates(limits_of(recipe), rates)
     limits = _with_sizes(limits, sizes, scale.of(recipe), _rig_of(recipe))
     tuned = with_limits(recipe, limits, scale.of(recipe))
     if out:
         _require_file(out)
-        _save(tuned, out)
+        _save(with_step(tuned, "tune", parent), out)
     if test_folder or not out:
         show_trade_off(tuned, limits_of(recipe), test_folder)
 
@@ -126,7 +134,9 @@ def _require_file(out: Path) -> None:
 
 
 def _save(recipe: Recipe, out: Path) -> None:
+    recipe = certified(recipe)
     write_whole(out, recipe.to_bytes())
+    print(*certificate_in_words(recipe), sep="\n")
     limits, held_out = limits_of(recipe), HeldOut.of(recipe)
     rejected, (low, high) = held_out.rejected(limits)
     if limits.rates:
@@ -139,4 +149,4 @@ def _save(recipe: Recipe, out: Path) -> None:
         f"Held out, {rejected} of the {len(held_out.set_aside)} teaching captures reach a limit{aside}. So the true "
         f"rate is between {percent(low)} and {percent(high)} (95% interval), and these captures prove no lower one."
     )
-    print(printable(f"Wrote {out}, version {recipe.version}."))
+    print(printable(f"Wrote {out}, version {recipe.version}, model {recipe.model_hash}."))

@@ -134,7 +134,7 @@ def _compared(cells: Plane, coreset: Plane, own: Plane) -> Plane:
 
 
 def _export(rows: int, mean: Plane, whitening: Plane, coresets: Plane, classifier: Classifier) -> bytes:
-    """From features to each cell's log-odds of each kind of damage."""
+    """From features to each cell's log-odds of each kind of damage, and to the hidden layer that describes it."""
     graph = GraphWriter()
     columns, _, channels = coresets.shape
 
@@ -151,4 +151,5 @@ def _export(rows: int, mean: Plane, whitening: Plane, coresets: Plane, classifie
     weights[channels:] += classifier.hidden[-1]  # the sum of the misses
     hidden = dense(graph.join(cells, misses), weights, classifier.hidden_bias, relu=True)
     output, bias = classifier.output, classifier.output_bias
-    return graph.to_bytes(graph.transpose(dense(hidden, output[:, 1:] - output[:, :1], bias[1:] - bias[0]), 0, 2, 1, 3))
+    log_odds = dense(hidden, output[:, 1:] - output[:, :1], bias[1:] - bias[0])
+    return graph.to_bytes(graph.transpose(log_odds, 0, 2, 1, 3), hidden)

@@ -1,0 +1,5 @@
+"""A capsule recipe in words."""
+
+from models.part.description import describe
+
+__all__ = ["describe"]
