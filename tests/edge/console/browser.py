@@ -58,9 +58,12 @@ class Person:
         """State must be there in words. A named screen must also fit its display, and suit a gloved finger."""
         expect(self.page.locator(within).get_by_text(text).filter(visible=True).first).to_be_visible()
         if screen:
-            if folder := os.environ.get("PILLSIGHT_SCREENSHOTS"):
-                self.page.screenshot(path=Path(folder) / f"{self.size}-{screen}.png")
-            assert self.page.evaluate(LAYOUT_FAULTS, SMALLEST_TARGET_PX) == []
+            assert self.layout_faults(screen) == []
+
+    def layout_faults(self, screen):
+        if folder := os.environ.get("PILLSIGHT_SCREENSHOTS"):
+            self.page.screenshot(path=Path(folder) / f"{self.size}-{screen}.png")
+        return self.page.evaluate(LAYOUT_FAULTS, SMALLEST_TARGET_PX)
 
     def sees_picture(self, selector):
         expect(self.page.locator(selector).first).not_to_have_js_property("naturalWidth", 0)
