@@ -1,12 +1,10 @@
 """Each person's day in Chromium, by touch on the 7-inch screen and by mouse and keys on a desktop."""
-# ruff: noqa: F811
 
 from playwright.sync_api import expect
 
 from edge.access.roles import Role
 from hw.images import find_images
 from tests.edge.console.browser import at_both_sizes
-from tests.edge.console.conftest import browser, person  # noqa: F401
 from tests.edge.console.floor import CAPSULES, PASSWORD
 from tests.models import dots
 from tests.waiting import wait_until

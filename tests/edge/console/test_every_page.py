@@ -1,5 +1,7 @@
 """Every page and dialog fits both screens, with the longest names and with lists longer than a page."""
 
+import re
+
 import pytest
 
 from edge.access.roles import Role
@@ -48,7 +50,15 @@ def crowded(running):
     records.reviews.decide(first.revision, "discard", USER, WHY)
     return [
         *("/", "/rejects", f"/rejects?batch={batch.id}&before=3", "/challenges", "/review", "/strips", "/strips/1"),
-        *("/orders", "/disputes", "/pouches?pouch=0", f"/pouches/{first.id}", "/decisions", "/lots", f"/lot?lot={LOT}"),
+        *(
+            "/orders",
+            "/disputes",
+            "/pouches?patient=Maximiliane",
+            f"/pouches/{first.id}",
+            "/decisions",
+            "/lots",
+            f"/lot?lot={LOT}",
+        ),
         *("/batches", f"/batches/{batch.id}", "/approvals", f"/approval?name={PRODUCT}&version={recipe.version}"),
         *("/alarms", "/audit", "/setup", "/recipes", "/account"),
     ]
@@ -61,10 +71,10 @@ def floor(running):
 
 def look_at(person, address, state=""):
     """What does not fit, on this page and in each kind of dialog that it has."""
-    name = state + ("-".join(filter(str.isalnum, address.partition("?")[0].split("/"))) or "line")
+    name = state + (re.sub(r"\W", "-", address[1:25]) or "line")
     person.page.goto(person.url + address)
-    faults = {name: person.layout_faults(name + "-found" * ("before" in address))}
-    for kind, dialog in {each.rstrip("0123456789"): each for each in person.page.evaluate(DIALOGS)}.items():
+    faults = {name: person.layout_faults(name)}
+    for kind, dialog in {re.sub(r"\d", "", each): each for each in person.page.evaluate(DIALOGS)}.items():
         person.use(person.page.locator(f'[data-open="{dialog}"]').first)
         faults[f"{name} {kind}"] = person.layout_faults(f"{name}.{kind}")
         person.page.keyboard.press("Escape")
@@ -94,8 +104,8 @@ def test_every_page_fits(person, floor, crowded):
     station.end_batch(USER)
     faults |= look_at(person, "/", "idle-")
     station.start_setup(PRODUCT, USER)
-    for address in "/setup", "/calibration", "/teaching":
+    for address in "/setup", "/calibration", "/teaching", "/label":
         faults |= look_at(person, address, "in-")
     station.end_setup(USER)
     station.start_batch(LOT, USER)
-    assert faults == {}
+    assert not faults, "\n".join(f"{screen}: {found}" for screen, found in faults.items())

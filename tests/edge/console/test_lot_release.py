@@ -1,5 +1,4 @@
 """A lot in Chromium, from its first challenge test to its signed release, among long names and full lists."""
-# ruff: noqa: F811
 
 import shutil
 import subprocess
@@ -11,8 +10,8 @@ from edge.access.roles import Role
 from edge.simulation.operator import SimulatedOperator
 from models.inspector import with_references
 from models.recipe import Recipe
+from tests.edge.console.browser import at_both_sizes
 from tests.edge.console.floor import CAPSULES, PASSWORD, open_floor
-from tests.edge.console.test_days import at_both_sizes, browser, person  # noqa: F401
 from tests.models import dots
 from tests.waiting import wait_until
 
