@@ -206,7 +206,7 @@ class GuardedRoute(APIRoute):
         elif visit.token:
             visit.user = self._user_of_token(visit)
         else:
-            by_person = not visit.is_refresh and visit.headers.get("sec-fetch-dest") != "image"
+            by_person = not visit.is_refresh and visit.headers.get("sec-fetch-dest") not in ("image", "iframe")
             visit.user = visit.console.logins.user_of(visit.login, by_person) or ANONYMOUS
         roles = self.rules.roles
         if roles is None or visit.user.may(roles):

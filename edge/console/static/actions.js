@@ -80,7 +80,6 @@ document.addEventListener("submit", async (event) => {
   const secondTap = new Promise((over) => setTimeout(over, SECOND_TAP_MS));
   form.querySelector(".error, output")?.replaceChildren();
   form.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
-  if (form.querySelector("[type=password]")) pause(); // a refresh meanwhile could find the old login gone
   try {
     const answer = await send(form, submitter);
     const next = answer.next ?? form.dataset.next;

@@ -53,15 +53,16 @@ async function ask() {
 
 function show({ response, page }) {
   const upgraded = page.querySelector("script").getAttribute("src") !== document.querySelector("script").getAttribute("src");
+  clearTimeout(silenceTimer);
+  silenceTimer = null;
   if (response.redirected || upgraded) {
+    if (document.querySelector("form[aria-busy]")) return; // it may be changing the login, and its answer decides
     pause();
     keepDraft();
     return response.redirected ? location.replace(response.url) : location.reload();
   }
   patch(document.body, page.body);
   document.title = page.title;
-  clearTimeout(silenceTimer);
-  silenceTimer = null;
   setSilent(false);
   document.dispatchEvent(new Event("shown"));
 }

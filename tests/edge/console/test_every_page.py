@@ -69,10 +69,11 @@ def floor(running):
     return running
 
 
-def look_at(person, address, state=""):
+def look_at(person, address, state="Running"):
     """What does not fit, on this page and in each kind of dialog that it has."""
-    name = state + (re.sub(r"\W", "-", address[1:25]) or "line")
+    name = re.sub(r"\W", "-", state + address[:25])
     person.page.goto(person.url + address)
+    person.sees(state, "#state, #banner h1")
     faults = {name: person.layout_faults(name)}
     for kind, dialog in {re.sub(r"\d", "", each): each for each in person.page.evaluate(DIALOGS)}.items():
         person.use(person.page.locator(f'[data-open="{dialog}"]').first)
@@ -91,21 +92,21 @@ def test_every_page_fits(person, floor, crowded):
         faults |= look_at(person, address)
 
     station.start_challenge(1000, USER)
-    faults |= look_at(person, "/", "testing-")
+    faults |= look_at(person, "/", "Challenge test")
     station.end_challenge(USER)
     for alarm in "cover_open", "unconfirmed_pass", "score_drift":
         station.alarms.begin(alarm)
-    faults |= look_at(person, "/", "fault-") | look_at(person, "/alarms", "fault-")
+    faults |= look_at(person, "/", "Fault") | look_at(person, "/alarms", "Fault")
     station.clear_alarms(USER, WHY)
-    faults |= look_at(person, "/", "retest-")
+    faults |= look_at(person, "/", "Retest needed")
     floor.records.challenges.count(floor.records.challenges.start(1, USER), seen=1, caught=1)
     station.end_challenge(USER)
 
     station.end_batch(USER)
-    faults |= look_at(person, "/", "idle-")
+    faults |= look_at(person, "/", "No batch")
     station.start_setup(PRODUCT, USER)
     for address in "/setup", "/calibration", "/teaching", "/label":
-        faults |= look_at(person, address, "in-")
+        faults |= look_at(person, address, "Set-up")
     station.end_setup(USER)
     station.start_batch(LOT, USER)
     assert not faults, "\n".join(f"{screen}: {found}" for screen, found in faults.items())
