@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,8 +37,11 @@ class Supply:
 class PartFeed:
     """Prepares parts in a thread of its own, so that the belt never waits for a picture."""
 
-    def __init__(self, empty: Path, supplies: Iterator[Supply], bad_supplies: Iterator[Supply]) -> None:
-        self.empty, self.bad_supplies = empty, bad_supplies
+    def __init__(
+        self, empty: Path, supplies: Iterator[Supply], bad_supplies: Iterator[Supply], sample: Callable[[str], Path]
+    ) -> None:
+        """`sample` gives the picture of one good part, or one tablet, to be captured under a teaching label."""
+        self.empty, self.bad_supplies, self.sample = empty, bad_supplies, sample
         self._ready: queue.Queue[Supply] = queue.Queue(RENDERED_AHEAD)
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._prepare, args=(supplies,), daemon=True)
@@ -93,7 +96,9 @@ def replayed(folder: Path, spool: Spool, seed: int) -> PartFeed:
         raise HardwareError(f"{folder} holds no photographs to replay. Name a folder of images.")
     random.Random(seed).shuffle(supplies)
     empty = spool.keep(np.zeros_like(np.load(supplies[0].views[0])))
-    return PartFeed(empty, itertools.cycle(supplies), itertools.cycle([one for one in supplies if one.defective]))
+    bad = itertools.cycle([one for one in supplies if one.defective])
+    good = itertools.cycle([one.views[0] for one in supplies if not one.defective] or [empty])
+    return PartFeed(empty, itertools.cycle(supplies), bad, lambda label: next(good))
 
 
 def simulated_parts(
@@ -111,7 +116,9 @@ def simulated_parts(
             lot = new_lot if new_shade_rate and rng.random() < new_shade_rate else product
             yield spool.pass_through(lot.specimen(rng, defect, views))
 
-    return PartFeed(spool.keep(product.empty(np.random.default_rng(seed))), render(defect_rate), render(1))
+    good = render(0)
+    empty = spool.keep(product.empty(np.random.default_rng(seed)))
+    return PartFeed(empty, render(defect_rate), render(1), lambda label: next(good).views[0])
 
 
 def simulated_pouches(spool: Spool, seed: int, error_rate: float, orders: Path) -> PartFeed:
@@ -134,4 +141,9 @@ def simulated_pouches(spool: Spool, seed: int, error_rate: float, orders: Path) 
             time.sleep(ORDERS_LEAD_S)
             yield from map(spool.pass_through, packed)
 
-    return PartFeed(spool.keep(pharmacy.empty(np.random.default_rng(seed))), render(error_rate), render(1))
+    def sample(item: str) -> Path:
+        if item not in pharmacy.names:
+            raise HardwareError(f"The simulated pharmacy has no item {item}. It has {', '.join(pharmacy.names)}.")
+        return spool.keep(pharmacy.tablet(np.random.default_rng(), item))
+
+    return PartFeed(spool.keep(pharmacy.empty(np.random.default_rng(seed))), render(error_rate), render(1), sample)

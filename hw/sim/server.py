@@ -42,15 +42,10 @@ class LineProduct:
     def picture_of(self, scene: str, label: str) -> Path:
         """The white card is evenly lit at the ideal level, so recipes that were taught uncalibrated still fit."""
         if scene == "part":
-            return self.feed.empty if label == "empty" else self._next_good().views[0]
+            return self.feed.empty if label == "empty" else self.feed.sample(label)
         belt, card = np.load(self.feed.empty), self.feed.empty.with_stem(scene)
         np.save(card, np.full_like(belt, round(WHITE_LEVEL * np.iinfo(belt.dtype).max) if scene == "white" else 0))
         return card
-
-    def _next_good(self) -> Supply:
-        while (supply := self.feed.take()) is None or supply.defective:
-            time.sleep(TICK_S)
-        return supply
 
 
 @dataclass
