@@ -1,4 +1,4 @@
-"""The simulated pharmacy's stock: each drug's die and spectrum."""
+"""The simulated pharmacy's stock: each drug's die, spectrum and imprint."""
 
 from dataclasses import dataclass
 
@@ -27,6 +27,9 @@ class Drug:
     spectra: NDArray[np.float64]
     """The reflectance of each end in each band. A capsule's two differ."""
 
+    imprint: str
+    """On a tablet's front, whose back has only a score line. A capsule has it in ink on its body."""
+
     capsule: bool = False
     looks_like: str | None = None
 
@@ -50,7 +53,10 @@ def formulary(seed: int, count: int, bands: int) -> list[Drug]:
         name = f"{GENERICS[index % len(GENERICS)]} {5 * (1 + index // len(GENERICS))} mg"
         spectra = np.array([spectrum, _spectrum(rng, bands) if capsule else spectrum]).clip(max=0.95)
         item = f"{(24_503 + 7_919 * index) % 10**6:06}"
-        drugs.append(Drug(item, name, size_mm, roundness, spectra, capsule, original.item if original else None))
+        imprint = str((17 + 37 * index) % 90 + 10)
+        drugs.append(
+            Drug(item, name, size_mm, roundness, spectra, imprint, capsule, original.item if original else None)
+        )
     return drugs
 
 

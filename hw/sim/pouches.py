@@ -1,7 +1,7 @@
-"""Simulated dose pouches: tablets under printed film, photographed in ultraviolet bands."""
+"""Simulated dose pouches: tablets in printed film, photographed in ultraviolet bands."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -13,13 +13,16 @@ from hw.images import Pixels
 from hw.sim.formulary import Drug, formulary
 from hw.sim.specimen import Specimen
 
-ERRORS = ("missing", "extra", "swapped", "lookalike", "half_for_whole", "fragment", "untaught")
+ERRORS = ("missing", "extra", "swapped", "lookalike", "half_for_whole", "fragment", "untaught", "strength")
 
 HEIGHT_MM, WIDTH_MM = 60, 80
 POCKET_MM = (np.array([22.0, 3.0]), np.array([74.0, 57.0]))  # corners of the room between the label and the seams
 UNTAUGHT_DRUGS = 5
 MOST_HIDDEN = 0.08  # of a tablet, by another
 INK_TRANSMISSION = 0.4
+DEBOSS_DEPTH, CAPSULE_INK = 0.2, 0.6  # the share of the light that an imprint takes
+SCORE_LINE_MM = 0.2
+FACE_DOWN = 0.3  # how often a tablet lies so, unless told
 FULL_SCALE = 52_000
 LIGHT_FILM, DARK_BELT = 0.8, 0.04
 
@@ -33,6 +36,8 @@ class Piece:
     drug: Drug
     share: float = 1
     on_edge: bool = False
+    face_up: bool | None = None
+    """Whether its imprint shows. None leaves it to chance."""
 
 
 class Pharmacy:
@@ -56,8 +61,12 @@ class Pharmacy:
         self._noise = rng.standard_normal(2 * self._vignette.size, np.float32)
 
     def tablet(self, rng: np.random.Generator, item: str) -> Pixels:
-        """A capture for the library: one tablet in a pouch."""
+        """One tablet in a pouch, either side up."""
         return self.photograph(rng, [Piece(self.drugs[item])])
+
+    def library(self, rng: np.random.Generator, drug: Drug, captures: int) -> Iterator[Pixels]:
+        """Captures to teach from: one tablet in a pouch, each side up in turn."""
+        return (self.photograph(rng, [Piece(drug, face_up=number % 2 == 0)]) for number in range(captures))
 
     def empty(self, rng: np.random.Generator) -> Pixels:
         return self.photograph(rng, [])
@@ -73,6 +82,7 @@ class Pharmacy:
         for drug in others[: rng.integers(5)]:
             ordered.append(Piece(drug, 0.5 if not drug.capsule and rng.random() < 0.15 else 1))
         stranger = replace(self.untaught[rng.integers(UNTAUGHT_DRUGS)], size_mm=first.size_mm)
+        other_strength = first.imprint.translate(str.maketrans("0123456789", "4784071317"))
         packed = {
             None: ordered,
             "missing": ordered[:-1],
@@ -82,6 +92,7 @@ class Pharmacy:
             "half_for_whole": [Piece(first, 0.5), *ordered[1:]],
             "fragment": [*ordered, Piece(first, rng.uniform(0.2, 0.35))],
             "untaught": [Piece(stranger), *ordered[1:]],
+            "strength": [Piece(replace(first, imprint=other_strength), face_up=True), *ordered[1:]],
         }[error]
         order: Counter[str] = Counter()
         for piece in ordered:
@@ -94,15 +105,15 @@ class Pharmacy:
         pouch = pouch or str(rng.integers(10**7, 10**8))
         scene = np.full((len(self._lamps), *self._shape), DARK_BELT, np.float32)
         reflected = scene[:-1] if self._backlit else scene
+        ink, label, sheen = self._film(rng, pouch)
         filled = np.zeros(self._shape, np.float32)
         least_area = np.inf
         for piece in pieces:
             least_area = min(least_area, self._lay(rng, piece, reflected, filled, least_area))
-        ink, label, sheen = self._film(rng, pouch)
         reflected += label * LIGHT_FILM + sheen
         if self._backlit:
             scene[-1] = (1 - 0.95 * np.maximum(filled, label)) * LIGHT_FILM
-        shade = ink * self._vignette
+        shade = (ink + (1 - ink) * filled) * self._vignette  # the printed side of the pouch lies underneath
         for band, lamp in zip(scene, self._lamps * rng.normal(1, 0.008, len(scene)) * rng.normal(1, 0.02), strict=True):
             light = cv2.GaussianBlur(band * shade, (3, 3), 0.55) * np.float32(lamp)
             start = rng.integers(light.size)
@@ -130,6 +141,9 @@ class Pharmacy:
             raise ValueError("The pouch has no room for so many tablets.")
         cap, body = piece.drug.spectra * rng.normal(1, 0.01, len(scene)) * rng.normal(1, 0.025)
         surface = np.where(along < 0, cap[:, None, None], body[:, None, None]) * (1 - 0.25 * reach**4)
+        if not piece.on_edge:
+            face_up = rng.random() > FACE_DOWN if piece.face_up is None else piece.face_up
+            surface = surface * (1 - _marks(piece.drug, face_up, along, across) * rng.uniform(0.8, 1.2))
         scene[:, rows, columns] += cover * (surface - scene[:, rows, columns])
         filled[rows, columns] = np.maximum(filled[rows, columns], cover)
         return float(cover.sum())
@@ -160,3 +174,18 @@ class Pharmacy:
         seams = np.abs(np.abs(self._x + rng.normal(0, 0.25) - WIDTH_MM / 2) - 37.5) < 1.5
         sheen += seams * (0.1 + 0.06 * np.sin(4 * self._y + rng.uniform(0, 7), dtype=np.float32))
         return ink.astype(np.float32), label, sheen
+
+
+def _marks(drug: Drug, face_up: bool, along: Plane, across: Plane) -> Plane:
+    """The share of the light that the imprint or the score line takes, at these millimetres from the middle."""
+    length, width, _ = drug.size_mm
+    if not face_up:
+        return np.asarray((not drug.capsule) * DEBOSS_DEPTH * np.exp(-((along / SCORE_LINE_MM) ** 2)), np.float32)
+    (columns, rows), _ = cv2.getTextSize(drug.imprint, cv2.FONT_HERSHEY_SIMPLEX, 1, 1)
+    text = cv2.putText(
+        np.zeros((3 * rows, columns), np.uint8), drug.imprint, (0, 2 * rows), cv2.FONT_HERSHEY_SIMPLEX, 1, 255
+    )
+    middle, span = (length / 4.5, 0.8 * width) if drug.capsule else (0, min(0.65 * length, 0.85 * width))
+    x, y = (along - middle) / span * columns + columns / 2, across / span * columns + 1.5 * rows
+    strokes = cv2.remap(cv2.blur(text, (2, 2)), x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
+    return np.asarray(strokes / 255 * (CAPSULE_INK if drug.capsule else DEBOSS_DEPTH), np.float32)

@@ -51,6 +51,9 @@ class Comparison:
     differences: Floats
     """Over the canvas, at MAP_STEP: the share of the marks that differ, within about a character's width."""
 
+    correlation: float
+    """Of the two reliefs. It is noticed sooner than a mismatch where an imprint is barely deeper than the grain."""
+
     shown: float
     """The share of the taught face that was compared."""
 
@@ -66,13 +69,15 @@ class FaceComparer:
         """`shape` is that of the whole face, also where only a part shows, and `rings` lie about its centre."""
         imprint = face.imprint
         warp = place(relief, imprint, shape.centre, _likeliest_turns(rings, shape, face))
-        weights = resampled(relief.weights, warp)
-        maps = self._graph(resampled(relief.values, warp), weights, imprint.mean, imprint.weights)
+        values, weights = resampled(relief.values, warp), resampled(relief.weights, warp)
+        maps = self._graph(values, weights, imprint.mean, imprint.weights)
         differing, marked, compared, differences = (each[..., 0] for each in maps)
         overall = differing.sum() / (marked.sum() + LEAST_MARKS * compared.sum() + 1e-6)
         shown = cv2.sumElems(weights * imprint.weights)[0] / max(cv2.sumElems(imprint.weights)[0], 1)
         mismatch = math.hypot(overall / OVERALL_LIMIT, (differences * face.inwardness).max() / LOCAL_LIMIT)
-        return Comparison(mismatch, differences, shown, warp)
+        seen, taught = values * imprint.weights, imprint.mean * weights
+        correlation = np.vdot(seen, taught) / (np.linalg.norm(seen) * np.linalg.norm(taught) + 1e-6)
+        return Comparison(mismatch, differences, float(correlation), shown, warp)
 
 
 def _likeliest_turns(rings: Floats, shape: Shape, face: Face) -> list[float]:

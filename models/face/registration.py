@@ -24,6 +24,7 @@ REFINEMENTS = 2
 _RINGS = (RADII[:, None] * np.exp(1j * ANGLES)).astype(np.complex64)
 _CENTRES = np.append(0, OFF_CENTRE * np.exp(2j * np.pi * np.arange(6) / 6)).astype(np.complex64)
 _X, _Y = np.meshgrid(np.arange(COLUMNS, dtype=np.float32) - MIDDLE[0], np.arange(ROWS, dtype=np.float32) - MIDDLE[1])
+_REAL = cv2.DFT_REAL_OUTPUT
 _SHIFTS = np.arange(-MOST_SHIFT, MOST_SHIFT + 1)
 _SHIFT_WORTH = (1 - SHIFT_COST * (_SHIFTS**2 + _SHIFTS[:, None] ** 2) / MOST_SHIFT**2).astype(np.float32)
 
@@ -41,11 +42,14 @@ class Imprint:
 
     @cached_property
     def rings(self) -> Floats:
-        return _ring_spectra(self.mean, _RINGS / self.step + complex(*MIDDLE))
+        """Those of its mean, and of that squared."""
+        return np.array(
+            [_ring_spectra(each, _RINGS / self.step + complex(*MIDDLE)) for each in (self.mean, self.mean**2)]
+        )
 
     @cached_property
-    def spectrum(self) -> Floats:
-        return cv2.dft(self.mean)
+    def spectra(self) -> tuple[Floats, Floats]:
+        return cv2.dft(self.mean), cv2.dft(self.mean**2)
 
     @property
     def gradients(self) -> Floats:
@@ -55,14 +59,18 @@ class Imprint:
 
 
 def rings_of(relief: Relief, centre: Floats) -> Floats:
-    """The spectra of rings about a centre and the places near it, for `turn_scores`."""
-    return _ring_spectra(relief.values, _RINGS + (_CENTRES[:, None, None] + complex(*(centre - relief.corner))))
+    """For `turn_scores`: the spectra of rings of its values about a centre and near it, and last of its weights."""
+    rings = _RINGS + (_CENTRES[:, None, None] + complex(*(centre - relief.corner)))
+    return np.concatenate([_ring_spectra(relief.values, rings), _ring_spectra(relief.weights, rings[:1])])
 
 
 def turn_scores(seen: Floats, taught: Floats) -> Floats:
-    """For each of TURNS, from their rings: how much the imprint, so turned, lessens the squares of the seen relief."""
-    products = (seen * taught.conj()).sum(axis=1)
-    scores: Floats = 2 * np.fft.irfft(products, TURNS).max(axis=0) - np.vdot(taught, taught).real * 2 / TURNS
+    """For each of TURNS, from their rings: how much the imprint, so turned, lessens the squares of the seen relief.
+
+    Only those of its marks count that would show, so a half may lack the ones on the other half.
+    """
+    products = np.fft.irfft((seen[:-1] * taught[0].conj()).sum(axis=1), TURNS).max(axis=0)
+    scores: Floats = 2 * products - np.fft.irfft((seen[-1] * taught[1].conj()).sum(axis=0), TURNS)
     return scores
 
 
@@ -89,9 +97,16 @@ def resampled(cells: Floats, warp: Floats, size: tuple[int, int] = (COLUMNS, ROW
 
 
 def _shifted(relief: Relief, imprint: Imprint, warp: Floats) -> tuple[float, Floats]:
-    product = cv2.mulSpectrums(cv2.dft(resampled(relief.values, warp)), imprint.spectrum, 0, conjB=True)
-    correlations = cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT)[_SHIFTS[:, None], _SHIFTS] * _SHIFT_WORTH
-    _, best, _, (x, y) = cv2.minMaxLoc(correlations)
+    """By the squares that each shift saves. None gains by moving taught marks out of view."""
+    products, showing = (
+        cv2.idft(cv2.mulSpectrums(cv2.dft(resampled(seen, warp)), taught, 0, conjB=True), flags=_REAL)[
+            _SHIFTS[:, None], _SHIFTS
+        ]
+        for seen, taught in zip((relief.values, relief.weights), imprint.spectra, strict=True)
+    )
+    _, best, _, (x, y) = cv2.minMaxLoc(
+        2 * products * _SHIFT_WORTH - np.maximum(showing, showing[MOST_SHIFT, MOST_SHIFT])
+    )
     warp[:, 2] += warp[:, :2] @ _SHIFTS[[x, y]]
     return best, warp
 

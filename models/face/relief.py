@@ -37,11 +37,14 @@ def cell_size(usual_width_px: float) -> float:
     return max(1.0, usual_width_px / CELLS_ACROSS)
 
 
-def relief_of(brightness: Floats, outline: Polygon, to_cells: Floats, hidden: Mask | None = None) -> Relief:
+def relief_of(
+    brightness: Floats, outline: Polygon, to_cells: Floats, hidden: Mask | None = None, coarsest_grain: float = np.inf
+) -> Relief:
     """From a picture's brightness, where white is 1, and a face's outline in it.
 
     `to_cells` is the 2 × 2 map from its pixels to cells, of which a cell should span no more than two.
     `hidden` is like `brightness`, and 1 where print or glare lies over the face.
+    On a small face that its imprint fills, the imprint is taken for grain, unless `coarsest_grain` bounds that.
     """
     outline = outline @ to_cells.T
     corner = np.floor(outline.min(axis=0)) - MARGIN
@@ -60,6 +63,7 @@ def relief_of(brightness: Floats, outline: Polygon, to_cells: Floats, hidden: Ma
     power = _blurred(band * band, weights, CONTRAST_REACH)
     shown = np.sort(power[weights > 0.5])
     grain = float(shown[: int(GRAIN_QUANTILE * len(shown))].max(initial=FINEST_GRAIN**2))
+    grain = min(grain, coarsest_grain**2)
     return Relief(weights * band / np.sqrt(power + GRAIN_FLOOR**2 * grain), weights, corner.astype(np.float32))
 
 

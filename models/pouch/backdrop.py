@@ -3,18 +3,24 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import cv2
 import numpy as np
 
-from models.pouch.arrays import Floats, Mask, Scene
+from models.arrays import Floats
 from models.verdict import Capture
 
-MOST_PIXELS = 120_000  # about 5 pixels a millimetre across a pouch; more adds time and no accuracy
+MOST_PIXELS = 120_000  # about 5 pixels a millimetre across a pouch: enough to find tablets, though not to read them
 LIGHT_CELL = 8  # pixels that are averaged before the light is measured, so that noise does not bias it
-PATTERNED = 7  # times the usual unrest
 DARK = 0.05  # of white; below it, a camera's own noise outweighs the photons'
 BLACK = 0.001  # of white; keeps a ratio finite on a ground that reflects nothing
+
+Scene: TypeAlias = Floats
+"""A binned capture under the teaching light: height × width × bands, float32, about 1 for white."""
+
+Box: TypeAlias = tuple[slice, slice]
+WHOLE: Box = slice(None), slice(None)
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Backdrop:
     whitening: Floats
     """Bands × axes: turns a difference of square roots into standard deviations of the bare ground."""
 
-    unrest: Floats
+    variability: Floats
     """Height × width: how much more than elsewhere the bare ground varies, as on a seam or a barcode."""
 
     def scene(self, capture: Capture) -> Scene:
@@ -40,10 +46,10 @@ class Backdrop:
         light = np.partition(ratios, len(ratios) // 2, axis=0)[len(ratios) // 2]
         return _scaled(counts, 1 / (self.white * light)), light
 
-    def contrast(self, roots: Floats) -> Floats:
-        """Height × width × axes, from the `root` of a scene."""
+    def contrast(self, roots: Floats, box: Box = WHOLE) -> Floats:
+        """Height × width × axes, from the `root` of a scene, or of a box in it."""
         contrast: Floats = (roots.reshape(-1, roots.shape[2]) @ self.whitening).reshape(*roots.shape[:2], -1)
-        contrast -= self.ground
+        contrast -= self.ground[box]
         return contrast
 
     @cached_property
@@ -56,9 +62,15 @@ class Backdrop:
         return brightness_of(root(self.empty))
 
     @cached_property
-    def patterned(self) -> Mask:
-        """On and beside whatever differs wholly from one pouch to the next, as a barcode does."""
-        return cv2.dilate((self.unrest > PATTERNED).view(np.uint8), np.ones((15, 15), np.uint8)).view(bool)
+    def unmarked(self) -> Floats:
+        """The brightness without what the empty captures' print left in it."""
+        return cv2.morphologyEx(self.brightness, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+
+    @cached_property
+    def structure(self) -> Floats:
+        """How much brighter than its mean the bare ground is."""
+        structure: Floats = self.brightness - self.brightness.mean()
+        return structure
 
     @cached_property
     def _empty_cells(self) -> Floats:
@@ -84,7 +96,16 @@ def reduction(height: int, width: int) -> int:
 
 
 def shrink(capture: Capture) -> Capture:
-    return _binned(capture, reduction(*capture.shape[:2]))
+    return binned(capture, reduction(*capture.shape[:2]))
+
+
+def binned(image: Floats, side: int) -> Floats:
+    """A whole factor is the only one at which OpenCV averages any number of bands."""
+    if side == 1:
+        return image
+    height, width = image.shape[0] // side, image.shape[1] // side
+    means = cv2.resize(image[: height * side, : width * side], (width, height), interpolation=cv2.INTER_AREA)
+    return means.reshape(height, width, -1)
 
 
 def _scaled(image: Floats, gains: Floats) -> Floats:
@@ -95,13 +116,4 @@ def _scaled(image: Floats, gains: Floats) -> Floats:
 
 
 def _cells(scene: Scene) -> Floats:
-    return _binned(scene, LIGHT_CELL).reshape(-1, scene.shape[2])
-
-
-def _binned(image: Floats, side: int) -> Floats:
-    """A whole factor is the only one at which OpenCV averages any number of bands."""
-    if side == 1:
-        return image
-    height, width = image.shape[0] // side, image.shape[1] // side
-    binned = cv2.resize(image[: height * side, : width * side], (width, height), interpolation=cv2.INTER_AREA)
-    return binned.reshape(height, width, -1)
+    return binned(scene, LIGHT_CELL).reshape(-1, scene.shape[2])

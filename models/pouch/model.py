@@ -1,4 +1,4 @@
-"""The pouch inspector: find the pieces, read each against the stock, and reconcile them with the order."""
+"""The pouch inspector: find the pieces, identify each, account for all else, and reconcile that with the order."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,23 +6,29 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from models.pouch import ensemble, foreground
-from models.pouch.arrays import Polygon, Scene, stored
+from models.arrays import Polygon
+from models.face.outline import sizes
+from models.pouch import segmentation, svms
 from models.pouch.backdrop import Backdrop, reduction
-from models.pouch.ensemble import VOTING_PIXELS, Layout, Svms, Votes
-from models.pouch.marks import Marks
-from models.pouch.parting import part
+from models.pouch.colour import sample
+from models.pouch.ground import Ground, between, clipped
+from models.pouch.identification import Identifier, Reading
+from models.pouch.parting import Part, part
+from models.pouch.pieces import Frame, Piece
 from models.pouch.reconcile import Evidence, reconcile
+from models.pouch.regions import Region, find_regions
 from models.pouch.runtime import Graph
-from models.pouch.silhouette import AREA, Clump, find_clumps
-from models.pouch.spectrum import sample
-from models.pouch.stock import Piece, Stock
+from models.pouch.slant import Slant
+from models.pouch.stock import Stock
+from models.pouch.svms import VOTING_PIXELS, SvmInputs, Svms, Votes, largest_patch
 from models.pouch.view import RGB_BANDS, View
 from models.recipe import Recipe
+from models.tables import stored
 from models.verdict import Capture, Finding, Order, Outline, Picture, Verdict
 
 LIGHT_RANGE = 2.0  # drift within this factor is corrected; beyond it, a lamp has failed or the lens is covered
-MOST_CLUMPS = 60
+MOST_PIECES = 60
+MOST_FACES_SHOWN = 3  # of an item, in a picture of what to expect
 
 
 def load(recipe: Recipe) -> "PouchModel":
@@ -31,64 +37,80 @@ def load(recipe: Recipe) -> "PouchModel":
 
 class PouchModel:
     def __init__(self, recipe: Recipe) -> None:
-        self.backdrop, self.view = stored(Backdrop, recipe), stored(View, recipe)
-        self.stock, self.votes = stored(Stock, recipe), stored(Votes, recipe)
-        self.svms = Svms(recipe.members[ensemble.GRAPH], stored(Layout, recipe))
-        self._network = Graph(recipe.members[foreground.GRAPH])
-        self._marks = stored(Marks, recipe)
+        self.backdrop, self.slant, self.view = stored(Backdrop, recipe), stored(Slant, recipe), stored(View, recipe)
+        self.identifier, self.votes, self.ground = Identifier(recipe), stored(Votes, recipe), stored(Ground, recipe)
+        self.stock, self.faces = self.identifier.stock, self.identifier.faces
+        self.orderable = self.stock.orderable
+        self.svms = Svms(recipe.members[svms.GRAPH], stored(SvmInputs, recipe))
+        self._network = Graph(recipe.members[segmentation.GRAPH])
+        self._teach_again = "teach_again" in recipe.manifest.settings
         self._reduction = reduction(*recipe.manifest.shape[:2])
-        self._items = set(self.stock.items.tolist())
 
     def judge(self, captures: Sequence[Capture], order: Order | None) -> Verdict:
         """Every view must show the whole order."""
-        if not order:
+        if order is None:
             return Verdict.uninspected("no_order")
-        if unknown := [item for item in order if item not in self._items]:
+        if unknown := [item for item in order if item not in self.orderable]:
             return Verdict.uninspected("unknown_item", *unknown)
-        if any(not quantity > 0 or 2 * quantity % 1 for quantity in order.values()):
+        if any(not quantity > 0 or 4 * quantity % 1 for quantity in order.values()):
             return Verdict.uninspected("bad_quantity")
         verdicts = [self._judge_view(capture, order) for capture in captures]
         view, worst = max(enumerate(verdicts), key=lambda each: np.inf if each[1].score is None else each[1].score)
-        return replace(
-            worst,
-            findings=tuple(replace(finding, view=view) for finding in worst.findings),
-            sightings=tuple(replace(sighting, view=view) for sighting in worst.sightings),
-        )
+        findings = tuple(replace(finding, view=view) for finding in worst.findings)
+        if self._teach_again:
+            findings += (Finding("teach_again"),)
+        return replace(worst, findings=findings, sightings=tuple(replace(each, view=view) for each in worst.sightings))
 
     def _judge_view(self, capture: Capture, order: Order) -> Verdict:
-        scene, lights = self.backdrop.level(capture)
-        light = float(lights.mean())
-        if lights.min() < 1 / LIGHT_RANGE or lights.max() > LIGHT_RANGE:
-            reason = "lamp_too_dim" if lights.min() < 1 / LIGHT_RANGE else "lamp_too_bright"
+        frame = self.frame(capture)
+        light = float(frame.light.mean())
+        if frame.light.min() < 1 / LIGHT_RANGE or frame.light.max() > LIGHT_RANGE:
+            reason = "lamp_too_dim" if frame.light.min() < 1 / LIGHT_RANGE else "lamp_too_bright"
             return Verdict(None, (Finding(reason),), light=light, rig_at_fault=True)
-        pieces = self.pieces(scene)
-        if pieces is None:
+        parts = self.parts(frame)
+        evidence = [
+            self.evidence(each.piece, self.identifier.read(each.piece, each.piece.relief(frame), each.shortlist), order)
+            for each in parts or ()
+        ]
+        known = [each.piece.outline for each, found in zip(parts or (), evidence, strict=True) if found.score < 1]
+        if (clipped(frame.scene) & between(frame.scene, known)).sum() > self.ground.clipped_pixels[0]:
+            return Verdict(None, (Finding("lamp_too_bright"),), light=light, rig_at_fault=True)
+        if parts is None:
             return Verdict(None, (Finding("too_many_pieces"),), light=light)
-        evidence = [self._evidence(piece, order) for piece in pieces]
-        if crumb := self._marks.crumb(scene, [piece.outline for piece in pieces]):
-            depth, box = crumb
-            evidence.append(Evidence(self._outline(box), colour_misfit=depth))
+        foreign = self.ground.foreign(frame.scene, self.backdrop, self.svms, [each.piece.outline for each in parts])
+        evidence += [Evidence(self._outline(outline), material_misfit=excess) for excess, outline in foreign]
         return replace(reconcile(evidence, order), light=light)
 
-    def clumps(self, scene: Scene) -> list[Clump]:
-        return find_clumps(foreground.tablet_chance(self._network, self.backdrop, scene), self.stock.least_area)
+    def frame(self, capture: Capture) -> Frame:
+        return Frame.of(capture, self.backdrop, self._network)
 
-    def pieces(self, scene: Scene) -> list[Piece] | None:
+    def parts(self, frame: Frame) -> list[Part] | None:
         """None if there are too many to read."""
-        clumps = self.clumps(scene)
-        if len(clumps) > MOST_CLUMPS:
-            return None
-        return [piece for clump in clumps for piece in part(self.stock, scene, clump)]
 
-    def _evidence(self, piece: Piece, order: Order) -> Evidence:
-        best, colour_misfit = piece.best, piece.best.colour_misfit
+        def read(region: Region) -> Part:
+            return Part(region, piece := Piece.of(frame, self.slant, region), self.identifier.shortlist(piece))
+
+        regions = find_regions(frame.scene, frame.segments.cover, self.stock.least_area)
+        regions = [region for region in regions if not self.ground.is_module(region.outline)]
+        return None if len(regions) > MOST_PIECES else part(regions, read, self.stock.least_area)
+
+    def evidence(self, piece: Piece, readings: Sequence[Reading], order: Order) -> Evidence:
+        best = readings[0]
+        material_misfit = best.colour_misfit
         if best.item in order:  # any other item rejects already, so its SVMs are spared
-            scores = self.votes.scores(self.svms, best.appearance, sample(piece.spectra, VOTING_PIXELS))
-            colour_misfit = max(colour_misfit, self.votes.misfit(best.appearance, scores))
-        undersized = bool(piece.shape[AREA] < self.stock.whole_areas[best.appearance])
-        doubt, rival = self.stock.doubt(best, piece.rival)
-        outline = self._outline(piece.outline)
-        return Evidence(outline, best.item, best.share, colour_misfit, best.shape_misfit, undersized, doubt, rival)
+            material_misfit = max(material_misfit, self._material_misfit(piece, best))
+        undersized = bool(sizes(piece.shape.harmonics).prod() < self.faces.sizes[best.face, 0].prod())
+        doubt, rival = self.identifier.doubt(readings)
+        misfits = material_misfit, best.outline_misfit, best.imprint_misfit
+        return Evidence(self._outline(piece.outline), best.item, best.share, *misfits, undersized, doubt, rival)
+
+    def _material_misfit(self, piece: Piece, reading: Reading) -> float:
+        """By the SVMs: of the piece as a whole, and of the largest patch on it that is made of something else."""
+        scores = self.votes.scores(self.svms, reading.appearance, sample(piece.clean_spectra, VOTING_PIXELS))
+        patch = refused_patch(piece, reading.appearance, self.stock, self.votes, self.svms)
+        return max(
+            self.votes.misfit(reading.appearance, scores), patch / float(self.votes.patch_limits[reading.appearance])
+        )
 
     def _outline(self, polygon: Polygon) -> Outline:
         corners = (cv2.approxPolyDP(polygon, 0.3, closed=True)[:, 0] + 0.5) * self._reduction
@@ -101,6 +123,16 @@ class PouchModel:
         return np.asarray(cv2.resize(picture, capture.shape[1::-1]), np.uint8)
 
     def expected(self, capture: Capture, order: Order | None) -> dict[str, Picture]:
-        """An item's appearances stand side by side."""
-        known = [item for item in order or () if item in self._items]
-        return {item: np.concatenate(self.stock.pictures[self.stock.items == item], axis=1) for item in known}
+        """An item's faces stand side by side."""
+        pictures = {}
+        for item in order or ():
+            if len(rows := np.flatnonzero(self.stock.items[self.faces.appearances] == item)):
+                commonest = rows[np.argsort(-self.faces.captures[rows], kind="stable")[:MOST_FACES_SHOWN]]
+                pictures[item] = np.concatenate(self.faces.pictures[commonest], axis=1)
+        return pictures
+
+
+def refused_patch(piece: Piece, appearance: int, stock: Stock, votes: Votes, exported: Svms) -> int:
+    """The pixels in the largest patch that is of another material than the rest of a piece."""
+    spectra = stock.in_taught_shade(appearance, piece.spectra, piece.colour)
+    return int(largest_patch(votes.refused(exported, appearance, spectra, piece.inside)).sum())

@@ -1,52 +1,131 @@
-"""Parts a clump into the pieces that the stock explains best. The order has no say, so it cannot suggest any."""
+"""Joins regions, or cuts one that has no neck, where that fits the stock better."""
 
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice
 
-from models.pouch.arrays import Polygon, Scene
-from models.pouch.silhouette import LEAST_NOTCH, NOTCH, Clump, cuts, opened
-from models.pouch.stock import Piece, Stock, read_piece
+import cv2
+import numpy as np
+
+from models.arrays import Indices
+from models.pouch.identification import Reading
+from models.pouch.pieces import Piece
+from models.pouch.regions import Region, area, dents
 
 CUTS_TRIED = 4  # of one outline
-MOST_READINGS = 100  # of one outline, which bounds the time that a heap takes
-PIECE_COST, CONTACT_COST = 0.5, 0.3  # of two explanations that fit alike, that with fewer and shorter cuts wins
+MOST_READINGS = 40  # of one region, which bounds the time that a heap takes
+PIECE_COST, CONTACT_COST = 0.5, 0.3  # of two explanations that fit alike, fewer pieces, halves and cuts win
 WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it would be cut to pieces
 CLEAR_FIT = 0.7  # ends the search
+LEAST_NOTCH = 1.0  # pixels; a shallower dent is noise
+LEAST_SOLIDITY = 0.88  # the share of their joint hull that regions must fill to be taken for one piece
 
 
-def part(stock: Stock, scene: Scene, clump: Clump) -> list[Piece]:
+@dataclass(frozen=True, eq=False)
+class Part:
+    region: Region
+    piece: Piece
+    shortlist: list[Reading]
+
+    @property
+    def misfit(self) -> float:
+        return self.shortlist[0].misfit
+
+
+def part(regions: Sequence[Region], read: Callable[[Region], Part], least_area: float) -> list[Part]:
+    parts = [read(region) for region in regions]
+    for first, second in combinations(list(parts), 2):
+        if first in parts and second in parts and not _clear([first, second]):
+            parts = _joined(parts, first, second, read)
+    return [piece for each in parts for piece in _cut(each, read, least_area)]
+
+
+def _joined(parts: list[Part], first: Part, second: Part, read: Callable[[Region], Part]) -> list[Part]:
+    """With two parts and those between them as one, if that fits better: a joint or a band can look like a gap."""
+    hull = cv2.convexHull(np.concatenate([first.region.outline, second.region.outline]))[:, 0]
+    within = [each for each in parts if cv2.pointPolygonTest(hull, each.region.outline.mean(axis=0), False) > 0]
+    if not LEAST_SOLIDITY < sum(area(each.region.outline) for each in within) / area(hull) < 1 / LEAST_SOLIDITY:
+        return parts
+    whole = read(Region(hull))
+    better = whole.misfit < 1 and _cost([whole]) < _cost(within)
+    return [*(each for each in parts if each not in within), whole] if better else parts
+
+
+def _cut(whole: Part, read: Callable[[Region], Part], least_area: float) -> list[Part]:
     readings = 0
 
-    def explain(outline: Polygon) -> list[Piece]:
+    def explain(part: Part) -> list[Part]:
         nonlocal readings
-        readings += 1
-        best = [whole := read_piece(stock, scene, outline)]
-        if whole.shape[NOTCH] <= LEAST_NOTCH or whole.best.shape_misfit < CLEAR_FIT:
+        best = [part]
+        if part.misfit < CLEAR_FIT:
             return best
-        for parts in islice(cuts(outline, stock.least_area), CUTS_TRIED):
-            if readings >= MOST_READINGS:
+        for halves in islice(cuts(part.region, least_area), CUTS_TRIED):
+            if (readings := readings + 2) > MOST_READINGS:
                 break
-            best = min(best, [piece for each in parts for piece in explain(each)], key=_cost)
+            best = min(best, [piece for half in halves for piece in explain(read(half))], key=_cost)
             if len(best) > 1 and _clear(best):
                 break
         return best
 
-    pieces = explain(clump.outline)
-    if clump.gaps and not _clear(pieces):
-        readings = 0
-        return min(pieces, explain(opened(clump.outline, clump.gaps)), key=_cost)
-    return pieces
+    return explain(whole) if whole.misfit >= 1 else [whole]
 
 
-def _clear(pieces: list[Piece]) -> bool:
+def cuts(region: Region, least_area: float) -> Iterator[list[Region]]:
+    """Ways to part a clump along a straight line from one of its notches, the narrowest neck first."""
+    polygon = region.outline
+    depths, count = dents(polygon), len(polygon)
+    window = (np.arange(count)[:, None] + np.arange(-3, 4)) % count
+    # A notch's tip is where the outline turns inwards hardest. Depth alone misplaces it in a lopsided pocket.
+    behind, ahead = polygon - polygon[window[:, 0]], polygon[window[:, -1]] - polygon
+    turn = np.arctan2(behind[:, 0] * ahead[:, 1] - behind[:, 1] * ahead[:, 0], (behind * ahead).sum(axis=1))
+    turn *= -np.sign(cv2.contourArea(polygon, oriented=True))
+    tips = np.flatnonzero((depths > LEAST_NOTCH) & (turn >= turn[window].max(axis=1)) & (turn > 0.1))
+    walked = np.cumsum(np.hypot(*(polygon - polygon[window[:, 2]]).T))
+    around = np.abs(walked[tips, None] - walked)
+    around = np.minimum(around, walked[-1] - around)
+    across = np.linalg.norm(polygon[tips, None] - polygon, axis=2)
+    necks = (
+        (across + 2)
+        / np.minimum(around + 1e-3, 3 * across + 12)
+        / (1 + turn.clip(0, 1.2) + turn[tips, None].clip(0, 1.2))
+    )
+    necks[around < 1.25 * across + 2] = np.inf
+    starts, ends = np.nonzero((necks <= necks[:, window].min(axis=2)) & np.isfinite(necks))
+    tried: list[tuple[int, int]] = []
+    for choice in np.argsort(necks[starts, ends]):
+        first, last = sorted((int(tips[starts[choice]]), int(ends[choice])))
+        if any(abs(first - a) + abs(last - b) <= 4 for a, b in tried):
+            continue
+        tried.append((first, last))
+        # The points at the notches' very tips would be left as spurs on one part or the other.
+        sides = np.arange(first + 1, last), np.arange(last + 1, count + first) % count
+        areas = [area(polygon[side]) for side in sides]
+        if min(areas) >= least_area and sum(areas) < area(polygon) + 1:  # a cut outside the clump would add area
+            yield [_closed(region, side) for side in sides]
+
+
+def _closed(region: Region, side: Indices) -> Region:
+    """Those points of its outline, and a straight cut from the last to the first."""
+    points = region.outline[side]
+    cut = np.linspace(points[-1], points[0], round(float(np.hypot(*(points[0] - points[-1])))) + 2)[1:-1]
+    touching = np.zeros(len(side), bool) if region.touching is None else region.touching[side]
+    return Region(np.concatenate([points, cut], dtype=np.float32), np.append(touching, np.ones(len(cut), bool)))
+
+
+def _clear(parts: list[Part]) -> bool:
     """A tablet cut in two fits as two halves, so those are not taken at their word."""
-    return all(piece.best.misfit < CLEAR_FIT for piece in pieces) and sum(piece.best.share < 1 for piece in pieces) < 2
+    return all(each.misfit < CLEAR_FIT for each in parts) and sum(each.shortlist[0].share < 1 for each in parts) < 2
 
 
-def _cost(pieces: list[Piece]) -> float:
+def _cost(parts: list[Part]) -> float:
     total = 0.0
-    for piece in pieces:
-        misfit = min(piece.best.misfit, WORST_MISFIT)
-        total += PIECE_COST + CONTACT_COST * (piece.contact / piece.best.share) ** 2 + misfit**2
-        if piece.best.misfit >= 1:
-            total += max(0.0, piece.shape[NOTCH] - 1)  # a deep notch says that there is more to part
+    for each in parts:
+        diameter = 2 * float(each.piece.shape.harmonics[0].real)
+        total += (
+            PIECE_COST / each.shortlist[0].share
+            + CONTACT_COST * (each.piece.contact / diameter) ** 2
+            + min(each.misfit, WORST_MISFIT) ** 2
+        )
+        if each.misfit >= 1:  # a deep notch says that there is more to part
+            total += max(0.0, dents(each.region.outline).max() - LEAST_NOTCH)
     return total

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.pouch.arrays import Floats, Scene
-from models.pouch.spectrum import FLOOR
+from models.arrays import Floats
+from models.pouch.backdrop import Scene
+from models.pouch.colour import log_spectra
 from models.verdict import Picture
 
 RGB_BANDS = 3
@@ -26,7 +27,7 @@ class View:
     def false_colour(self, scene: Scene) -> Picture:
         """Tablets that look alike to the eye differ in hue. Brightness stays, so that shapes and print still read."""
         spectra = scene.reshape(-1, scene.shape[2])
-        hue = 0.75 + 0.55 * np.tanh((np.log(spectra + np.float32(FLOOR)) - self.centre) @ self.components)
+        hue = 0.75 + 0.55 * np.tanh((log_spectra(spectra) - self.centre) @ self.components)
         brightness = np.sqrt(spectra @ np.full((scene.shape[2], 1), 1 / scene.shape[2], np.float32))
         return _bytes(hue * brightness).reshape(*scene.shape[:2], 3)
 

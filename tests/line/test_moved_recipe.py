@@ -6,7 +6,7 @@ from hw.calibration import Optics
 from hw.sim.pouches import WIDTH_MM, Pharmacy
 from models.inspector import Inspector
 from tests.hw.rigs import Rig
-from tools.teach.tablets import teach_tablets
+from tools.teach.pouch import teach_tablets
 
 MM_PER_PX, CROP = 0.25, [0, 0, 320, 240]
 
@@ -20,7 +20,7 @@ def station(seed, zoom):
 def test_a_pouch_recipe_moves_between_calibrated_stations_and_not_to_an_uncalibrated_one():
     pharmacy, rng = Pharmacy(types=5), np.random.default_rng(0)
     first, second, uncalibrated = station(1, zoom=1.1), station(2, zoom=1.3), Rig(2, (240, 320, 6))
-    library = {item: [first(pharmacy.tablet(rng, item)) for _ in range(4)] for item in pharmacy.drugs}
+    library = {item: list(map(first, pharmacy.library(rng, drug, 4))) for item, drug in pharmacy.drugs.items()}
     inspector = Inspector(teach_tablets(library, [first(pharmacy.empty(rng)) for _ in range(4)], {}, quick=True))
 
     def passes(camera, pouches):

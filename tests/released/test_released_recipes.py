@@ -20,10 +20,11 @@ def test_a_recipe_gives_the_same_verdicts(unpacked, said, kind, options):
     then = {file: line for file, line in said["verdicts"].items() if file.startswith(kind)}
     assert now.keys() == then.keys()
     for file, line in then.items():
-        assert now[file]["verdict"] == line["verdict"], file
-        if kind == "pouches":
-            assert now[file]["reasons"] == line["reasons"], file
-            assert now[file]["score"] == pytest.approx(line["score"], abs=0.05), file
+        if kind == "capsules":
+            assert now[file]["verdict"] == line["verdict"], file
+        else:  # it knows no faces, so it names what is plainly wrong, and sends the rest to review
+            assert now[file]["verdict"] == "reject", file
+            assert now[file]["reasons"] == [*line["reasons"], "teach_again"], file
 
 
 def test_a_calibration_corrects_a_capture_as_it_did(unpacked, said):

@@ -1,6 +1,6 @@
 """Simulated inputs of any size, for timing."""
 
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
@@ -36,8 +36,9 @@ def write_pouches(folder: Path, bands: int, px_per_mm: float, captures: int, tab
     pharmacy, rng = Pharmacy(SEED, bands=bands, px_per_mm=px_per_mm), np.random.default_rng(SEED)
     for number in range(EMPTIES):
         write_image(folder / "empty" / str(number), pharmacy.empty(rng))
-    for item, number in product(pharmacy.names, range(captures)):
-        write_image(folder / "library" / item / str(number), pharmacy.tablet(rng, item))
+    for item, drug in pharmacy.drugs.items():
+        for number, capture in enumerate(pharmacy.library(rng, drug, captures)):
+            write_image(folder / "library" / item / str(number), capture)
     small = sorted(pharmacy.drugs.values(), key=lambda drug: drug.size_mm[0])[:SMALL_ITEMS]
     packed = list(islice(cycle(small), tablets))
     rows = ["pouch,item,quantity"]

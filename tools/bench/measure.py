@@ -1,8 +1,9 @@
-"""What one command costs, from start to exit."""
+"""What a call costs, or a command from start to exit."""
 
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,13 @@ from edge.process.children import python_command
 from models.refusal import Refusal
 
 WATCH_EVERY_S = 0.05
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """Unlike the time on the clock, this hardly depends on what else the machine is doing."""
+    start_s = time.process_time()
+    work()
+    return time.process_time() - start_s
 
 
 class Cost(NamedTuple):

@@ -25,8 +25,8 @@ def tablets(
     out: Out,
 ) -> None:
     """Teach a pouch recipe from a library of tablets."""
-    from tools.teach.tablets import teach_tablets
-    from tools.teach.tablets.library import read_folder, read_library, read_names
+    from tools.teach.pouch import teach_tablets
+    from tools.teach.pouch.library import read_folder, read_library, read_names
 
     _require_writable(out)
     _publish(teach_tablets(read_library(library_dir), read_folder(empty), read_names(library_dir)), out)
@@ -45,13 +45,13 @@ def add(
 ) -> None:
     """Add items to a pouch recipe, or teach stocked ones again."""
     from models.recipe import read_recipe
-    from tools.teach.tablets import revise
-    from tools.teach.tablets.library import read_items, read_names
-    from tools.teach.tablets.recipes import stocked_items
+    from tools.teach.pouch import revise
+    from tools.teach.pouch.library import read_items, read_names
+    from tools.teach.pouch.recipes import stock_of
 
     _require_writable(out)
     old, library = read_recipe(recipe), read_items(item_dirs)
-    again = sorted(stocked_items(old) & set(library))
+    again = sorted(stock_of(old).orderable & set(library))
     if (replace and also) or (again and not replace and not also):
         raise Refusal(
             (f"The recipe has {', '.join(again)} already. " if again else "")
@@ -65,17 +65,25 @@ def add(
         for item, name in read_names(folder).items()
     }
     names = {item: given for item in library if (given := name or listed.get(item))}
-    _publish(revise(old, library, again if replace else (), names), out)
+    retired = set(stock_of(old).items.tolist()) & set(library) - set(again)
+    _publish(revise(old, library, forget=retired.union(again if replace else ()), names=names), out)
 
 
 @teach.command()
-def retire(recipe: Existing, items: Annotated[list[str], typer.Argument(help="Item numbers.")], out: Out) -> None:
-    """Take items out of a pouch recipe. Their tablets are foreign from then on."""
+def retire(
+    recipe: Existing,
+    items: Annotated[list[str], typer.Argument(help="Item numbers.")],
+    out: Out,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Also forget their looks, once no leftover can turn up.")
+    ] = False,
+) -> None:
+    """Take items out of a pouch recipe. Their leftovers are still recognised, as wrong tablets."""
     from models.recipe import read_recipe
-    from tools.teach.tablets import revise
+    from tools.teach.pouch import revise
 
     _require_writable(out)
-    _publish(revise(read_recipe(recipe), retire=items), out)
+    _publish(revise(read_recipe(recipe), retire=items, forget=items if forget else ()), out)
 
 
 def _require_writable(out: Path) -> None:
@@ -84,7 +92,7 @@ def _require_writable(out: Path) -> None:
 
 
 def _publish(recipe: "Recipe", out: Path) -> None:
-    from tools.teach.tablets.report import summary, write_teaching_report
+    from tools.teach.pouch.report import summary, write_teaching_report
 
     write_whole(out, recipe.to_bytes())
     write_teaching_report(recipe, report := out.with_suffix(".html"))

@@ -13,7 +13,7 @@ from hw.sim.pouches import Pharmacy
 from hw.sim.tablets import TabletProduct
 from models.recipe import Recipe
 
-CAPTURES_AN_ITEM = 3
+CAPTURES_AN_ITEM = 4
 EMPTY_POUCHES = 8
 TEACHING_PARTS = {"capsules": 100, "tablets": 60}
 TEACHING_SEED = 1  # not the line's, so that it inspects no part that was taught
@@ -48,8 +48,8 @@ def part_recipe(name: str, scratch: Path) -> Recipe:
 
 
 def pouch_recipe() -> Recipe:
-    from tools.teach.tablets import teach_tablets
+    from tools.teach.pouch import teach_tablets
 
     pharmacy, rng = Pharmacy(), np.random.default_rng(TEACHING_SEED)
-    library = {item: [pharmacy.tablet(rng, item) for _ in range(CAPTURES_AN_ITEM)] for item in pharmacy.names}
+    library = {item: list(pharmacy.library(rng, drug, CAPTURES_AN_ITEM)) for item, drug in pharmacy.drugs.items()}
     return teach_tablets(library, [pharmacy.empty(rng) for _ in range(EMPTY_POUCHES)], pharmacy.names, quick=True)

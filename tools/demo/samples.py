@@ -72,9 +72,9 @@ def _parts(
 
 
 def _pouches(folder: Path, pharmacy: Pharmacy, rng: np.random.Generator) -> Iterator[tuple[Path, Pixels]]:
-    for item in pharmacy.names:
-        for number in range(CAPTURES_AN_ITEM):
-            yield folder / "library" / item / f"{number:03}", pharmacy.tablet(rng, item)
+    for item, drug in pharmacy.drugs.items():
+        for number, capture in enumerate(pharmacy.library(rng, drug, CAPTURES_AN_ITEM)):
+            yield folder / "library" / item / f"{number:03}", capture
     for number in range(EMPTY_POUCHES):
         yield folder / "empty" / f"{number:03}", pharmacy.empty(rng)
     errors = [None] * RIGHT_POUCHES + [*ERRORS] * POUCHES_AN_ERROR

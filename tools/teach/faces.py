@@ -37,21 +37,25 @@ def average_face(seen: Sequence[SeenFace], comparer: FaceComparer) -> Face:
     """Each capture is registered to the mean of those before it, so give the most typical first."""
     first = seen[0]
     angle = float(-np.angle(first.shape.harmonics[2]) / 2)
-    outlines = [turned(first.shape.harmonics, -angle)]
-    step = max(1.0, float((np.ptp(outline_of(outlines[0]), axis=0) / (COLUMNS, ROWS)).max()))
+    harmonics = turned(first.shape.harmonics, -angle)
+    step = max(1.0, float((np.ptp(outline_of(harmonics), axis=0) / (COLUMNS, ROWS)).max()))
     warp = placing(first.relief, step, first.shape.centre, angle)
-    total, weights = resampled(first.relief.values, warp), resampled(first.relief.weights, warp)
+    imprint = Imprint(resampled(first.relief.values, warp), resampled(first.relief.weights, warp), step)
+    return averaged_into(Face(harmonics, imprint), 1, seen[1:], comparer)
 
-    def so_far() -> Face:
-        harmonics = np.mean(outlines, axis=0)
-        harmonics[2] = np.abs(outlines)[:, 2].mean()  # a round tablet's tilt has any phase, and must not cancel
-        return Face(harmonics, Imprint(total / np.maximum(weights, 1), np.minimum(weights, 1), step))
 
-    for each in seen[1:]:
-        warp = each.against(so_far(), comparer).warp
+def averaged_into(face: Face, captures: int, seen: Sequence[SeenFace], comparer: FaceComparer) -> Face:
+    """A face that is the mean of so many captures, with more of them."""
+    total, weights = captures * face.imprint.mean, captures * face.imprint.weights
+    outlines = [face.harmonics] * captures
+    for each in seen:
+        warp = each.against(face, comparer).warp
         total, weights = total + resampled(each.relief.values, warp), weights + resampled(each.relief.weights, warp)
         outlines.append(turned(each.shape.harmonics, -np.arctan2(warp[1, 0] - warp[0, 1], warp[0, 0] + warp[1, 1])))
-    return so_far()
+        harmonics = np.mean(outlines, axis=0)
+        harmonics[2] = np.abs(outlines)[:, 2].mean()  # a round tablet's tilt has any phase, and must not cancel
+        face = Face(harmonics, Imprint(total / np.maximum(weights, 1), np.minimum(weights, 1), face.imprint.step))
+    return face
 
 
 def as_seen(face: Face) -> SeenFace:

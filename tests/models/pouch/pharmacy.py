@@ -6,16 +6,16 @@ import numpy as np
 
 from hw.sim.pouches import Pharmacy, Piece
 from models.inspector import Inspector
-from tools.teach.tablets import teach_tablets
+from tools.teach.pouch import teach_tablets
 
 PHARMACY = Pharmacy()
 DRUGS = list(PHARMACY.drugs.values())
 TABLET, LOOKALIKE, OTHER, CAPSULE = DRUGS[0], DRUGS[1], DRUGS[2], DRUGS[5]
 
 
-def library_of(pharmacy, drugs, captures=3, seed=1):
+def library_of(pharmacy, drugs, captures=4, seed=1):
     rng = np.random.default_rng(seed)
-    return {drug.item: [pharmacy.photograph(rng, [Piece(drug)]) for _ in range(captures)] for drug in drugs}
+    return {drug.item: list(pharmacy.library(rng, drug, captures)) for drug in drugs}
 
 
 def empties_of(pharmacy):

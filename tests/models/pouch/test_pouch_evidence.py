@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.pouch.ensemble import VOTING_PIXELS, histogram
-from models.pouch.marks import Marks
+from models.pouch.colour import colour_of, sample
+from models.pouch.parting import cuts
 from models.pouch.reconcile import Evidence, reconcile
-from models.pouch.silhouette import AREA, ASYMMETRY, ELONGATION, area, cuts, find_clumps, opened, shape_of
-from models.pouch.spectrum import body, colour_of, sample
+from models.pouch.regions import area, find_regions
+from models.pouch.svms import VOTING_PIXELS, histogram
 from tests.models.pouch.pharmacy import LOOKALIKE, TABLET, inspector, pouch
 
 
@@ -18,9 +18,8 @@ from tests.models.pouch.pharmacy import LOOKALIKE, TABLET, inspector, pouch
 def tablet():
     """Its appearance, the log spectra of its box, and which of them are its own."""
     model = inspector().model
-    scene = model.backdrop.level(pouch(TABLET))[0]
-    (piece,) = model.pieces(scene)
-    return piece.best.appearance, *body(scene, piece.outline)
+    (part,) = model.parts(model.frame(pouch(TABLET)))
+    return part.shortlist[0].appearance, part.piece.spectra, part.piece.inside
 
 
 def scores(appearance, spectra):
@@ -58,55 +57,56 @@ def test_the_votes_alone_refuse_a_lookalike_and_a_spectrum_never_seen(tablet):
         assert model.votes.misfit(lookalike, scores(lookalike, pixels)) >= 1
 
 
-def drawn(*ellipses):
-    """Each is x, y, two radii and the degrees that it spans."""
+def test_every_signature_can_refuse_a_piece():
+    assert inspector().model.votes.least_agreements.min() > 0.1
+
+
+def discs(*discs, visible=True):
+    """The regions of a scene in which the network found these discs, each x, y and radius."""
     fine = np.zeros((400, 400), np.uint8)
-    for x, y, length, width, degrees in ellipses:
-        cv2.ellipse(fine, (4 * x, 4 * y), (4 * length, 4 * width), 20, 0, degrees, 255, cv2.FILLED)
-    (clump,) = find_clumps(cv2.resize(fine, (100, 100), interpolation=cv2.INTER_AREA) / np.float32(255), 10)
-    return clump
+    for x, y, radius in discs:
+        cv2.circle(fine, (4 * x, 4 * y), 4 * radius, 255, cv2.FILLED)
+    cover = cv2.resize(fine, (100, 100), interpolation=cv2.INTER_AREA) / np.float32(255)
+    return find_regions(0.1 + 0.5 * visible * cover[..., None], cover, 10)
 
 
-def test_asymmetry_tells_a_half_from_an_oval_of_its_size():
-    half, oval = shape_of(drawn((50, 50, 20, 20, 180)).outline), shape_of(drawn((50, 50, 20, 10, 360)).outline)
-    assert np.exp([half[AREA], oval[AREA]]) == pytest.approx(200 * np.pi, rel=0.04)
-    assert np.exp(oval[ELONGATION]) == pytest.approx(2, rel=0.03)
-    assert oval[ASYMMETRY] < 0.05
-    assert half[ASYMMETRY] == pytest.approx(1.2, abs=0.1)
+def test_touching_discs_are_parted_at_their_neck():
+    large, small = discs((35, 50, 18), (63, 50, 11))
+    assert [area(large.outline), area(small.outline)] == pytest.approx([np.pi * 18**2, np.pi * 11**2], rel=0.05)
+    assert 5 < large.contact < 20
 
 
-def test_overlapping_discs_are_cut_through_their_neck():
-    parts = next(cuts(drawn((35, 50, 18, 18, 360), (61, 50, 11, 11, 360)).outline, 10))
-    assert sorted(map(area, parts)) == pytest.approx([np.pi * 11**2, np.pi * 18**2], rel=0.08)
+def test_what_a_neighbour_hides_of_an_outline_is_restored():
+    _, small = discs((35, 50, 18), (61, 50, 12))
+    assert small.outline[:, 0].min() > 50.5
+    assert small.restored()[:, 0].min() == pytest.approx(61 - 12, abs=1)
 
 
-def test_a_ring_of_tablets_is_opened_so_that_its_gap_is_no_tablet():
-    ring = drawn(*[(x, y, 14, 14, 360) for x in (37, 64) for y in (37, 64)])
-    assert area(opened(ring.outline, ring.gaps)) == pytest.approx(4 * np.pi * 14**2, rel=0.04)
-    assert area(ring.outline) > 1.05 * 4 * np.pi * 14**2
+def test_the_gap_in_a_ring_of_tablets_is_no_tablet():
+    ring = discs(*[(x, y, 14) for x in (37, 64) for y in (37, 64)])
+    assert [area(each.outline) for each in ring] == pytest.approx(4 * [np.pi * 14**2], rel=0.04)
 
 
-def test_a_crumb_on_a_pale_ground_is_a_mark_unless_it_is_a_tablets_own_shadow():
-    scene, marks = np.full((60, 60, 3), 0.7, np.float32), Marks(np.full((60, 60), 0.015, np.float32))
-    assert marks.crumb(scene, []) is None
-    scene[20:23, 40:43] = 0.5
-    depth, box = marks.crumb(scene, [])
-    assert depth > 1
-    assert box.mean(axis=0).tolist() == [41, 21]
-    assert marks.crumb(scene, [np.float32([(20, 10), (36, 10), (36, 30), (20, 30)])]) is None
+def test_capsules_that_lie_side_by_side_have_no_neck_and_are_cut_between_their_notches():
+    (clump,) = discs(*[(x, y, 10) for x in range(30, 71) for y in (40, 60)])
+    assert [area(each.outline) for each in next(cuts(clump, 10))] == pytest.approx(2 * [800 + 100 * np.pi], rel=0.05)
 
 
-MEASURES = st.sampled_from([0.2, 0.2, 0.2, 0.99, 1.0])
+def test_what_the_network_imagines_on_bare_ground_is_no_piece():
+    assert discs((35, 50, 18), visible=False) == []
+
+
+MEASURES = st.sampled_from([0.2, 0.2, 0.2, 0.2, 0.99, 1.0])
 PORTIONS = st.tuples(st.sampled_from("AB"), st.sampled_from([1, 0.5]))
 PIECES = st.builds(
-    lambda portion, colour, shape, small, doubt, rival: Evidence((), *portion, colour, shape, small, doubt, rival),
-    PORTIONS, MEASURES, MEASURES, st.booleans(), MEASURES, PORTIONS,
+    lambda portion, misfits, small, doubt, rival: Evidence((), *portion, *misfits, small, doubt, rival),
+    PORTIONS, st.tuples(MEASURES, MEASURES, MEASURES), st.booleans(), MEASURES, PORTIONS,
 )  # fmt: skip
 
 
 @given(
     st.lists(PIECES, max_size=4),
-    st.dictionaries(st.sampled_from("AB"), st.sampled_from([0.5, 1, 1.5, 2]), min_size=1),
+    st.dictionaries(st.sampled_from("AB"), st.sampled_from([0.25, 0.5, 1, 1.5, 1.75, 2])),
     st.booleans(),
 )
 def test_a_pouch_passes_exactly_when_its_sure_pieces_are_the_order(pieces, order, as_packed):
@@ -114,7 +114,7 @@ def test_a_pouch_passes_exactly_when_its_sure_pieces_are_the_order(pieces, order
     for piece in pieces:
         packed[piece.item] += piece.share
     order = dict(packed) if as_packed and pieces else order
-    sure = all(max(piece.colour_misfit, piece.shape_misfit, piece.doubt) < 1 for piece in pieces)
+    sure = all(max(each.material_misfit, each.outline_misfit, each.imprint_misfit, each.doubt) < 1 for each in pieces)
     halves = Counter(piece.item for piece in pieces if piece.share == 0.5)
     verdict = reconcile(pieces, order)
     assert verdict.passed == (sure and packed == order and max(halves.values(), default=0) < 2)

@@ -18,7 +18,7 @@ from tests.edge.console.floor import CAPSULES, PASSWORD, open_floor
 from tests.models import dots
 from tools import cli
 from tools.remote.pull import pull_files
-from tools.teach.tablets import teach_tablets
+from tools.teach.pouch import teach_tablets
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +101,7 @@ def test_pulling_again_fetches_what_is_new_and_sets_aside_what_was_discarded(flo
 @pytest.mark.slow
 def test_a_new_generic_takes_a_few_captures_and_one_command(floor, tmp_path):
     pharmacy, rng = Pharmacy(), np.random.default_rng(0)
-    library = {item: [pharmacy.tablet(rng, item) for _ in range(3)] for item in list(pharmacy.names)[:3]}
+    library = {item: list(pharmacy.library(rng, pharmacy.drugs[item], 4)) for item in list(pharmacy.names)[:3]}
     new, captures = library.popitem()
     for number, capture in enumerate(captures):
         write_image(floor.setup.teaching / "ward" / "library" / new / str(number), capture)

@@ -24,6 +24,7 @@ from models.refusal import Refusal
 from models.verdict import Capture
 from tools.bench.capsules import peers
 from tools.bench.capsules.paper import MODELS, PrintModels
+from tools.bench.resnet import REPOSITORY
 from tools.demo.samples import write_samples
 from tools.evaluate.evaluation import GOOD_FOLDER
 from tools.evaluate.inspecting import images_at
@@ -75,7 +76,7 @@ def _compare(folder: Path, label: str) -> None:
         filters = load_filters()
         methods.append(_taught(FULL, lambda: _scorer(teach_part(taught, filters).recipe)))
         methods.append(_taught(INT8, lambda: _scorer(teach_part(taught, filters, int8=True).recipe)))
-        weights = download(peers.REPOSITORY)
+        weights = download(REPOSITORY)
         methods.append(_taught("PaDiM", lambda: product.peer(peers.teach_padim, weights)))
         methods.append(_taught("PatchCore", lambda: product.peer(peers.teach_patchcore, weights)))
     except WeightsUnavailable:

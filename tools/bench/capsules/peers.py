@@ -4,20 +4,15 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from models.arrays import Plane
-from models.pouch.runtime import Graph
 from models.verdict import Picture
-from tools.teach.weights import read_convolutions
+from tools.bench.resnet import ResNet
 
-REPOSITORY = "timm/resnet18.tv_in1k"  # the weights that both papers use
 INPUT_PIXELS = 448 * 144
-IMAGENET_MEAN, IMAGENET_SPREAD = np.array([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]], np.float32)
 PADIM_DIMENSIONS, PADIM_RIDGE = 100, 0.01
 CORESET_SHARE, CORESET_DIMENSIONS, CORESET_CANDIDATES = 0.1, 128, 2048
 MEMORY_TILE = 512  # rows of the memory at a time, so that their distances stay in cache
@@ -41,93 +36,40 @@ class Lane:
         lane: Plane = picture[self.top : self.top + self.height, self.left : self.left + self.width]
         if self.width >= 2 * self.input_size[0]:  # halving has a fast path, which other ratios lack
             lane = cv2.resize(lane, (2 * self.input_size[0], 2 * self.input_size[1]))
-        small = cv2.resize(lane, self.input_size)
-        return np.ascontiguousarray(small.transpose(2, 0, 1)[None], np.float32)
-
-
-class _Network:
-    """ResNet-18 up to its third stage, to which a peer adds its own nodes."""
-
-    def __init__(self, weights: Path, lane: Lane) -> None:
-        self._weights, self._lane = weights, lane
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-        image = self.node(
-            "Div", self.node("Sub", "image", IMAGENET_MEAN[:, None, None]), IMAGENET_SPREAD[:, None, None]
-        )
-        stem = self.node("Relu", self._convolve(image, "conv1", "bn1", 2))
-        features = self.node("MaxPool", stem, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-        self.stages = []
-        for stage in (1, 2, 3):
-            features = self._block(self._block(features, f"layer{stage}.0", min(stage, 2)), f"layer{stage}.1", 1)
-            self.stages.append(features)
-
-    def node(self, operator: str, *inputs: str | Plane, **attributes: Any) -> str:
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        self._nodes.append(helper.make_node(operator, names, [f"n{len(self._nodes)}"], **attributes))
-        return f"n{len(self._nodes) - 1}"
-
-    def enlarge(self, features: str, times: int, mode: str) -> str:
-        return self.node("Resize", features, "", np.array([1, 1, times, times], np.float32), mode=mode)
-
-    def cells(self, features: str, channels: int) -> str:
-        return self.node("Transpose", self.node("Reshape", features, np.array([channels, -1])))
-
-    def compile(self, output: str) -> Callable[[Picture], Plane]:
-        width, height = self._lane.input_size
-        inputs = [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, height, width])]
-        outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
-        graph = helper.make_graph(self._nodes, "peer", inputs, outputs, self._constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-        run = Graph(model.SerializeToString())
-        return lambda picture: np.asarray(run(image=self._lane.crop(picture)))
-
-    def _constant(self, array: Plane) -> str:
-        self._constants.append(numpy_helper.from_array(np.ascontiguousarray(array), f"c{len(self._constants)}"))
-        return str(self._constants[-1].name)
-
-    def _convolve(self, image: str, name: str, norm: str, stride: int) -> str:
-        (layer,) = read_convolutions(self._weights, [(name, norm)])
-        weights, pad = layer.weights.transpose(0, 3, 1, 2), layer.weights.shape[1] // 2
-        return self.node("Conv", image, weights, layer.bias, strides=[stride] * 2, pads=[pad] * 4)
-
-    def _block(self, image: str, name: str, stride: int) -> str:
-        inner = self.node("Relu", self._convolve(image, f"{name}.conv1", f"{name}.bn1", stride))
-        inner = self._convolve(inner, f"{name}.conv2", f"{name}.bn2", 1)
-        if stride > 1:
-            image = self._convolve(image, f"{name}.downsample.0", f"{name}.downsample.1", stride)
-        return self.node("Relu", self.node("Add", inner, image))
+        return cv2.resize(lane, self.input_size)
 
 
 def teach_padim(weights: Path, lane: Lane, pictures: Iterable[Picture]) -> Callable[[Picture], float]:
     """A Gaussian for each position, over a random choice of the three stages' channels."""
-    network = _Network(weights, lane)
+    network = ResNet(weights, lane.input_size, stages=3)
     chosen = np.sort(np.random.default_rng(0).choice(64 + 128 + 256, PADIM_DIMENSIONS, replace=False))
     stages = []
     for depth, (stage, first) in enumerate(zip(network.stages, (0, 64, 192), strict=True)):
         channels = chosen[(chosen >= first) & (chosen < 2 * first + 64)] - first
         stages.append(network.enlarge(network.node("Gather", stage, channels, axis=1), 2**depth, "nearest"))
     cells = network.cells(network.node("Concat", *stages, axis=1), PADIM_DIMENSIONS)
-    taught = np.stack(list(map(network.compile(cells), pictures)), axis=1)
+    taught = np.stack(list(map(network.compile(cells, lane.crop), pictures)), axis=1)
     mean = taught.mean(axis=1, keepdims=True)
     taught -= mean
     whitening = taught.transpose(0, 2, 1) @ taught / np.float32(taught.shape[1] - 1)
     for each in whitening:
         each[:] = np.linalg.inv(np.linalg.cholesky(each + PADIM_RIDGE * np.eye(PADIM_DIMENSIONS))).T
     centred = network.node("Sub", network.node("Unsqueeze", cells, np.array([1])), mean)
-    distances = network.compile(network.node("ReduceL2", network.node("MatMul", centred, whitening), axes=[2]))
+    distances = network.compile(
+        network.node("ReduceL2", network.node("MatMul", centred, whitening), axes=[2]), lane.crop
+    )
     grid = lane.input_size[1] // 4, lane.input_size[0] // 4
     return lambda picture: float(cv2.GaussianBlur(distances(picture).reshape(grid), (0, 0), 1).max())
 
 
 def teach_patchcore(weights: Path, lane: Lane, pictures: Iterable[Picture]) -> Callable[[Picture], float]:
     """The largest distance from any position to a coreset of the second and third stages' taught features."""
-    network = _Network(weights, lane)
+    network = ResNet(weights, lane.input_size, stages=3)
     second, third = (
         network.node("AveragePool", each, kernel_shape=[3, 3], pads=[1] * 4) for each in network.stages[1:]
     )
     cells = network.cells(network.node("Concat", second, network.enlarge(third, 2, "linear"), axis=1), 128 + 256)
-    taught = np.concatenate(list(map(network.compile(cells), pictures)))
+    taught = np.concatenate(list(map(network.compile(cells, lane.crop), pictures)))
     projection = np.random.default_rng(0).standard_normal((taught.shape[1], CORESET_DIMENSIONS), np.float32)
     memory = taught[coreset(taught @ projection, round(CORESET_SHARE * len(taught)))]
     nearest = [
@@ -135,7 +77,7 @@ def teach_patchcore(weights: Path, lane: Lane, pictures: Iterable[Picture]) -> C
         for tile in np.array_split(memory, -(-len(memory) // MEMORY_TILE))
     ]
     norms = network.node("ReduceSumSquare", cells, axes=[1])
-    squares = network.compile(network.node("Add", network.node("Min", *nearest), norms))
+    squares = network.compile(network.node("Add", network.node("Min", *nearest), norms), lane.crop)
     return lambda picture: math.sqrt(max(squares(picture).max(), 0))
 
 

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +20,10 @@ from models.verdict import Capture, Order
 from tools.bench.inputs import EMPTIES, SEED, SMALL_ITEMS
 from tools.bench.measure import measure
 from tools.teach.parallel import one_thread
-from tools.teach.tablets import teach_tablets
+from tools.teach.pouch import teach_tablets
 
 TYPES = (40, 400)
-CAPTURES, POUCHES = 2, 100
-PX_PER_MM = 3.2
+CAPTURES, POUCHES = 4, 100
 ROUNDS = 3
 FRAMES = (("VGA", 4, 2, 3), ("VGA", 4, 2, 26), ("12 megapixels", 5, 10, 3), ("12 megapixels", 5, 10, 6))
 """Each has its pixels a millimetre as rendered, their enlargement, and its bands."""
@@ -41,10 +40,11 @@ def run_scaling() -> None:
 
 def write_pharmacy(folder: Path, types: int, pouches: int) -> Path:
     """A library, one more item in new/, and pouches of which every other one is wrong."""
-    pharmacy, rng = Pharmacy(SEED, types + 1, px_per_mm=PX_PER_MM), np.random.default_rng(SEED)
+    pharmacy, rng = Pharmacy(SEED, types + 1), np.random.default_rng(SEED)
     newest = list(pharmacy.names)[-1]
-    for item, number in product(pharmacy.names, range(CAPTURES)):
-        write_image(folder / ("new" if item == newest else "library") / item / str(number), pharmacy.tablet(rng, item))
+    for item, drug in pharmacy.drugs.items():
+        for number, capture in enumerate(pharmacy.library(rng, drug, CAPTURES)):
+            write_image(folder / ("new" if item == newest else "library") / item / str(number), capture)
     for number in range(EMPTIES):
         write_image(folder / "empty" / str(number), pharmacy.empty(rng))
     del pharmacy.drugs[newest]
@@ -85,7 +85,7 @@ def _by_capture() -> Table:
     for frame, px_per_mm, zoom, bands in FRAMES:
         pharmacy, rng = Pharmacy(SEED, bands=bands, px_per_mm=px_per_mm), np.random.default_rng(SEED)
         small = sorted(pharmacy.drugs.values(), key=lambda drug: drug.size_mm[0])[:SMALL_ITEMS]
-        library = {drug.item: [pharmacy.tablet(rng, drug.item) for _ in range(3)] for drug in small}
+        library = {drug.item: list(pharmacy.library(rng, drug, CAPTURES)) for drug in small}
         recipe = teach_tablets(library, [pharmacy.empty(rng) for _ in range(EMPTIES)], quick=True)
         # The station bins these frames back to the size that was taught, so teaching is spared the enlargement.
         height, width, _ = recipe.manifest.shape

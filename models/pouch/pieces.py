@@ -1,0 +1,111 @@
+"""What is measured of a capture, and of each piece in it, before anything is known of what it is."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from models.arrays import Floats, Mask, Polygon
+from models.face.outline import Shape, shape_of
+from models.face.relief import Relief, relief_of
+from models.pouch.backdrop import Backdrop, Box, Scene, binned, reduction
+from models.pouch.colour import body, clean_spectra, colour_of, log_spectra
+from models.pouch.creases import with_creases
+from models.pouch.regions import Region, area
+from models.pouch.runtime import Graph
+from models.pouch.segmentation import Segments, segment
+from models.pouch.slant import Slant
+from models.verdict import Capture
+
+COARSEST_GRAIN = 0.002  # in square roots of white; few real tablets are rougher
+MARGIN = 3  # pixels of a scene around a piece, for the relief's resampling
+
+
+@dataclass(frozen=True)
+class Frame:
+    capture: Capture
+    scene: Scene
+    counts_to_brightness: Floats
+    """For each band: turns the capture's counts into the mean of the scene's bands."""
+
+    light: Floats
+    """In each band, where teaching had 1."""
+
+    segments: Segments
+
+    @classmethod
+    def of(cls, capture: Capture, backdrop: Backdrop, network: Graph) -> "Frame":
+        scene, light = backdrop.level(capture)
+        gains = 1 / (backdrop.white * light * len(light))
+        found = segment(network, backdrop, scene)
+        overlay = with_creases(scene, found.cover, found.overlay)
+        return cls(capture, scene, gains, light, Segments(found.cover, overlay))
+
+
+@dataclass(frozen=True)
+class Piece:
+    outline: Polygon
+    """In the scene."""
+
+    to_cells: Floats
+    shape: Shape
+    notch: float
+    """The area that its dents take from its convex hull, over that hull's width, in cells."""
+
+    contact: float
+    """The length along which other pieces touch it, in cells."""
+
+    box: Box
+    spectra: Floats
+    """The log spectra of that box."""
+
+    inside: Mask
+
+    @classmethod
+    def of(cls, frame: Frame, slant: Slant, region: Region) -> "Piece":
+        to_cells = slant.at(region.outline.mean(axis=0))
+        outline = region.restored() @ to_cells.T
+        box, inside = body(region.outline, frame.segments.overlay)
+        contact = region.contact * _scale(to_cells)
+        spectra = log_spectra(frame.scene[box])
+        return cls(region.outline, to_cells, shape_of(outline), _concavity(outline), contact, box, spectra, inside)
+
+    @cached_property
+    def clean_spectra(self) -> Floats:
+        return clean_spectra(self.spectra, self.inside)
+
+    @cached_property
+    def colour(self) -> Floats:
+        return colour_of(self.clean_spectra)
+
+    def relief(self, frame: Frame) -> Relief:
+        """From the capture's own pixels, binned only where several fall in one cell."""
+        per_pixel = reduction(*frame.capture.shape[:2])
+        side = max(1, int(per_pixel / _scale(self.to_cells)))
+        left, top = (np.floor(self.outline.min(axis=0)).astype(int) - MARGIN).clip(0)
+        right, bottom = np.ceil(self.outline.max(axis=0)).astype(int) + MARGIN + 1
+        counts = binned(frame.capture[top * per_pixel : bottom * per_pixel, left * per_pixel : right * per_pixel], side)
+        brightness = counts.reshape(-1, counts.shape[2]).astype(np.float32) @ frame.counts_to_brightness
+        brightness = brightness.reshape(counts.shape[:2])
+        hidden = cv2.resize(frame.segments.overlay[top:bottom, left:right], brightness.shape[::-1])
+        zoom = np.float32(per_pixel / side)
+        origin = np.array([left, top], np.float32) - 0.5 + 0.5 / zoom
+        relief = relief_of(
+            brightness,
+            (self.outline - origin) * zoom,
+            self.to_cells / zoom,
+            (4 * hidden - 1.3).clip(0, 1),
+            COARSEST_GRAIN,
+        )
+        return Relief(relief.values, relief.weights, relief.corner + self.to_cells @ origin)
+
+
+def _concavity(outline: Polygon) -> float:
+    hull = area(cv2.convexHull(outline))
+    return (hull - area(outline)) / math.sqrt(max(hull, 1))
+
+
+def _scale(to_cells: Floats) -> float:
+    return float(np.sqrt(to_cells[0, 0] * to_cells[1, 1] - to_cells[0, 1] * to_cells[1, 0]))

@@ -1,0 +1,165 @@
+"""From what is solid to the outline of each piece. Tablets are convex, so where two touch there is a neck."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.arrays import Floats, Mask, Polygon
+from models.pouch.backdrop import Scene, root
+
+ZOOM = 3  # outlines are followed this much finer than the pixels
+SMOOTHING = 0.7  # pixels
+EVEN_ODDS = 0.45  # an outline runs through the last points inside it, so it is drawn a little lower than 0.5
+SURE, UNSURE_AREAS = 0.85, 2.5  # a region that is nowhere this likely to be solid must be so much larger to count
+MARGIN = 2  # pixels around a clump
+NECK_DEPTHS = np.geomspace(1.5, 40, 20)  # pixels
+BULGE, LEAST_BULGE = 1.2, 1.2  # a piece is deeper than its neck by this factor, and by so many pixels
+POSSIBLE, LIKELY, SURELY_GROUND = 0.22, 0.8, 0.06  # chances
+INNER = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
+ROUND_HOLE = 0.8  # the solidity of a hole in a pale tablet; a gap between tablets has cusps
+SPUR = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))  # what is thinner is a crease that ends at a piece
+LARGE_PIECE = 400  # pixels; a smaller one would lose its corners with its spurs
+FAINTEST_EDGE = 0.015  # in square roots of white, or 3% of a pale ground: any solid thing casts a deeper shadow
+NOISE_EDGE = 5  # times the median step between neighbouring pixels: noise alone reaches that
+EDGELESS_SHARE = 0.4  # of an outline: with more, it is a patch of ground
+EDGE_PLACES, ACROSS_EDGE = 40, np.arange(-2.5, 3)  # along an outline, and pixels outwards at each
+BLURRED, TANGENT = 2, 4  # points beside a contact that it still bends, and over which a direction is taken
+FLATTER = 0.8  # a direction taken so far back points too far outwards
+MOST_RESTORED = 0.4  # of an outline
+NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Region:
+    outline: Polygon
+    touching: Mask | None = None
+    """For each point, whether another piece lies against it. The points are then about a pixel apart."""
+
+    @property
+    def contact(self) -> float:
+        return 0 if self.touching is None else float(self.touching.sum())
+
+    def restored(self) -> Polygon:
+        """The outline as it would run on where a neighbour touches it, and may hide some of it: a Hermite curve."""
+        if self.touching is None or not 0 < self.contact < MOST_RESTORED * len(self.outline):
+            return self.outline
+        points, count = self.outline.copy(), len(self.outline)
+        hidden = np.any([np.roll(self.touching, shift) for shift in range(-BLURRED, BLURRED + 1)], axis=0)
+        for first in np.flatnonzero(~hidden & np.roll(hidden, -1)):
+            steps = int(np.argmin(np.roll(hidden, -first - 1))) + 1
+            before, start, end, after = self.outline[(first + np.array([-TANGENT, 0, steps, steps + TANGENT])) % count]
+            chord, t = np.hypot(*(end - start)) + 1e-6, np.arange(steps)[:, None] / steps
+            leaving, arriving = (each / (np.hypot(*each) + 1e-6) for each in (start - before, after - end))
+            straightness = np.clip((leaving + arriving) @ (end - start) / (2 * chord), 0, 1)
+            reach = FLATTER * 2 * chord / (1 + straightness)  # as for an arc of a circle
+            bend = reach * t * (1 - t) * ((1 - t) * leaving - t * arriving)
+            points[(first + np.arange(steps)) % count] = start + (end - start) * t * t * (3 - 2 * t) + bend
+        return points
+
+
+def find_regions(scene: Scene, cover: Floats, least_area: float, parted: bool = True) -> list[Region]:
+    """What has an edge and is likelier solid than not, largest first."""
+    smooth, regions = _solid(cv2.GaussianBlur(cover, (5, 5), SMOOTHING)), list[Region]()
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats((smooth > 0.5).view(np.uint8))
+    for label, (left, top, width, height, size) in enumerate(boxes[1:], 1):
+        if size >= least_area:
+            corner = np.maximum([left - MARGIN, top - MARGIN], 0)
+            box = np.s_[corner[1] : top + height + MARGIN, corner[0] : left + width + MARGIN]
+            own = smooth[box] * cv2.dilate((labels[box] == label).view(np.uint8), NEIGHBOURS)
+            for piece in _parted(own) if parted else [own]:
+                others = cv2.dilate(((own > 0.5) & (piece < 0.4)).view(np.uint8), NEIGHBOURS)
+                regions += _outlined(piece, others, corner.astype(np.float32), least_area)
+    least_step = faintest_edge(scene)
+    edged = (each for each in regions if np.quantile(edge_steps(scene, each.outline), EDGELESS_SHARE) >= least_step)
+    return sorted(edged, key=lambda region: -area(region.outline))
+
+
+def _solid(cover: Floats) -> Floats:
+    """The middle of a pale tablet looks like the ground, but its rim encloses it."""
+    possible = (cover > POSSIBLE).view(np.uint8)
+    for hole in cv2.findContours(possible, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        if cv2.contourArea(hole, oriented=True) > 0:  # a hole runs the other way round
+            left, top, width, height = cv2.boundingRect(hole)
+            box = np.s_[top : top + height, left : left + width]
+            inside = cv2.drawContours(np.zeros((height, width), np.uint8), [hole - (left, top)], 0, 1, cv2.FILLED)
+            inside = cv2.erode(inside, NEIGHBOURS, borderValue=0)
+            unsure = inside.any() and np.median(cover[box][inside > 0]) > SURELY_GROUND
+            if unsure or area(hole) > ROUND_HOLE * area(cv2.convexHull(hole)) > LARGE_PIECE / 4:
+                possible[box][inside > 0] = 1
+    inner = cv2.erode(possible, INNER)
+    return np.maximum(cover, cv2.blur(inner * np.float32(LIKELY), (3, 3)))
+
+
+def _parted(cover: Floats) -> Iterator[Floats]:
+    """Erodes a clump until it falls apart. Each pixel then goes to the nearest core, and each part is tried again."""
+    solid = (cover > 0.5).view(np.uint8)
+    left, top, width, height = cv2.boundingRect(cv2.dilate(solid, NEIGHBOURS))
+    box = np.s_[top : top + height, left : left + width]
+    depths = cv2.distanceTransform(solid[box], cv2.DIST_L2, 5)
+    for neck in NECK_DEPTHS[depths.max() > BULGE * NECK_DEPTHS + LEAST_BULGE]:
+        count, boxed = cv2.connectedComponents((depths > neck).view(np.uint8))
+        if count > 2 and len(deep := np.flatnonzero(np.bincount(boxed[depths > BULGE * neck + LEAST_BULGE]))) > 1:
+            cores = np.zeros(cover.shape, np.int32)
+            cores[box] = boxed
+            masks = (cores != deep[0]), ~np.isin(cores, deep[1:])
+            first, rest = (cv2.distanceTransform(each.view(np.uint8), cv2.DIST_L2, 5) for each in masks)
+            for lead in (rest - first, first - rest):
+                yield from _parted(np.minimum(cover, (0.5 + lead / 3).clip(0)))
+            return
+    yield cover
+
+
+def _outlined(cover: Floats, others: Mask, corner: Floats, least_area: float) -> Iterator[Region]:
+    left, top, width, height = cv2.boundingRect(cv2.dilate((cover > EVEN_ODDS).view(np.uint8), NEIGHBOURS))
+    cover, others = (each[top : top + height, left : left + width] for each in (cover, others))
+    if cover.sum() > LARGE_PIECE:
+        cover = cv2.morphologyEx(cover, cv2.MORPH_OPEN, SPUR, borderType=cv2.BORDER_REPLICATE)
+    fine = (cv2.resize(cover, None, fx=ZOOM, fy=ZOOM) > EVEN_ODDS).view(np.uint8)
+    for contour in cv2.findContours(fine, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        x, y = (contour[::ZOOM, 0] // ZOOM).T
+        outline = (contour[::ZOOM, 0].astype(np.float32) + 0.5) / ZOOM - 0.5
+        if area(outline) >= least_area * (1 if cover.max() > SURE else UNSURE_AREAS):
+            yield Region(outline + corner + np.array([left, top], np.float32), others[y, x] > 0)
+
+
+def faintest_edge(scene: Scene) -> float:
+    steps = np.abs(root(scene[::8, 1::4]) - root(scene[::8, :-1:4]))
+    return max(FAINTEST_EDGE, NOISE_EDGE * float(np.median(steps)))
+
+
+def edge_steps(scene: Scene, outline: Polygon) -> Floats:
+    """How much the scene changes across the outline, at even distances along it."""
+    points = np.append(outline, outline[:1], axis=0) @ np.array([1, 1j])
+    walked = np.append(0, np.cumsum(np.abs(np.diff(points))))
+    points = np.interp(np.linspace(0, walked[-1], EDGE_PLACES, endpoint=False), walked, points)
+    places = (
+        points[:, None] + np.exp(1j * np.angle(np.roll(points, 1) - np.roll(points, -1)))[:, None] * 1j * ACROSS_EDGE
+    )
+    rows, columns = (
+        np.rint(each).astype(int).clip(0, size - 1)
+        for each, size in zip((places.imag, places.real), scene.shape, strict=False)
+    )
+    return np.asarray(np.ptp(root(scene[rows, columns]), axis=1).max(axis=1))
+
+
+def area(polygon: Polygon) -> float:
+    return float(cv2.contourArea(polygon))
+
+
+def filled(polygon: Polygon, shape: tuple[int, ...]) -> Mask:
+    """The pixels whose centres lie inside. OpenCV alone would add every pixel that the outline touches."""
+    fine = np.zeros((ZOOM * shape[0], ZOOM * shape[1]), np.uint8)
+    cv2.fillPoly(fine, [((ZOOM * polygon + ZOOM // 2) * 16).astype(np.int32)], 1, shift=4)
+    return np.ascontiguousarray(fine[ZOOM // 2 :: ZOOM, ZOOM // 2 :: ZOOM])
+
+
+def dents(polygon: Polygon) -> Floats:
+    """How far inside the convex hull each point lies."""
+    hull = cv2.convexHull(polygon).view(np.complex64).ravel()
+    sides = np.concatenate([hull[1:], hull[:1]]) - hull
+    normals = 1j * sides / np.maximum(np.abs(sides), 1e-6)
+    distances = polygon @ normals.view(np.float32).reshape(-1, 2).T - (hull * normals.conj()).real
+    depths: Floats = np.abs(distances).min(axis=1)
+    return depths

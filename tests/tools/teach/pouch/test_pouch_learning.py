@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import numpy as np
+
+from hw.images import write_image
+from hw.sim.pouches import Piece
+from models.inspector import Inspector
+from tests.models.pouch.pharmacy import OTHER, TABLET, found, inspector, pouch, recipe
+from tools.teach.judged import Judged
+from tools.teach.pouch.learning import CONFIRMED_WRONG, learn
+
+ORDER = {OTHER.item: 1, TABLET.item: 1}
+
+
+def shaded(drug, change):
+    return replace(drug, spectra=drug.spectra * (1 + change * np.array([1, -1, 1, -1, 1, -1])))
+
+
+def judged(folder, piece, seeds, defect=None):
+    """Pouches of that piece and a right TABLET."""
+    captures = {seed: pouch(piece, TABLET, seed=seed) for seed in seeds}
+    return [
+        Judged(write_image(folder / f"P{seed}", capture), ORDER, defect, inspector().inspect([capture], ORDER))
+        for seed, capture in captures.items()
+    ]
+
+
+def findings(taught, piece):
+    return found(Inspector(taught).inspect([pouch(piece, TABLET, seed=99)], ORDER))
+
+
+def test_a_new_shade_is_learned_from_pouches_whose_imprint_verifies(tmp_path):
+    new = Piece(shaded(OTHER, 0.09), face_up=True)
+    assert findings(recipe(), new) != []
+    learned = learn(recipe(), judged(tmp_path, new, range(4)))
+    assert findings(learned.recipe, new) == findings(learned.recipe, Piece(OTHER)) == []
+    assert f"{OTHER.item} has a new look" in " ".join(learned.notes)
+    Inspector(learned.recipe).prove()
+
+
+def test_wrong_pouches_that_were_called_good_teach_nothing_and_are_named(tmp_path):
+    wrong = {
+        "an imprint does not verify": Piece(replace(OTHER, imprint="48"), face_up=True),
+        "another item or share": Piece(OTHER, 0.5),
+        "not whole": Piece(OTHER, 0.85, face_up=True),
+        "another item or": Piece(TABLET),
+    }
+    labelled = {why: judged(tmp_path / str(index), piece, range(3)) for index, (why, piece) in enumerate(wrong.items())}
+    learned = learn(recipe(), [each for pouches in labelled.values() for each in pouches])
+    for why, pouches in labelled.items():
+        assert all(each.file in learned.declined for each in pouches)
+        assert any(why in learned.declined[each.file] for each in pouches)
+        assert findings(learned.recipe, wrong[why]) == findings(recipe(), wrong[why]) != []
+
+
+def test_a_wrong_tablet_that_passed_is_caught_from_then_on_and_a_right_one_called_wrong_is_declined(tmp_path):
+    stranger = Piece(replace(OTHER, size_mm=tuple(1.075 * each for each in OTHER.size_mm)), face_up=False)
+    assert findings(recipe(), stranger) == []
+    mislabelled = judged(tmp_path / "right", Piece(OTHER, face_up=False), [5], "stranger")
+    learned = learn(recipe(), judged(tmp_path, stranger, range(4), "stranger") + mislabelled)
+    assert any(CONFIRMED_WRONG in finding for finding in findings(learned.recipe, stranger))
+    assert findings(learned.recipe, Piece(OTHER, face_up=True)) == []
+    assert "nothing in it looks different" in learned.declined[mislabelled[0].file]

@@ -1,0 +1,151 @@
+"""Learns from pouches that people judged. A label counts only where the picture all but agrees with it.
+
+Any label may be wrong, so none teaches an item a new imprint, or an outline beyond its limits.
+"""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from models.pouch.identification import MARGIN, Reading
+from models.pouch.model import PouchModel
+from models.pouch.poses import WHOLE
+from models.pouch.reconcile import Evidence, portions
+from models.pouch.stock import Faces, Stock
+from models.recipe import Recipe
+from models.tables import stored, with_tables
+from tools.teach.judged import Judged, Learned
+from tools.teach.parallel import in_threads, one_thread
+from tools.teach.pouch.lessons import Lesson, lesson_of
+from tools.teach.pouch.library import Unusable, load
+from tools.teach.pouch.recipes import rescored, stock_of
+from tools.teach.pouch.refining import refined
+from tools.teach.pouch.stocking import appearances_of, keeping, stocked
+from tools.teach.pouch.variation import ColourVariation
+
+CONFIRMED_WRONG = "confirmed wrong"
+"""The retired item that holds the looks of wrong tablets that once passed."""
+
+VERIFIED_MISFIT, VERIFIED_CORRELATION = 0.5, 0.6  # an imprint that fits so well is the item's; a blank face has none
+FEWEST_UNVERIFIED = 2  # pouches that must show a new look if no imprint vouches for it
+LEAST_SUSPICION = 0.6  # a wrong pouch's worst piece must score this, or its like would be every right tablet
+
+
+@dataclass(frozen=True)
+class _Tablet:
+    lesson: Lesson
+    evidence: Evidence
+    readings: list[Reading]
+
+
+def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
+    stock_of(recipe)
+    local, declined = threading.local(), dict[Path, str]()
+
+    def study(pouch: Judged) -> list[tuple[_Tablet, Reading | None]]:
+        """Each tablet that teaches something, as what it was ordered. None: it is the wrong one."""
+        model = vars(local).get("model") or vars(local).setdefault("model", PouchModel(recipe))
+        try:
+            return _right(pouch, _tablets(model, pouch)) if pouch.defect is None else _wrong(_tablets(model, pouch))
+        except Unusable as why:
+            declined[pouch.file] = str(why)
+            return []
+
+    with one_thread():
+        useful = [pouch for pouch in judged if pouch.defect is None or pouch.verdict.passed]
+        tablets = [tablet for each in in_threads(study, useful, "Reading the pouches") for tablet in each]
+        usual = [(reading, tablet.lesson) for tablet, reading in tablets if reading and _usual(tablet, reading)]
+        looks = _new_looks(tablets, declined)
+        learned = refined(recipe, usual)
+        new = appearances_of(looks, stored(ColourVariation, recipe))
+        old = len(stored(Stock, recipe).items)
+        learned = stocked(learned, keeping(learned, np.arange(old)), new, recipe.manifest.item_names)
+    notes = [f"{len(usual)} tablets that passed made {len({each.face for each, _ in usual})} faces surer."]
+    notes += [
+        f"{item} has a new look, from {len(each)} tablets." for item, each in looks.items() if item != CONFIRMED_WRONG
+    ]
+    if CONFIRMED_WRONG in looks:
+        notes.append(f"{len(looks[CONFIRMED_WRONG])} wrong tablets that passed are now known, with their like.")
+    return Learned(rescored(_only_as_seen(learned, old)), declined, notes)
+
+
+def _tablets(model: PouchModel, pouch: Judged) -> list[_Tablet]:
+    if pouch.verdict.score is None:
+        raise Unusable("it could not be inspected")
+    frame, tablets = model.frame(load(pouch.file)), []
+    parts = model.parts(frame) or []
+    if any(model.ground.foreign(frame.scene, model.backdrop, model.svms, [part.piece.outline for part in parts])):
+        raise Unusable("something foreign lies in it")
+    for part in parts:
+        lesson = lesson_of(pouch.file.name, pouch.file, frame, part.piece, model.backdrop, model.view)
+        readings = model.identifier.read(part.piece, lesson.relief, part.shortlist)
+        tablets.append(_Tablet(lesson, model.evidence(part.piece, readings, pouch.order or {}), readings))
+    return tablets
+
+
+def _right(pouch: Judged, tablets: list[_Tablet]) -> list[tuple[_Tablet, Reading | None]]:
+    wanted, taught = portions(pouch.order or {}), list[tuple[_Tablet, Reading | None]]()
+    if len(tablets) != wanted.total():
+        raise Unusable("it does not hold as many pieces as were ordered")
+    for tablet in sorted(tablets, key=lambda each: each.evidence.score):
+        close = [each for each in tablet.readings if each.cost < tablet.readings[0].cost + MARGIN]
+        reading = next((each for each in close if wanted[each.item, each.share] > 0), None)
+        if reading is None:
+            raise Unusable("a piece is another item or share than was ordered")
+        if reading.imprint_misfit >= 1:
+            raise Unusable("an imprint does not verify")
+        if reading.outline_misfit >= 1:
+            raise Unusable("a piece is not whole, or has another size")
+        if tablet.evidence.material_misfit >= 1 and not (reading.colour_misfit >= 1 and _verified(reading)):
+            raise Unusable("a piece has another colour, and no imprint vouches for it")
+        wanted[reading.item, reading.share] -= 1
+        if all(each.item == reading.item for each in close):  # a label cannot settle which of two items it is
+            taught.append((tablet, reading))
+    return taught
+
+
+def _wrong(tablets: list[_Tablet]) -> list[tuple[_Tablet, Reading | None]]:
+    worst = max(tablets, key=lambda each: each.evidence.score, default=None)
+    if worst is None or worst.evidence.score < LEAST_SUSPICION:
+        raise Unusable("nothing in it looks different from a right pouch")
+    return [(worst, None)]
+
+
+def _verified(reading: Reading) -> bool:
+    return reading.imprint_misfit < VERIFIED_MISFIT and reading.correlation > VERIFIED_CORRELATION
+
+
+def _usual(tablet: _Tablet, reading: Reading) -> bool:
+    return tablet.evidence.score < 1 and reading.kind == WHOLE and reading.imprint_misfit < VERIFIED_MISFIT
+
+
+def _new_looks(tablets: list[tuple[_Tablet, Reading | None]], declined: dict[Path, str]) -> dict[str, list[Lesson]]:
+    """Whole tablets that did not pass, though they are as ordered, and wrong ones that did."""
+    odd = [
+        (tablet, reading)
+        for tablet, reading in tablets
+        if reading and reading.share == 1 and tablet.evidence.score >= 1
+    ]
+    pouches = Counter(item for item, _ in {(reading.item, tablet.lesson.name) for tablet, reading in odd})
+    looks = defaultdict(list)
+    for tablet, reading in odd:
+        if _verified(reading) or pouches[reading.item] >= FEWEST_UNVERIFIED:
+            looks[reading.item].append(tablet.lesson)
+        elif isinstance(file := tablet.lesson.source, Path):
+            declined[file] = f"no imprint and no second pouch vouches for that look of {reading.item}"
+    if wrong := [tablet.lesson for tablet, reading in tablets if reading is None]:
+        looks[CONFIRMED_WRONG] = wrong
+    return looks
+
+
+def _only_as_seen(recipe: Recipe, first_new: int) -> Recipe:
+    """A learned look may be an edge already, so no half or edge is derived from it. Nor does it loosen an imprint."""
+    stock, faces = stored(Stock, recipe), stored(Faces, recipe)
+    new = faces.appearances >= first_new
+    faces.rarity[new, WHOLE + 1 :] = np.inf
+    faces.imprint_limits[new] = faces.imprint_limits[~new].min()
+    return with_tables(recipe, faces, replace(stock, retired=stock.retired | (stock.items == CONFIRMED_WRONG)))

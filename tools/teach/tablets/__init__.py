@@ -1,5 +1,0 @@
-"""Teaches the pouch inspector from a library of tablets."""
-
-from tools.teach.tablets.recipes import revise, teach_tablets
-
-__all__ = ["revise", "teach_tablets"]
