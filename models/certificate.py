@@ -16,7 +16,7 @@ _FAULTS: dict[Fault, tuple[str, str]] = {
     "character": ("Changed character", "of one character's strokes"),
     "length": ("Wrong length", "too long"),
     "overlap": ("One tablet on another", "of the lower one showing"),
-    "crumb": ("Crumb", "of the tablet"),
+    "crumb": ("Crumb", "of the tablet's width"),
     "lookalike": ("Nearest lookalike", ""),
 }
 
@@ -46,6 +46,10 @@ class Claim(BaseModel):
     def title(self) -> str:
         return _FAULTS[self.fault][0]
 
+    @property
+    def measure(self) -> str:
+        return _FAULTS[self.fault][1]
+
     def size(self, mm_per_px: float | None) -> str:
         if self.share is not None:
             return f"{100 * self.share:.2g}%" if self.share < 1 else "100%"
@@ -58,5 +62,5 @@ class Claim(BaseModel):
         count = f"({self.caught} of {self.painted})"
         if self.rival:
             return f"{item_label(self.rival, item_names)} is {'' if self.holds else 'NOT always '}caught {count}"
-        size = f"{self.size(mm_per_px)} {_FAULTS[self.fault][1]}"
+        size = f"{self.size(mm_per_px)} {self.measure}"
         return f"caught from {size} {count}" if self.holds else f"NOT always caught, even at {size} {count}"

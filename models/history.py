@@ -11,7 +11,7 @@ from models.verdict import Capture
 
 SEEN_CAPTURES = "history/captures.json"
 
-Action: TypeAlias = Literal["teach", "add", "retire", "tune", "learn"]
+Action: TypeAlias = Literal["teach", "add", "retire", "tune", "learn", "certify"]
 
 
 class Step(BaseModel):

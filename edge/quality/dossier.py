@@ -21,7 +21,14 @@ CATCHES, LIMITS, ITEMS, TEACHING, HISTORY = "What it catches", "Limits", "Items"
 MOST_CHANGES_TOLD = 20
 _WEIGHTIEST_FIRST = (ITEMS, LIMITS, CATCHES, TEACHING)
 _IS_A_LIMIT = re.compile("limit|threshold|tolerance|_rate")  # a kind's other settings describe the rig
-_DONE = {"teach": "Taught", "add": "Items added", "retire": "Items retired", "tune": "Tuned", "learn": "Learned"}
+_DONE = {
+    "teach": "Taught",
+    "add": "Items added",
+    "retire": "Items retired",
+    "tune": "Tuned",
+    "learn": "Learned",
+    "certify": "Certified",
+}
 
 
 def dossier(recipe: Recipe) -> Dossier:

@@ -1,14 +1,18 @@
 """Teaching tablets, and keeping a pouch recipe up with the stock."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edge.commands.program import printable
 from hw.whole_file import write_whole
 from models.refusal import Refusal
+from tools.commands.tuning import tune_process
 
 if TYPE_CHECKING:
+    from models.history import Action
     from models.recipe import Recipe
 
 app = typer.Typer()
@@ -29,7 +33,8 @@ def tablets(
     from tools.teach.pouch.library import read_folder, read_library, read_names
 
     _require_writable(out)
-    _publish(teach_tablets(read_library(library_dir), read_folder(empty), read_names(library_dir)), out)
+    library, empties = read_library(library_dir), read_folder(empty)
+    _publish(teach_tablets(library, empties, read_names(library_dir)), out, "teach", None, library, empties)
 
 
 @teach.command()
@@ -66,7 +71,9 @@ def add(
     }
     names = {item: given for item in library if (given := name or listed.get(item))}
     retired = set(stock_of(old).items.tolist()) & set(library) - set(again)
-    _publish(revise(old, library, forget=retired.union(again if replace else ()), names=names), out)
+    _publish(
+        revise(old, library, forget=retired.union(again if replace else ()), names=names), out, "add", old, library
+    )
 
 
 @teach.command()
@@ -83,7 +90,40 @@ def retire(
     from tools.teach.pouch import revise
 
     _require_writable(out)
-    _publish(revise(read_recipe(recipe), retire=items, forget=items if forget else ()), out)
+    old = read_recipe(recipe)
+    _publish(revise(old, retire=items, forget=items if forget else ()), out, "retire", old, {})
+
+
+@app.command()
+def certify(recipe: Existing, out: Out) -> None:
+    """Measure every item of a pouch recipe for its certificate. Teaching measures 30."""
+    tune_process()
+    from models.recipe import read_recipe
+    from tools.teach.authorship import with_step
+    from tools.teach.pouch.certificate import certified
+    from tools.teach.pouch.recipes import stock_of
+
+    _require_writable(out)
+    old = read_recipe(recipe)
+    _write(with_step(certified(old, most_items=len(stock_of(old).items)), "certify", old), out)
+
+
+@app.command()
+def clash(
+    recipe: Existing,
+    item_dirs: Annotated[list[Path], typer.Argument(help="Folders named by item number, with that item's captures.")],
+) -> None:
+    """Check candidates against the stock without adding them. The exit status is 1 if any clashes."""
+    tune_process()
+    from models.recipe import read_recipe
+    from tools.teach.pouch.clashes import check_candidates
+    from tools.teach.pouch.library import read_items
+
+    stocked = read_recipe(recipe)
+    candidates = list(check_candidates(stocked, read_items(item_dirs)))
+    for candidate in candidates:
+        print(*map(printable, candidate.in_words(stocked.manifest.item_names)), sep="\n")
+    raise typer.Exit(any(candidate.clashes for candidate in candidates))
 
 
 def _require_writable(out: Path) -> None:
@@ -91,7 +131,22 @@ def _require_writable(out: Path) -> None:
         raise Refusal(f"{out} cannot be the recipe. Give --out a file name such as tablets.recipe.")
 
 
-def _publish(recipe: "Recipe", out: Path) -> None:
+def _publish(
+    recipe: "Recipe",
+    out: Path,
+    action: "Action",
+    parent: "Recipe | None",
+    added: dict[str, list[Path]],
+    empties: Sequence[Path] = (),
+) -> None:
+    from tools.teach.authorship import with_step
+    from tools.teach.pouch.certificate import certified
+
+    labels = {file: item for item, files in added.items() for file in files} | dict.fromkeys(empties, "empty")
+    _write(with_step(certified(recipe, added, empties), action, parent, labels), out)
+
+
+def _write(recipe: "Recipe", out: Path) -> None:
     from tools.teach.pouch.report import summary, write_teaching_report
 
     write_whole(out, recipe.to_bytes())

@@ -1,7 +1,7 @@
 """What a kind of product is given to learn from, and what it answers.
 
 A kind has `learn(recipe, judged) -> Learned` in `tools/teach/KIND/learning.py`. Any label may be wrong, so it
-weakens no critical check, and declines what it cannot trust.
+weakens no critical check, and declines what it cannot trust. `certified(recipe)`, in its `certificate.py`, follows.
 """
 
 from dataclasses import dataclass, field

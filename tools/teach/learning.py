@@ -14,7 +14,7 @@ from tools.evaluate.labelled import GOOD_FOLDER, LabelledSet
 from tools.teach.authorship import with_step
 from tools.teach.judged import Judged, Learned
 
-MOST_CAPTURES = 20_000
+MOST_CAPTURES = 5_000  # a part's descriptors take about 80 kB
 TEACHERS = {"capsule": "part", "tablet": "part"}  # any other kind's teacher has its name
 
 
@@ -38,7 +38,7 @@ class Learning:
 
 def learn(parent: Recipe, captures: LabelledSet) -> Learning:
     recipe = migrated(parent)
-    teacher = f"tools.teach.{TEACHERS.get(recipe.manifest.kind, recipe.manifest.kind)}.learning"
+    teacher = f"tools.teach.{TEACHERS.get(recipe.manifest.kind, recipe.manifest.kind)}"
     if len(parts := captures.parts(recipe)) > MOST_CAPTURES:
         raise Refusal(f"{captures.folder} has over {MOST_CAPTURES:,} captures. Learn from fewer at a time.")
     if recipe.manifest.needs_order and not captures.truth_file and not captures.says_truth(parts):
@@ -54,14 +54,15 @@ def learn(parent: Recipe, captures: LabelledSet) -> Learning:
     if not judged:
         causes = "".join(f" {count:,} declined: {why}." for why, count in Counter(unfit.values()).most_common())
         raise Refusal(f"There is nothing to learn in {captures.folder}.{causes} Give it newly judged captures.")
-    learned: Learned = importlib.import_module(teacher).learn(recipe, judged)
+    learned: Learned = importlib.import_module(f"{teacher}.learning").learn(recipe, judged)
+    certified: Recipe = importlib.import_module(f"{teacher}.certificate").certified(learned.recipe)
 
     again = inspect_all(learned.recipe, [Part(each.file, each.order) for each in judged], show_progress=True)
     passes = {each.file: each.verdict.passed for each in again}
     labels = {each.file: each.defect or GOOD_FOLDER for each in judged}
     hashes = {each.file: each.pixels_sha256 for each in inspections if each.pixels_sha256}
     return Learning(
-        with_step(learned.recipe, "learn", parent, labels, hashes),
+        with_step(certified, "learn", parent, labels, hashes),
         learned.notes,
         dict(sorted((unfit | learned.declined).items())),
         _outcome([each for each in judged if not each.defect], passes, True),

@@ -10,16 +10,17 @@ from models.arrays import Plane
 from models.verdict import Capture
 
 FINE = 4  # shapes are drawn this much larger, and averaged down
-LARGER_TRIALS = 3
 
 
-def smallest_caught(sizes: Sequence[float], catches: Callable[[float, int], bool], trials: int) -> tuple[float, int]:
+def smallest_caught(
+    sizes: Sequence[float], catches: Callable[[float, int], bool], trials: int, larger_trials: int = 3
+) -> tuple[float, int]:
     """The smallest size at which all trials are caught, and a few at each larger one. With how many were.
 
     `catches` takes a size and a trial's number. If no size will do, the answer is about the largest.
     """
     for rank, size in enumerate(sizes[:-1]):
-        larger = ((each, trials + trial) for each in sizes[rank + 1 :] for trial in range(LARGER_TRIALS))
+        larger = ((each, trials + trial) for each in sizes[rank + 1 :] for trial in range(larger_trials))
         if all(catches(size, trial) for trial in range(trials)) and all(catches(*each) for each in larger):
             return size, trials
     return sizes[-1], sum(catches(sizes[-1], trial) for trial in range(trials))

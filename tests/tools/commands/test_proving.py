@@ -31,6 +31,7 @@ def given(monkeypatch):
         return Learned(dots.with_spot_limit(recipe, 130), declined, ["Spots may be darker."])
 
     monkeypatch.setitem(sys.modules, "tools.teach.dots.learning", SimpleNamespace(learn=learn))
+    monkeypatch.setitem(sys.modules, "tools.teach.dots.certificate", SimpleNamespace(certified=lambda recipe: recipe))
     return given
 
 

@@ -9,7 +9,6 @@ from models.recipe import Recipe
 from models.wording import in_words
 from tools.teach.judged import Judged, Learned
 from tools.teach.parallel import one_thread
-from tools.teach.part.certificate import certified
 from tools.teach.part.examples import with_examples
 from tools.teach.part.limits import RATES, HeldOut, limit_at, limits_of, with_limits
 from tools.teach.part.shades import with_shades
@@ -38,7 +37,7 @@ def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
         declined |= {file: why for file, why in shaded.declined.items() if not studied[file].verdict.passed}
         good = [each for each in studied.values() if each.good and each.file not in declined]
         learned = _with_marks_and_limits(shaded.recipe, good, [each for each in studied.values() if not each.good])
-    return Learned(certified(learned.recipe), declined | learned.declined, [*shaded.notes, *learned.notes])
+    return Learned(learned.recipe, declined | learned.declined, [*shaded.notes, *learned.notes])
 
 
 def _with_marks_and_limits(recipe: Recipe, good: Sequence[Studied], bad: Sequence[Studied]) -> Learned:

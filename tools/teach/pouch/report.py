@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from models.arrays import Floats
+from models.certificate import Claim
 from models.pouch.stock import Faces, Stock, Twins
 from models.pouch.svms import BINS, Votes
 from models.recipe import Recipe
@@ -20,6 +21,7 @@ from tools.teach.pouch.ensemble import EVERYTHING, Packed
 
 MOST_TICKS = 45
 MOST_LISTED = 12  # in a line at the terminal; the page lists all
+WEAK_ITEMS = 0.1  # at most this share of items is named as doing worse than the rest
 USUAL_POUCH = 4  # tablets
 LOOSE_IMPRINT = 2  # times the usual limit: past it, another imprint may fit as well
 
@@ -49,6 +51,7 @@ def summary(recipe: Recipe) -> list[str]:
         f"The recipe has {len(stock.orderable)} items, with {len(faces.captures)} faces, "
         f"from {stock.captures.sum()} captures."
     ]
+    lines += _certificate_in_brief(recipe, stock)
     if shared := _shared_faces(recipe):
         lines.append(f"{_review_cost(stock, shared)} {_listed([_named(each) for each in shared])}.")
     return lines + [f"{title}: {_listed(entries)}." for title, entries in _warnings(recipe, stock, faces).items()]
@@ -72,6 +75,8 @@ def write_teaching_report(recipe: Recipe, path: Path) -> None:
         "tablets.html",
         "Teaching report for dose pouches",
         recipe=recipe,
+        certificate=_certificate_in_brief(recipe, stock),
+        claims=_claims_by_item(recipe),
         items=len(stock.orderable),
         faces=len(faces.captures),
         rows=rows,
@@ -87,6 +92,35 @@ def write_teaching_report(recipe: Recipe, path: Path) -> None:
             votes.signatures, items, [f"{each:.1f}" for each in BINS], "Score", "Share of the signature"
         ),
     )
+
+
+def _certificate_in_brief(recipe: Recipe, stock: Stock) -> list[str]:
+    """For each fault: what holds for most items, and the items that do worse, the worst first."""
+    names, lines = recipe.manifest.item_names, []
+    for fault in sorted({claim.fault for claim in recipe.manifest.certificate}):
+        claims = [claim for claim in recipe.manifest.certificate if claim.fault == fault]
+        claims.sort(key=lambda claim: (claim.holds, -(claim.share or 0)))
+        usual = claims[int(WEAK_ITEMS * len(claims))]
+        worse = [claim for claim in claims if not claim.holds or (claim.share or 0) > (usual.share or 0)]
+        size = f" from {usual.size(None)} {usual.measure}" if usual.share else ""
+        lines.append(f"{usual.title}: caught{size} for {len(claims) - len(worse)} of {len(claims)} items.")
+        if worse:
+            listed = [f"{item_label(each.item, names)}: {each.in_words(None, names)}" for each in worse]
+            lines[-1] += f" Check these more closely. {_listed(listed)}."
+    measured = {claim.item for claim in recipe.manifest.certificate}
+    if unpainted := measured - {claim.item for claim in recipe.manifest.certificate if claim.share}:
+        labels = [item_label(each, names) for each in sorted(unpainted)]
+        lines.append(f"No fault was painted on these, as no sample of them passes: {_listed(labels)}.")
+    if lines and (others := len(stock.orderable - measured)):
+        lines.append(f"{others} more items were not measured. `pillsight certify` measures every one.")
+    return lines
+
+
+def _claims_by_item(recipe: Recipe) -> dict[str, dict[str, Claim]]:
+    by_item: dict[str, dict[str, Claim]] = {}
+    for claim in recipe.manifest.certificate:
+        by_item.setdefault(item_label(claim.item, recipe.manifest.item_names), {})[claim.fault] = claim
+    return by_item
 
 
 def _labels(recipe: Recipe, stock: Stock) -> list[str]:
