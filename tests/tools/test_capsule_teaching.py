@@ -84,7 +84,7 @@ def test_too_few_captures_or_none_with_a_capsule_are_refused():
         taught([PRODUCT.empty(np.random.default_rng(seed)) for seed in range(20)])
 
 
-def test_the_commands_teach_the_same_bytes_twice_and_tune_without_the_captures(tmp_path):
+def test_the_commands_teach_the_same_model_twice_and_tune_without_the_captures(tmp_path):
     written(tmp_path / "good", captures(24))
     first, second, looser = (tmp_path / f"{name}.recipe" for name in "abc")
     for out in (first, second):

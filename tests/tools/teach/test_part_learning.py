@@ -7,7 +7,7 @@ import pytest
 from hw.sim.capsules import CapsuleProduct
 from models.inspector import Inspector
 from models.part.checks import check_named
-from models.part.examples import KNOWN_DEFECT
+from models.part.examples import KNOWN_DEFECT, MARK_CHECKS
 from models.recipe import parse_recipe
 from tests.models.parts import TABLET, captures, full_recipe, print_only_recipe, tablet_recipe, written
 from tools.teach.judged import Judged
@@ -21,9 +21,8 @@ NEW_LOT = CapsuleProduct().of_another_shade()
 
 
 @pytest.fixture
-def learn(tmp_path, monkeypatch):
+def learn(tmp_path):
     """From good and bad captures. Gives the new version's inspector, and why each capture was declined."""
-    monkeypatch.setattr(learning, "certified", lambda recipe: recipe)
 
     def learn(recipe, good, bad=()):
         inspector, images = Inspector(recipe), [*good, *bad]
@@ -117,6 +116,16 @@ def test_a_confirmed_defect_is_caught_from_then_on_with_its_like_even_after_tuni
     tuned = Inspector(with_limits(new.recipe, loose_again))
     assert passes(tuned, confirmed) == 0 and passes(tuned, fresh) <= 2
     assert KNOWN_DEFECT in tuned.inspect(confirmed[:1]).reasons
+
+
+def test_an_example_that_rejects_good_parts_shrinks_to_its_own_capture(learn):
+    recipe = full_recipe()
+    loose = limits_of(recipe).readings | {name: 99 for name in limits_of(recipe).readings if name.endswith(MARK_CHECKS)}
+    recipe = with_limits(recipe, limits_of(recipe).model_copy(update={"readings": loose}))
+    mislabelled, *marked = dotted(recipe, captures(21, seed=2), 0.3)
+    strict, _ = learn(recipe, [], [mislabelled])
+    mended, _ = learn(strict.recipe, marked[:10])
+    assert passes(strict, marked[10:]) <= 2 and passes(mended, marked[10:]) >= 8 and not passes(mended, [mislabelled])
 
 
 def test_a_certificate_follows_the_limits_and_holds_on_the_simulators_own_faults():

@@ -29,6 +29,7 @@ OPACITY = 0.6  # of a speck or crack, towards black or white: plain to the eye, 
 CRACK_WIDTH = 0.012  # of the part's width
 STEPS = 2 ** (np.arange(9) / 2)
 CHARACTER_PX, WIDEST_STROKE_PX, SOFT_EDGE_PX = (9, 45), 11, 1.5  # in the aligned image
+FAINTEST_INK = 30  # levels: an imprint that stands out less is debossed
 MAIN_PRINT = 0.4  # of the largest character's area: less is small print, or a piece of the seam
 _CORNERS = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)])
 
@@ -41,7 +42,7 @@ def sample_members(paths: Sequence[Path]) -> dict[str, bytes]:
     files = [
         cv2.imencode(".jpg", each, exact) if each.dtype == np.uint8 else cv2.imencode(".png", each) for each in captures
     ]
-    return {f"samples/{number}": file.tobytes() for number, (_, file) in enumerate(files)}
+    return {f"certificate/{number}": file.tobytes() for number, (_, file) in enumerate(files)}
 
 
 @dataclass(frozen=True)
@@ -99,34 +100,43 @@ class _Sample:
 
     def character(self, share: float, rng: np.random.Generator) -> Capture:
         """This share of one character's strokes is gone, as a quarter is from an 8 that reads 3."""
-        strokes, paler = self.characters[rng.integers(len(self.characters))]
+        strokes, paleness = self.characters[rng.integers(len(self.characters))]
         along = strokes @ heading(rng)
         gone = strokes[along >= np.quantile(along, 1 - share)]
         hull = cv2.convexHull((gone[:, None] + SOFT_EDGE_PX * _CORNERS).reshape(-1, 2).astype(np.float32))[:, 0]
-        side = round(WIDEST_STROKE_PX * float(np.hypot(*self.view.to_capture[:, 0]))) | 1
-        bare = cv2.morphologyEx(self.capture, cv2.MORPH_OPEN if paler else cv2.MORPH_CLOSE, np.ones((side, side)))
+        opened, closed = self._without_strokes
+        bare = cv2.addWeighted(opened, paleness, closed, 1 - paleness, 0)
         return covered(self.capture, transformed(hull, self.view.to_capture), np.atleast_3d(bare))
 
     @cached_property
-    def characters(self) -> list[tuple[Plane, bool]]:
-        """The pixels of each in the aligned image, and whether it is paler than its ground.
+    def characters(self) -> list[tuple[Plane, float]]:
+        """The pixels of each in the aligned image, and 1 for pale ink, 0 for dark ink or 0.5 for debossing.
 
         Gloss runs along the part or lies near its rim, so only what is short and well inside counts.
         """
         grey, along = cv2.convertScaleAbs(self.ideal.mean(axis=2)), np.ones((1, 2 * WIDEST_STROKE_PX + 1), np.uint8)
         paler, darker = (cv2.morphologyEx(grey, each, along) for each in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
         beyond_ground = grey.astype(int) - cv2.medianBlur(grey, CHARACTER_PX[1])
-        details = np.minimum([paler, darker], [beyond_ground, -beyond_ground]) * (
-            self.depth_px > 0.45 * self.depth_px.max()
-        )
-        found = []
-        for detail, is_paler in zip(details, (True, False), strict=True):
-            count, labels, boxes, _ = cv2.connectedComponentsWithStats((detail > 0.45 * details.max()).view(np.uint8))
+        inside = self.printed & (self.depth_px > 0.45 * self.depth_px.max())
+        details = {1.0: np.minimum(paler, beyond_ground) * inside, 0.0: np.minimum(darker, -beyond_ground) * inside}
+        if max(each.max() for each in details.values()) < FAINTEST_INK:
+            details = {0.5: cv2.blur(cv2.absdiff(grey, cv2.medianBlur(grey, 7)).astype(np.float32), (3, 3)) * inside}
+        found, level = [], 0.4 * max(each.max() for each in details.values())
+        for paleness, detail in details.items():
+            count, labels, boxes, _ = cv2.connectedComponentsWithStats((detail > level).view(np.uint8))
             short, long = np.sort(boxes[:, 2:4], axis=1).T
-            fits = (CHARACTER_PX[0] <= long) & (long <= CHARACTER_PX[1]) & (long < 3 * short) & self.printed
-            found += [(np.argwhere(labels == each)[:, ::-1], is_paler) for each in range(1, count) if fits[each]]
+            fits = (CHARACTER_PX[0] <= long) & (long <= CHARACTER_PX[1]) & (long < 3 * short)
+            found += [(np.argwhere(labels == each)[:, ::-1], paleness) for each in range(1, count) if fits[each]]
         largest = max((len(strokes) for strokes, _ in found), default=0)
         return [each for each in found if len(each[0]) >= MAIN_PRINT * largest]
+
+    @cached_property
+    def _without_strokes(self) -> list[Capture]:
+        """Without the pale ones, and without the dark ones."""
+        side = round(WIDEST_STROKE_PX * float(np.hypot(*self.view.to_capture[:, 0]))) | 1
+        return [
+            cv2.morphologyEx(self.capture, each, np.ones((side, side))) for each in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE)
+        ]
 
     def _somewhere(self, rng: np.random.Generator) -> Plane:
         places = np.argwhere(self.depth_px > 0.15 * self.depth_px.max())[:, ::-1]
@@ -163,7 +173,9 @@ def certified(recipe: Recipe) -> Recipe:
 def _samples(inspector: Inspector) -> list[_Sample]:
     recipe, model = inspector.recipe, model_of(inspector)
     files = [
-        np.frombuffer(file, np.uint8) for name, file in sorted(recipe.members.items()) if name.startswith("samples/")
+        np.frombuffer(file, np.uint8)
+        for name, file in sorted(recipe.members.items())
+        if name.startswith("certificate/")
     ]
     captures = [np.atleast_3d(np.asarray(cv2.imdecode(file, cv2.IMREAD_UNCHANGED))) for file in files]
     rig, samples = model.detectors.settings.rig, []

@@ -30,39 +30,51 @@ FAINT_MARK = 1.5  # times its limit: a plainer one is harmless only if other goo
 FEWEST_ALIKE = 3
 ROOM = 1.25  # in size and strength, for the like of a harmless mark
 PAINTED_IMAGES = 150
-MOST_EXAMPLES = 500  # of each sort: about a fifth of a verdict's time
+MOST_EXAMPLES = 500  # of each sort: every one adds to a verdict's time
 LEAST_RADIUS = 0.05  # of the descriptor's length: rounding and another runtime move it less
 
 
 def with_examples(recipe: Recipe, good: Sequence[Studied], bad: Sequence[Studied]) -> Learned:
-    rejected, missed = (
-        [each for each in good if not each.verdict.passed],
-        [each for each in bad if each.verdict.passed],
-    )
+    rejected = [each for each in good if not each.verdict.passed]
     if TAUGHT_IMAGES not in recipe.members or not any(each.descriptors.size for each in (*good, *bad)):
-        why = "a print-only recipe, or one from Pillsight 0.1.0, learns no marks"
-        return Learned(
-            recipe,
-            {each.file: why for each in missed}
-            | {each.file: why for each in rejected if set(each.verdict.reasons) & set(EXCUSABLE)},
-        )
-    none = np.empty(0, example_type([*good, *bad][0].descriptors.shape[1]))
-    known, earlier = (recipe.array(each) if each in recipe.members else none for each in (DEFECTS, HARMLESS))
-    declined: dict[Path, str] = {}
-    defects = np.array(list(_defects(recipe, bad, good, MOST_EXAMPLES - len(known), declined)), none.dtype)
-    confirmed = np.array([*known["centre"], *(each.descriptor(each.worst_cell) for each in bad)])
-    harmless = np.array(
-        list(_harmless(recipe, rejected, confirmed, MOST_EXAMPLES - len(earlier), declined)), none.dtype
+        files = [each.file for each in rejected if set(each.verdict.reasons) & set(EXCUSABLE)]
+        files += [each.file for each in bad if each.verdict.passed]
+        return Learned(recipe, dict.fromkeys(files, "a print-only recipe, or one from 0.1.0, learns no marks"))
+    none, declined = np.empty(0, example_type([*good, *bad][0].descriptors.shape[1])), dict[Path, str]()
+    defects, harmless = (recipe.array(each) if each in recipe.members else none for each in (DEFECTS, HARMLESS))
+    confirmed = np.array([*defects["centre"], *(each.descriptor(each.worst_cell) for each in bad)])
+    new_defects = np.array(list(_defects(recipe, bad, good, MOST_EXAMPLES - len(defects), declined)), none.dtype)
+    new_harmless = np.array(
+        list(_harmless(recipe, rejected, confirmed, MOST_EXAMPLES - len(harmless), declined)), none.dtype
     )
-    notes = [f"Learned {len(defects)} examples of defects."] * bool(len(defects))
-    notes += [f"Learned {len(harmless)} harmless marks."] * bool(len(harmless))
-    # A mark that was once called harmless is so no longer if a defect has since been confirmed within its reach.
+    counts = {"Examples of defects": len(new_defects), "Harmless marks": len(new_harmless)}
+    notes = [f"{what} learned: {count}." for what, count in counts.items() if count]
+    if not notes and DEFECTS not in recipe.members:
+        return Learned(recipe, declined)
+    members = {
+        DEFECTS: array_bytes(np.append(_clear_of_good(defects, rejected), new_defects)),
+        HARMLESS: array_bytes(np.append(_clear_of_defects(harmless, confirmed), new_harmless)),
+    }
+    return Learned(Recipe(recipe.manifest, {**recipe.members, **members}), declined, notes)
+
+
+def _clear_of_good(defects: Plane, rejected: Sequence[Studied]) -> Plane:
+    """An example that rejects several good parts shrinks, but always holds the capture that it came from."""
+    struck = [each.descriptors.astype(np.float32) for each in rejected if KNOWN_DEFECT in each.failed]
+    if len(struck) >= FEWEST_ALIKE:
+        nearest = np.sort([distances(defects["centre"], cells).min(axis=1) for cells in struck], axis=0)
+        shrunk = np.maximum(REACH * nearest[0], LEAST_RADIUS * np.linalg.norm(defects["centre"], axis=1))
+        defects["radius"] = np.where(nearest[FEWEST_ALIKE - 1] < defects["radius"], shrunk, defects["radius"])
+    return defects
+
+
+def _clear_of_defects(harmless: Plane, confirmed: Plane) -> Plane:
+    """A mark that was once called harmless gives way to any defect that has since been confirmed."""
     if len(confirmed):
-        earlier["radius"] = np.minimum(earlier["radius"], REACH * distances(earlier["centre"], confirmed).min(axis=1))
-    earlier = earlier[earlier["radius"] > LEAST_RADIUS * np.linalg.norm(earlier["centre"], axis=1)]
-    members = {DEFECTS: array_bytes(np.append(known, defects)), HARMLESS: array_bytes(np.append(earlier, harmless))}
-    changed = notes or DEFECTS in recipe.members
-    return Learned(Recipe(recipe.manifest, {**recipe.members, **members}) if changed else recipe, declined, notes)
+        harmless["radius"] = np.minimum(
+            harmless["radius"], REACH * distances(harmless["centre"], confirmed).min(axis=1)
+        )
+    return np.asarray(harmless[harmless["radius"] > LEAST_RADIUS * np.linalg.norm(harmless["centre"], axis=1)])
 
 
 def _defects(
@@ -98,8 +110,7 @@ def _harmless(
     recipe: Recipe, rejected: Sequence[Studied], confirmed: Plane, room: int, declined: dict[Path, str]
 ) -> Iterator[tuple[object, ...]]:
     """A mark reaches past painted defects only as far as other good parts' marks outnumber them."""
-    declined |= {each.file: "it is like a confirmed defect" for each in rejected if KNOWN_DEFECT in each.failed}
-    marks = [(each, cell, size) for each in rejected if each.file not in declined for cell, size in each.marks]
+    marks = [(each, cell, size) for each in rejected if KNOWN_DEFECT not in each.failed for cell, size in each.marks]
     if not marks:
         return
     centres, limits = np.array([each.descriptor(cell) for each, cell, _ in marks]), limits_of(recipe).readings
