@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from edge.commands.program import Version, new_app, run
 from models.refusal import Refusal
-from tools.commands import bench, demo, files, parts, stations, tablets, watch
+from tools.commands import bench, demo, files, parts, proving, stations, tablets, watch
 from tools.commands.tuning import tune_process
 
 DESKTOP_MODULES = ("amqtt", "joblib", "matplotlib", "onnx", "sklearn")
@@ -16,7 +16,7 @@ teach.add_typer(tablets.teach)
 
 app = new_app("Teach, evaluate and deploy recipes for Pillsight inspection stations.")
 app.add_typer(teach, name="teach")
-for commands in (demo, files, parts, tablets, stations, watch, bench):
+for commands in (demo, files, proving, parts, tablets, stations, watch, bench):
     app.add_typer(commands.app)
 
 

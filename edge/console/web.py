@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from fastapi.encoders import jsonable_encoder
 from fastapi.exceptions import RequestValidationError
@@ -40,7 +40,7 @@ from models.refusal import Refusal
 
 log = logging.getLogger(__name__)
 
-DEMO_USER = User("demo", tuple(Role))
+DEMO_NAME = "pillsight-demo-name"  # a cookie: who deploys with a command is not the "demo" who approves in the browser
 ANONYMOUS = User("", ())
 
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -202,7 +202,7 @@ class GuardedRoute(APIRoute):
 
     def _identify(self, visit: Visit) -> None:
         if visit.console.settings.demo:
-            visit.user = DEMO_USER
+            visit.user = User(unquote(visit.cookies.get(DEMO_NAME, "demo")), tuple(Role))
         elif visit.token:
             visit.user = self._user_of_token(visit)
         else:

@@ -11,7 +11,6 @@ from edge.commands.program import printable
 from models.recipe import Recipe
 from models.refusal import Refusal
 from tools.evaluate.inspecting import Inspection, Part, inspect_all
-from tools.evaluate.labelled import GOOD_FOLDER as GOOD_FOLDER
 from tools.evaluate.labelled import LabelledSet
 from tools.evaluate.metrics import Interval, auroc, auroc_interval, rate_interval, separation
 from tools.reports.wording import percent

@@ -1,6 +1,7 @@
 """Logging in and out, and changing one's own password."""
 
 import re
+from urllib.parse import quote
 
 from starlette.responses import FileResponse, RedirectResponse, Response
 
@@ -8,7 +9,7 @@ from edge.access.logins import NotLoggedIn
 from edge.access.roles import EVERYONE
 from edge.console.bad_values import BadValue
 from edge.console.rendering import STATIC
-from edge.console.web import ANONYMOUS, Routes, Visit, done
+from edge.console.web import ANONYMOUS, DEMO_NAME, Routes, Visit, done
 from models.refusal import Refusal
 
 routes = Routes()
@@ -37,7 +38,10 @@ def login_page(visit: Visit, next: str = "/") -> Response:
 
 @routes.post("/api/login", roles=None)
 def log_in(visit: Visit, name: str, password: str) -> Response:
-    return done() if visit.console.settings.demo else _logged_in(visit, name, password, done())
+    if not visit.console.settings.demo:
+        return _logged_in(visit, name, password, done())
+    (response := done()).set_cookie(DEMO_NAME, quote(name), httponly=True, samesite="strict")
+    return response
 
 
 @routes.post("/api/logout", roles=None)

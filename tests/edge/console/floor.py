@@ -111,11 +111,17 @@ class Floor:
 
 
 @contextmanager
-def open_floor(folder, **console):
+def open_floor(folder, feeds=None, **console):
     with ExitStack() as stack:
         stack.enter_context(quick_hashing())
         station, pins = {"automatic_lot": None, "orders": "orders"}, {"trigger": {"pin": 25}}
         plant = stack.enter_context(
-            Plant(folder, station=station, pins=pins, console={"port": spare_port(), **console})
+            Plant(
+                folder,
+                station=station,
+                pins=pins,
+                simulation={"feeds": feeds},
+                console={"port": spare_port(), **console},
+            )
         )
         yield Floor(plant, stack.enter_context(plant.station()), stack)

@@ -26,8 +26,8 @@ from tools.bench.capsules import peers
 from tools.bench.capsules.paper import MODELS, PrintModels
 from tools.bench.resnet import REPOSITORY
 from tools.demo.samples import write_samples
-from tools.evaluate.evaluation import GOOD_FOLDER
 from tools.evaluate.inspecting import images_at
+from tools.evaluate.labelled import GOOD_FOLDER
 from tools.evaluate.metrics import auroc, auroc_interval, separation
 from tools.progress import progress
 from tools.teach.parallel import one_thread
