@@ -70,6 +70,8 @@ def with_shades(recipe: Recipe, studied: Sequence[Studied]) -> Learned:
             new = np.array([row], shade_type(len(centre), list(excess)))
             shades = new if shades is None else np.append(shades, new)
             notes.append(f"Learned a new shade from {len(parts)} captures whose imprint verifies.")
+            if looser := [f"{name.replace('.', ' ')} by {by / limits[name]:.0%}" for name, by in excess.items() if by]:
+                notes.append(f"For that shade alone, these limits are looser: {', '.join(looser)}. Test it on defects.")
         declined |= {each.file: why for each in parts if why}
     members = {} if shades is None else {SHADES: array_bytes(shades)}
     return Learned(Recipe(recipe.manifest, {**recipe.members, **members}), declined, notes)
