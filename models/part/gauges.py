@@ -7,8 +7,8 @@ from models.part.view import View
 from models.recipe import Recipe
 
 GAUGES = ("size", "colour", "outline")
-GROUND_WEIGHT = 0.4  # a belt's shade drifts, so a change against it says less than one within the part
-_COLOUR_WEIGHTS = np.array([1] * 7 + [GROUND_WEIGHT])
+BRIGHTNESS_WEIGHT = 0.4  # brightness changes with gloss, tilt and the belt, so it says less than hue does
+_COLOUR_WEIGHTS = np.array([1] * 6 + [BRIGHTNESS_WEIGHT] * 2)
 
 
 def norms_member(gauge: str) -> str:
