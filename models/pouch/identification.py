@@ -26,7 +26,7 @@ MARGIN = 6.0  # in cost: the best reading must be 20 times as likely as its riva
 REACH = 36.0  # in cost: no imprint can make up for so much worse a colour and outline
 MOST_POSES, MOST_LOOKED_AT, MOST_COMPARISONS = 150, 40, 7  # of one piece, the likeliest first
 PLAIN_FIT, ROUGH_MARGIN = 0.5, 15  # once an imprint fits so well, what is roughly so much costlier is not compared
-FACES_KEPT_READY = 300  # about 100 kB each
+FACES_KEPT_READY = 300  # about 200 kB each
 CONTACT_SPREADS = np.array([0.05, 0.05, 0.04, 0.12], np.float32)  # length, width, form and notch: see `_hidden_depth`
 LONGEST_CONTACT = 1.2  # radii: a longer one is a side against a side, which hides nothing more
 HALF_LENIENCE = 1.25  # a break runs along the score line, and spoils the face beside it
@@ -104,7 +104,11 @@ class Identifier:
             if (face, KINDS[pose]) not in readings:
                 appearance = int(faces.appearances[face])
                 readings[face, KINDS[pose]] = Reading(
-                    *(str(stock.items[appearance]), appearance, face, pose, lowest_turn(by_turn[index])),
+                    item=str(stock.items[appearance]),
+                    appearance=appearance,
+                    face=face,
+                    pose=pose,
+                    angle=lowest_turn(by_turn[index]),
                     cost=float(costs[index]),
                     colour_misfit=float(distances[appearance] / stock.colour_limit[appearance]),
                     outline_misfit=math.sqrt(squares[index] + notches[rows[index]] ** 2) / faces.outline_limits[face],
@@ -151,10 +155,8 @@ class Identifier:
     def doubt(self, readings: Sequence[Reading]) -> tuple[float, tuple[str, float]]:
         """How unsure the best reading is, where 1 is too unsure, and what else the piece may be."""
         best = readings[0]
-        guessed = (
-            min(self.faces.rarity[best.face, ON_EDGE] * EDGE_ODDNESS, MOST_EDGE_ODDNESS) if best.kind == ON_EDGE else 0
-        )
-        oddness = math.sqrt(best.misfit**2 + guessed) / JOINT_LIMIT
+        guessed = self.faces.rarity[best.face, ON_EDGE] * EDGE_ODDNESS if best.kind == ON_EDGE else 0
+        oddness = math.sqrt(best.misfit**2 + min(guessed, MOST_EDGE_ODDNESS)) / JOINT_LIMIT
         doubts = [(max(oddness, float(best.shown < LEAST_SHOWN)), (best.item, best.share))]
         if best.face in self._twins:
             doubts.append((1, (str(self.stock.items[self.faces.appearances[self._twins[best.face]]]), best.share)))

@@ -11,6 +11,7 @@ from models.face.comparison import Face, FaceComparer
 from models.face.outline import FORM, sizes, turn_costs
 from models.pouch.poses import FORM_FREEDOM, pose_spreads, poses_of
 from models.pouch.stock import Faces, packed
+from models.tables import joined
 from tools.teach.faces import SeenFace, average_face
 from tools.teach.pouch.lessons import Lesson
 from tools.teach.pouch.variation import USUAL_WEIGHT, clusters, limit_beyond
@@ -113,23 +114,26 @@ def face_rows(appearance: int, taught: Sorted, variation: FaceVariation) -> Face
     rows = []
     for face, group, flat in taught.faces:
         spreads = np.maximum(own, variation.outline) * _usual_spreads(face.harmonics) * np.sqrt(1 + 1 / len(group))
-        rarity = -2 * np.log(
-            len(group) / commonest * np.array([1, HALF_CHANCE * (1 if flat else edge_chance), guess_chance])
+        rarity = -2 * np.log(len(group) / commonest * np.array([1, HALF_CHANCE, guess_chance]))
+        if not flat:
+            rarity += (0, -2 * np.log(edge_chance), np.inf)
+        harmonics, origins = poses_of(face.harmonics)
+        row = Faces(
+            appearances=np.array([appearance]),
+            captures=np.array([len(group)]),
+            harmonics=harmonics[None],
+            origins=origins[None],
+            spreads=pose_spreads(face.harmonics, spreads[:-1])[None],
+            rarity=np.array([rarity], np.float32),
+            notches=np.array([(np.median([lesson.piece.notch for lesson in group]), spreads[-1])], np.float32),
+            outline_limits=variation.outline_limit.astype(np.float32),
+            imprints=packed(face.imprint)[None],
+            steps=np.array([face.imprint.step], np.float32),
+            imprint_limits=np.array([imprint_limit], np.float32),
+            pictures=group[0].picture[None],
         )
-        rarity[-1] = rarity[-1] if flat else np.inf
-        rows.append(
-            (
-                *(appearance, len(group), *poses_of(face.harmonics), pose_spreads(face.harmonics, spreads[:-1])),
-                *(
-                    rarity,
-                    (np.median([lesson.piece.notch for lesson in group]), spreads[-1]),
-                    variation.outline_limit[0],
-                ),
-                *(packed(face.imprint), face.imprint.step, imprint_limit, group[0].picture),
-            )
-        )
-    columns = (np.array(column) for column in zip(*rows, strict=True))
-    return Faces(*(column.astype(np.float32) if column.dtype == np.float64 else column for column in columns))
+        rows.append(row)
+    return joined(rows)
 
 
 def _imprint_limit(mismatches: Floats) -> float:

@@ -22,6 +22,7 @@ BATCH, FRESH, POOL = 10, 5, 1200  # patches: in a step, new in a step, and kept 
 PATCHES_PER_COLLAGE = 8
 HARD_SHARE, HARD_REPEATS = 0.15, 3  # the tracings that the network fitted worst, and how much oftener they are pasted
 HARD_PLACE, BARE = 0.5, 0.15  # how often the next patch is where it erred on one of them, and a collage has no pieces
+CLEAR_ERROR, CLEAR_SHARE = 0.05, 0.8  # where so many tablets stand out so well, more rounds gain nothing
 SCENES_PER_STEP = 0.3  # a short round would not get to more of them
 ANY_WIDTHS = np.geomspace(0.05, 0.2, 8)  # of the scene's short side, until tablets have been traced
 RIM_IMPORTANCE = 1.5  # beyond that of any other pixel
@@ -35,8 +36,11 @@ def teach_segmentation(
     network = Network(len(planes(backdrop, empties[0])))
     _fit(network, _patches(backdrop, empties, [], 0), rounds[0])
     for steps in rounds[1:]:
-        traced = _trace_all(Graph(network.graph()), backdrop, scenes[: round(steps * SCENES_PER_STEP)])
+        sample = scenes[: round(steps * SCENES_PER_STEP)]
+        traced = _trace_all(Graph(network.graph()), backdrop, sample)
         _fit(network, _patches(backdrop, empties, traced, steps), steps)
+        if sum(each.worst_error < CLEAR_ERROR for each in traced) > CLEAR_SHARE * len(sample):
+            break
     return network.graph()
 
 
