@@ -65,12 +65,12 @@ def _lacks_mqtt_5(access: Access, first: Connection, give_up_s: float) -> bool:
         return bare
 
     _listen([first], time.monotonic() + PROBE_AFTER_S)
-    witness = first if first.answer is not None else probe(MQTT_5)
-    if witness.answer is None and not witness.alive and first.answer is None and probe(MQTT_3).answer is not None:
-        witness = probe(MQTT_5)
-        if witness.answer is None:
-            return not witness.alive
-    return witness.answer is not None and witness.answer.value == UNSUPPORTED_VERSION
+    attempt = first if first.answer is not None else probe(MQTT_5)
+    if attempt.answer is None and not attempt.alive and first.answer is None and probe(MQTT_3).answer is not None:
+        attempt = probe(MQTT_5)
+        if attempt.answer is None:
+            return not attempt.alive
+    return attempt.answer is not None and attempt.answer.value == UNSUPPORTED_VERSION
 
 
 def _listen(connections: list[Connection], give_up_s: float) -> None:

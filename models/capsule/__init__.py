@@ -1,1 +1,1 @@
-"""Printed two-piece capsules: outline, pose, and the witnesses that judge them."""
+"""Printed two-piece capsules: outline, pose, and the detectors that judge them."""
