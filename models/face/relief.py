@@ -31,6 +31,9 @@ class Relief:
     corner: Floats
     """The place (x, y) of the first cell."""
 
+    grain: float = 0
+    """How rough the face is between its marks, in square roots of white."""
+
 
 def cell_size(usual_width_px: float) -> float:
     """In pixels."""
@@ -63,8 +66,8 @@ def relief_of(
     power = _blurred(band * band, weights, CONTRAST_REACH)
     shown = np.sort(power[weights > 0.5])
     grain = float(shown[: int(GRAIN_QUANTILE * len(shown))].max(initial=FINEST_GRAIN**2))
-    grain = min(grain, coarsest_grain**2)
-    return Relief(weights * band / np.sqrt(power + GRAIN_FLOOR**2 * grain), weights, corner.astype(np.float32))
+    values = weights * band / np.sqrt(power + GRAIN_FLOOR**2 * min(grain, coarsest_grain**2))
+    return Relief(values, weights, corner.astype(np.float32), grain**0.5)
 
 
 def _blurred(image: Floats, weights: Floats, spread: float) -> Floats:

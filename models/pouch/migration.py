@@ -8,6 +8,7 @@ import numpy as np
 from models.face.outline import ANGLES, shape_of
 from models.face.registration import COLUMNS, ROWS
 from models.pouch.ground import Ground
+from models.pouch.pieces import Grain
 from models.pouch.poses import pose_spreads, poses_of
 from models.pouch.slant import Slant
 from models.pouch.stock import UNSEEN, Faces, Twins
@@ -50,6 +51,7 @@ def migrate(recipe: Recipe) -> Recipe:
         np.zeros(frame, np.float32), np.full(frame, np.inf, np.float32), widest, barcodes, no_limit, no_limit
     )
     added = members(faces, Twins(twins.reshape(-1, 2)), ground, Slant(np.eye(2, dtype=np.float32), np.zeros(2)))
+    added |= members(Grain(no_limit))
     added["stock/retired.npy"] = array_bytes(np.zeros(count, bool))
     added["votes/patch_limits.npy"] = array_bytes(no_limit.repeat(count))
     kept = {RENAMED.get(name, name): member for name, member in recipe.members.items()}

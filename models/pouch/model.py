@@ -14,7 +14,7 @@ from models.pouch.colour import sample
 from models.pouch.ground import Ground, between, clipped
 from models.pouch.identification import Identifier, Reading
 from models.pouch.parting import Part, part
-from models.pouch.pieces import Frame, Piece
+from models.pouch.pieces import Frame, Grain, Piece
 from models.pouch.reconcile import Evidence, reconcile
 from models.pouch.regions import Region, find_regions
 from models.pouch.runtime import Graph
@@ -40,6 +40,7 @@ class PouchModel:
         self.backdrop, self.slant, self.view = stored(Backdrop, recipe), stored(Slant, recipe), stored(View, recipe)
         self.identifier, self.votes, self.ground = Identifier(recipe), stored(Votes, recipe), stored(Ground, recipe)
         self.stock, self.faces = self.identifier.stock, self.identifier.faces
+        self.grain = stored(Grain, recipe)
         self.orderable = self.stock.orderable
         self.svms = Svms(recipe.members[svms.GRAPH], stored(SvmInputs, recipe))
         self._network = Graph(recipe.members[segmentation.GRAPH])
@@ -69,7 +70,11 @@ class PouchModel:
             return Verdict(None, (Finding(reason),), light=light, rig_at_fault=True)
         parts = self.parts(frame)
         evidence = [
-            self.evidence(each.piece, self.identifier.read(each.piece, each.piece.relief(frame), each.shortlist), order)
+            self.evidence(
+                each.piece,
+                self.identifier.read(each.piece, each.piece.relief(frame, self.grain), each.shortlist),
+                order,
+            )
             for each in parts or ()
         ]
         known = [each.piece.outline for each, found in zip(parts or (), evidence, strict=True) if found.score < 1]

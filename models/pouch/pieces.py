@@ -1,7 +1,7 @@
 """What is measured of a capture, and of each piece in it, before anything is known of what it is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -19,8 +19,13 @@ from models.pouch.segmentation import Segments, segment
 from models.pouch.slant import Slant
 from models.verdict import Capture
 
-COARSEST_GRAIN = 0.002  # in square roots of white; few real tablets are rougher
 MARGIN = 3  # pixels of a scene around a piece, for the relief's resampling
+
+
+@dataclass(frozen=True)
+class Grain:
+    coarsest: Floats
+    """On this rig, a face that seems rougher than this is filled by its imprint."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ class Piece:
     def colour(self) -> Floats:
         return colour_of(self.clean_spectra)
 
-    def relief(self, frame: Frame) -> Relief:
+    def relief(self, frame: Frame, grain: Grain) -> Relief:
         """From the capture's own pixels, binned only where several fall in one cell."""
         per_pixel = reduction(*frame.capture.shape[:2])
         side = max(1, int(per_pixel / _scale(self.to_cells)))
@@ -97,9 +102,9 @@ class Piece:
             (self.outline - origin) * zoom,
             self.to_cells / zoom,
             (4 * hidden - 1.3).clip(0, 1),
-            COARSEST_GRAIN,
+            float(grain.coarsest[0]),
         )
-        return Relief(relief.values, relief.weights, relief.corner + self.to_cells @ origin)
+        return replace(relief, corner=relief.corner + self.to_cells @ origin)
 
 
 def _concavity(outline: Polygon) -> float:

@@ -81,7 +81,7 @@ def _tablets(model: PouchModel, pouch: Judged) -> list[_Tablet]:
     if any(model.ground.foreign(frame.scene, model.backdrop, model.svms, [part.piece.outline for part in parts])):
         raise Unusable("something foreign lies in it")
     for part in parts:
-        lesson = lesson_of(pouch.file.name, pouch.file, frame, part.piece, model.backdrop, model.view)
+        lesson = lesson_of(pouch.file.name, pouch.file, frame, part.piece, model)
         readings = model.identifier.read(part.piece, lesson.relief, part.shortlist)
         tablets.append(_Tablet(lesson, model.evidence(part.piece, readings, pouch.order or {}), readings))
     return tablets

@@ -8,11 +8,11 @@ import numpy as np
 
 from models.face.outline import sizes
 from models.face.relief import Relief
-from models.pouch.backdrop import Backdrop, reduction
-from models.pouch.pieces import Frame, Piece
+from models.pouch.backdrop import reduction
+from models.pouch.model import PouchModel
+from models.pouch.pieces import Frame, Grain, Piece
 from models.pouch.regions import Region
 from models.pouch.runtime import Graph
-from models.pouch.view import View
 from models.verdict import Picture
 from tools.teach.parallel import in_threads
 from tools.teach.pouch.library import Library, Source, Unusable, load, name_of
@@ -23,6 +23,8 @@ MOST_CAPTURES = 40  # of an item; more would only take longer
 PICTURE_SIDE, PICTURE_SHARE = 96, 0.2  # pixels, and how much of the scene's short side they show at least
 ODD_LENGTH = 0.12  # in log length: on any side, a tablet keeps its length better than this
 ODD_NOTCH = 3  # cells deeper than the item's usual dent
+USUAL_GRAIN = 0.002  # in square roots of white; few real tablets are rougher
+GRAIN_ITEMS, GRAIN_QUANTILE = 30, 0.7
 FEWEST_TO_COMPARE = 3  # captures
 
 
@@ -62,21 +64,28 @@ def study_library(rig: Rig, library: Library) -> tuple[dict[str, list[Lesson]], 
     return lessons, left_out
 
 
+def measure_grain(rig: Rig, library: Library) -> Grain:
+    """Gloss, coarse pixels and JPEG make the tablets on some rigs far rougher than real ones are."""
+    few = {item: spread_over(library[item], 2) for item in spread_over(list(library), GRAIN_ITEMS)}
+    grains = [lesson.relief.grain for each in study_library(rig, few)[0].values() for lesson in each]
+    return Grain(np.array([max(USUAL_GRAIN, np.quantile([0, *grains], GRAIN_QUANTILE))]))
+
+
 def _study(rig: Rig, network: Graph, name: str, source: Source) -> Lesson:
     frame = Frame.of(load(source, rig.form), rig.backdrop, network)
     piece = Piece.of(frame, rig.slant, Region(the_tablet(rig.backdrop, frame.scene, frame.segments)))
-    return lesson_of(name, source, frame, piece, rig.backdrop, rig.view)
+    return lesson_of(name, source, frame, piece, rig)
 
 
-def lesson_of(name: str, source: Source, frame: Frame, piece: Piece, backdrop: Backdrop, view: View) -> Lesson:
+def lesson_of(name: str, source: Source, frame: Frame, piece: Piece, rig: Rig | PouchModel) -> Lesson:
     low, high = piece.outline.min(axis=0), piece.outline.max(axis=0)
     side = max(PICTURE_SHARE * min(frame.scene.shape[:2]), 1.1 * (high - low).max())
     zoom = reduction(*frame.capture.shape[:2])
     columns, rows = np.round(zoom * (low + high - side) / 2).astype(int)[:, None] + np.arange(round(zoom * side))
     counts = frame.capture[rows.clip(0, len(frame.capture) - 1)[:, None], columns.clip(0, frame.capture.shape[1] - 1)]
-    picture = view.picture((counts / (backdrop.white * frame.light)).astype(np.float32))
+    picture = rig.view.picture((counts / (rig.backdrop.white * frame.light)).astype(np.float32))
     small = cv2.resize(picture, (PICTURE_SIDE, PICTURE_SIDE), interpolation=cv2.INTER_AREA)
-    return Lesson(name, source, piece, piece.relief(frame), np.asarray(small, np.uint8))
+    return Lesson(name, source, piece, piece.relief(frame, rig.grain), np.asarray(small, np.uint8))
 
 
 def _odd_ones(lessons: Sequence[Lesson]) -> list[int]:

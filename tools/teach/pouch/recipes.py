@@ -11,6 +11,7 @@ from models.inspector import with_references
 from models.pouch import segmentation, svms
 from models.pouch.backdrop import Backdrop
 from models.pouch.colour import log_spectra, sample
+from models.pouch.pieces import Grain
 from models.pouch.slant import Slant
 from models.pouch.stock import Stock
 from models.pouch.svms import SvmInputs, Svms
@@ -30,7 +31,7 @@ from tools.teach.pouch.ensemble import (
 )
 from tools.teach.pouch.faces import measure_face_variation
 from tools.teach.pouch.ground import Sample, teach_ground, usual_tints
-from tools.teach.pouch.lessons import Lesson, study_library
+from tools.teach.pouch.lessons import Lesson, measure_grain, study_library
 from tools.teach.pouch.library import MOST_ITEMS, Library, Source, load
 from tools.teach.pouch.rig import TABLET_HUE, Rig, teach_rig
 from tools.teach.pouch.stocking import Kept, appearances_of, keeping, stocked
@@ -55,6 +56,7 @@ def teach_tablets(
 
 
 def teach_stock(rig: Rig, samples: Sequence[Sample], library: Library, names: Mapping[str, str]) -> Recipe:
+    rig = replace(rig, grain=measure_grain(rig, library))
     lessons, left_out = _study(rig, library)
     colours, held_out_colours = measure_colour_variation(list(lessons.values()), rig.backdrop)
     new = appearances_of(lessons, colours)
@@ -68,7 +70,7 @@ def teach_stock(rig: Rig, samples: Sequence[Sample], library: Library, names: Ma
         | {"good_score": float(np.linalg.norm(usual)) if usual else None}
     )
     graphs = {segmentation.GRAPH: rig.network, comparison.GRAPH: comparison_graph()}
-    bare = Recipe(manifest, members(rig.backdrop, rig.slant, rig.view, colours, faces, space) | graphs)
+    bare = Recipe(manifest, members(rig.backdrop, rig.slant, rig.view, rig.grain, colours, faces, space) | graphs)
     ensemble = Ensemble({GROUND: ground_svm(space, spectra)}, np.empty((0, 0), np.float32))
     recipe = _noting(stocked(bare, Kept([], ensemble, [], []), new, names), left_out)
     ground = teach_ground(samples, rig.backdrop, Svms(recipe.members[svms.GRAPH], stored(SvmInputs, recipe)))
@@ -91,7 +93,9 @@ def revise(
         raise Refusal(f"The recipe has no item {', '.join(unknown)}. Its report lists the items that it has.")
     manifest, added = recipe.manifest, list(add or ())
     form, network = (manifest.shape, manifest.depth), recipe.members[segmentation.GRAPH]
-    rig = Rig(form, stored(Backdrop, recipe), network, stored(Slant, recipe), stored(View, recipe))
+    rig = Rig(
+        form, stored(Backdrop, recipe), network, stored(Slant, recipe), stored(View, recipe), stored(Grain, recipe)
+    )
     stock = replace(stock, retired=(stock.retired | np.isin(stock.items, list(retire))) & ~np.isin(stock.items, added))
     with one_thread():
         lessons, left_out = _study(rig, add) if add else ({}, {})

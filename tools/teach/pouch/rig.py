@@ -12,6 +12,7 @@ import numpy as np
 from models.arrays import Floats, Polygon
 from models.pouch.backdrop import Backdrop, Scene, reduction, shrink
 from models.pouch.colour import log_spectra
+from models.pouch.pieces import Grain
 from models.pouch.regions import area, filled, find_regions
 from models.pouch.runtime import Graph
 from models.pouch.segmentation import BORDER, Segments, segment
@@ -35,6 +36,7 @@ JOINT = np.ones((5, 5), np.uint8)  # the gap that the network may leave at a cap
 SECOND_TABLET = 0.35  # of the first's area; anything smaller is a speck
 TABLET_HUE = 0.015  # standard deviation between tablets of one item, in log hue
 ROUNDS, QUICK_ROUNDS = (300, 800, 1000, 2200), (100, 300)  # the steps of learning before and after each tracing
+ANY_GRAIN = Grain(np.array([np.inf]))
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Rig:
     network: bytes
     slant: Slant
     view: View
+    grain: Grain = ANY_GRAIN
 
 
 def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> tuple[Rig, list[Sample]]:
