@@ -95,8 +95,10 @@ class HeldOut:
         return count, (low, high)
 
     def critical_limits(self) -> Limits:
+        """No capture that was set aside has a say: one of another strength would widen a limit until its like pass."""
         critical = [name for name in self.readings if check_named(name).severity == "critical"]
-        return Limits(readings={name: limit_at(name, self._trusted(name), CRITICAL_RATE) for name in critical})
+        kept = ~self.set_aside
+        return Limits(readings={name: limit_at(name, self.readings[name][kept], CRITICAL_RATE) for name in critical})
 
     def _trusted(self, name: str) -> Plane:
         """A check's readings, with the lowest few of those set aside, which may be the tail of the good parts."""
