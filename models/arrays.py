@@ -1,7 +1,9 @@
-"""The types of the arrays that models compute with. OpenCV's annotations say no more than that they are arrays."""
+"""The arrays that models compute with. OpenCV's annotations say no more than that they are arrays."""
 
-from typing import Any, TypeAlias
+import threading
+from typing import Any, BinaryIO, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Plane: TypeAlias = NDArray[Any]
@@ -15,3 +17,12 @@ Mask: TypeAlias = NDArray[Any]
 
 Polygon: TypeAlias = NDArray[Any]
 """Points × (x, y), float32."""
+
+
+_HEADER_PARSER = threading.Lock()  # numpy parses a header with ast, which in Python 3.11 fails in two threads at once
+
+
+def read_array(file: BinaryIO) -> NDArray[Any]:
+    with _HEADER_PARSER:
+        array: NDArray[Any] = np.load(file, allow_pickle=False)
+    return array

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt, ValidationError
 
+from models.arrays import read_array
 from models.certificate import Claim
 from models.history import SEEN_CAPTURES, SeenCapture, SeenCaptures, Step
 from models.refusal import Refusal
@@ -121,8 +122,7 @@ class Recipe:
             raise Refusal("The recipe's list of teaching captures is damaged. Teach it again.") from error
 
     def array(self, member: str) -> NDArray[Any]:
-        array: NDArray[Any] = np.load(io.BytesIO(self.members[member]), allow_pickle=False)
-        return array
+        return read_array(io.BytesIO(self.members[member]))
 
     def to_bytes(self) -> bytes:
         """The same recipe always gives the same bytes. One that could not be read back is refused."""

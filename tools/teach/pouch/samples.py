@@ -10,7 +10,7 @@ from urllib.parse import quote
 import cv2
 import numpy as np
 
-from models.arrays import Floats, Polygon
+from models.arrays import Floats, Polygon, read_array
 from models.inspector import Inspector
 from models.recipe import Recipe, array_bytes
 from models.verdict import Capture
@@ -66,7 +66,7 @@ def samples_of(recipe: Recipe, item: str, empty: Capture) -> Iterator[Sample]:
     for number in range(MOST_SAMPLES):
         if member := recipe.members.get(f"{folder_of(item)}{number}"):
             stored = io.BytesIO(member)
-            jpeg, peaks, (left, top), outline = (np.load(stored, allow_pickle=False) for _ in range(4))
+            jpeg, peaks, (left, top), outline = (read_array(stored) for _ in range(4))
             stacked = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), np.float32)
             patch = np.moveaxis((stacked.reshape(len(peaks), -1, stacked.shape[1]) / 255) ** 2 * peaks, 0, 2)
             capture = empty.copy()
