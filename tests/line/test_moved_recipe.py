@@ -26,8 +26,8 @@ def test_a_pouch_recipe_moves_between_calibrated_stations_and_not_to_an_uncalibr
     def passes(camera, pouches):
         return sum(inspector.inspect([camera(pouch.captures[0])], pouch.order).passed for pouch in pouches)
 
-    right = [pharmacy.specimen(rng, "12345678") for _ in range(8)]
+    right = [pharmacy.specimen(rng, "12345678") for _ in range(40)]
     wrong = [pharmacy.specimen(rng, "12345678", error) for error in ("missing", "extra", "swapped", "lookalike")]
-    assert passes(second, right) >= passes(first, right) - 1 >= 5
+    assert passes(second, right) >= passes(first, right) - 2 >= 30
     assert passes(second, wrong) == 0
-    assert passes(lambda scene: uncalibrated.photograph(scene / 65535), right) <= 2
+    assert passes(lambda scene: uncalibrated.photograph(scene / 65535), right) <= 10

@@ -56,7 +56,7 @@ def test_a_stale_clear_does_not_move_a_strip_on_with_its_pouch_unmarked(tmp_path
 def test_after_a_failed_challenge_test_nothing_passes_without_a_reason_and_a_retest(plant, station, monkeypatch):
     station.start_batch("L1", "operator")
     with monkeypatch.context() as patch:
-        patch.setattr(station, "_operator", None)
+        patch.setattr(station, "operator", None)
         station.start_challenge(1, "operator")
     assert not station.end_challenge("operator")
     with pytest.raises(Refusal, match="only with a reason"):

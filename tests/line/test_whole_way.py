@@ -7,13 +7,14 @@ import sys
 
 import httpx
 
+from hw.images import find_images
 from hw.sim.wire import spare_port
 from tests.edge.console.floor import PASSWORD
 from tests.line.plant import Plant
 from tests.mosquitto import Broker, Subscriber
 from tests.waiting import wait_until
 
-TEACHING_PARTS, BATCH_PARTS = 24, 12
+TEACHING_PARTS, UNSEEN_PARTS, BATCH_PARTS = 27, 3, 12
 
 
 def command(program, *words, folder):
@@ -61,8 +62,11 @@ def test_capture_pull_teach_evaluate_deploy_run_a_batch_and_roll_back(tmp_path):
         assert not plant.good_bin
 
         assert f"good: {TEACHING_PARTS}" in pillsight("pull", "taught", "--from", url, "--user", "qa")
+        (unseen := tmp_path / "unseen" / "good").mkdir(parents=True)
+        for path in find_images(tmp_path / "taught" / "good")[:UNSEEN_PARTS]:
+            path.rename(unseen / path.name)
         pillsight("teach", "capsule", "taught/good", "--out", "size-1.recipe", "--print-only")
-        pillsight("evaluate", "size-1.recipe", "taught", "--report", "report.html")
+        pillsight("evaluate", "size-1.recipe", "unseen", "--report", "report.html")
         assert "<html" in (tmp_path / "report.html").read_text(encoding="utf-8")
         deployed = pillsight("deploy", "size-1.recipe", "--to", url, "--user", "qa")
         first = re.search(r"now runs size-1, version (\w+)", deployed)[1]

@@ -28,9 +28,14 @@ def test_what_cannot_be_inspected_is_rejected_with_the_reason(captures, reason, 
     assert "paracetamol" not in caplog.text
 
 
-@pytest.mark.parametrize("order", [None, {}])
-def test_a_part_without_the_order_that_it_needs_is_rejected(order):
-    assert Inspector(dots.recipe(needs_order=True)).inspect([dots.capture()], order).reasons == ("no_order",)
+def test_a_part_without_the_order_that_it_needs_is_rejected():
+    assert Inspector(dots.recipe(needs_order=True)).inspect([dots.capture()], None).reasons == ("no_order",)
+
+
+def test_an_order_for_an_empty_pouch_is_an_order_and_is_not_met_by_a_filled_one():
+    verdict = Inspector(dots.recipe(needs_order=True)).inspect([dots.capture()], {})
+    assert not verdict.passed
+    assert "no_order" not in verdict.reasons
 
 
 def test_a_part_with_a_finding_scores_at_least_one(monkeypatch):

@@ -22,6 +22,10 @@ LAYOUT_FAULTS = """smallest => {
     ...[top, ...shown("main:not(.list)")].filter(scrolls),
   ].map(each => each.outerHTML.slice(0, 120));
 }"""
+# As a barcode reader types, however busy this machine is.
+KEYS_IN_ONE_GO = """keys => {
+  for (const key of keys) document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+}"""
 
 expect.set_options(timeout=30_000)
 
@@ -46,6 +50,9 @@ class Person:
 
     def fill(self, label, text):
         self.page.get_by_label(label).filter(visible=True).first.fill(text)
+
+    def reader_types(self, *keys):
+        self.page.evaluate(KEYS_IN_ONE_GO, list(keys))
 
     def log_in(self, name, password=PASSWORD, here=False):
         if not here:

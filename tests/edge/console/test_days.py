@@ -93,8 +93,8 @@ def test_a_pharmacist_clears_a_strip(person, floor):
         for _ in range(2):
             person.page.touchscreen.tap(place["x"] + 20, place["y"] + 20)
     else:
-        person.page.keyboard.type("d4a7")  # a barcode reader, which decides nothing
-        person.page.wait_for_timeout(1000)
+        person.reader_types(*"d4a7")  # which decides nothing
+        person.page.wait_for_timeout(1100)
         person.page.keyboard.press("r")
         expect(person.page.get_by_role("button", name="Repair")).to_be_focused()
         person.page.keyboard.press("Enter")

@@ -30,10 +30,6 @@ width = 9
 date_order = "dmy"
 columns = { pouch = 1, item = 2, quantity = 3, lot = 4, patient = 5, ward = 7, dose_time = [8, 9] }
 """
-# As a barcode reader types, however busy this machine is.
-KEYS_IN_ONE_GO = """keys => {
-  for (const key of keys) document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
-}"""
 PACKERS_FILE = """\
 {0}0||0||Lovelace, Ada|1815-12-10|East||
 {0}1|dot|2|AB-12|Lovelace, Ada|1815-12-10|East|04/01/2027|08:00
@@ -90,7 +86,7 @@ def become(person, name):
 
 def scan_by_hand(person, text):
     with person.page.expect_navigation():
-        person.page.evaluate(KEYS_IN_ONE_GO, [*text, "Enter"])
+        person.reader_types(*text, "Enter")
 
 
 def decide(person, button, reason=""):
