@@ -19,7 +19,7 @@ TEACHERS = {"capsule": "part", "tablet": "part"}  # any other kind's teacher has
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Tally:
     """How the two versions do on the captures with one label."""
 
     captures: int
@@ -32,8 +32,8 @@ class Learning:
     recipe: Recipe
     notes: list[str]
     declined: dict[Path, str]
-    good: Outcome
-    bad: Outcome
+    good: Tally
+    bad: Tally
 
 
 def learn(parent: Recipe, captures: LabelledSet) -> Learning:
@@ -65,8 +65,8 @@ def learn(parent: Recipe, captures: LabelledSet) -> Learning:
         with_step(certified, "learn", parent, labels, hashes),
         learned.notes,
         dict(sorted((unfit | learned.declined).items())),
-        _outcome([each for each in judged if not each.defect], passes, True),
-        _outcome([each for each in judged if each.defect], passes, False),
+        _tally([each for each in judged if not each.defect], passes, True),
+        _tally([each for each in judged if each.defect], passes, False),
     )
 
 
@@ -98,9 +98,9 @@ def _unfit(recipe: Recipe, inspections: Sequence[Inspection], defects: Sequence[
 _UNUSABLE = {"unreadable": "it cannot be read", "no_order": "it has no order"}
 
 
-def _outcome(judged: Sequence[Judged], passes: dict[Path, bool], should_pass: bool) -> Outcome:
+def _tally(judged: Sequence[Judged], passes: dict[Path, bool], should_pass: bool) -> Tally:
     wrong_now = [each.file for each in judged if passes[each.file] != should_pass]
-    return Outcome(len(judged), sum(each.verdict.passed != should_pass for each in judged), wrong_now)
+    return Tally(len(judged), sum(each.verdict.passed != should_pass for each in judged), wrong_now)
 
 
 def summary(learning: Learning, captures: LabelledSet) -> list[str]:
