@@ -24,7 +24,7 @@ PICTURE_SIDE, PICTURE_SHARE = 96, 0.2  # pixels, and how much of the scene's sho
 ODD_LENGTH = 0.12  # in log length: on any side, a tablet keeps its length better than this
 ODD_NOTCH = 3  # cells deeper than the item's usual dent
 USUAL_GRAIN = 0.002  # in square roots of white; few real tablets are rougher
-GRAIN_ITEMS, GRAIN_QUANTILE = 30, 0.7
+GRAIN_ITEMS, GRAIN_QUANTILE = 30, 0.9
 FEWEST_TO_COMPARE = 3  # captures
 
 
