@@ -17,10 +17,10 @@ Grey = NDArray[np.uint8]
 
 # The library's own "Code39" includes Code 32, which turns one in eleven six-digit numbers into another.
 _LINEAR = "Code128,Code93,Code39Std,Codabar,EAN13,EAN8,UPCA,UPCE,DataBar,PDF417"
-_MATRIX = "DataMatrix,QRCode,Aztec"
-FORMATS, MATRIX = map(zxingcpp.barcode_formats_from_str, (f"{_LINEAR},{_MATRIX}", _MATRIX))
+MATRIX = "DataMatrix,QRCode,Aztec"
+FORMATS = f"{_LINEAR},{MATRIX}"
 # A scan that leaves an ITF code at a slant can pass for a shorter number. So ITF is read only once it is turned level.
-LINEAR = zxingcpp.barcode_formats_from_str(f"{_LINEAR},ITF")
+LINEAR = f"{_LINEAR},ITF"
 LARGEST_MATRIX = 0.5  # of the capture's longer side; a larger code reaches the middle
 CELLS = 80  # along the capture's longer side, in the search for codes
 COHERENCE = 0.8  # of the structure tensor: 1 for parallel bars, near 0 for print and matrix codes
@@ -108,7 +108,8 @@ def _cut_out(grey: Grey, area: NDArray[np.bool_], cell: int, angle: float, margi
     return np.asarray(cv2.warpAffine(grey, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE), np.uint8)
 
 
-def _decode(grey: Grey, formats: zxingcpp.BarcodeFormats, try_rotate: bool = False) -> Iterator[Code]:
+def _decode(grey: Grey, names: str, try_rotate: bool = False) -> Iterator[Code]:
+    formats = zxingcpp.barcode_formats_from_str(names)  # kept in a global, it would be reported as a leak at exit
     for barcode in zxingcpp.read_barcodes(grey, formats, try_rotate, text_mode=zxingcpp.TextMode.Plain):
         kind, text = barcode.symbology.name, barcode.text
         if barcode.content_type == zxingcpp.ContentType.GS1:
