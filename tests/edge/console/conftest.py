@@ -1,7 +1,8 @@
 import shutil
+from contextlib import suppress
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 from tests.edge.console.browser import SIZES, Person
 from tests.edge.console.floor import open_floor
@@ -36,5 +37,8 @@ def person(request, browser, floor):
     context.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
     context.on("request", lambda sent: sent.url.startswith((floor.url, "data:")) or problems.append(sent.url))
     yield Person(context.new_page(), floor.url, request.param)
-    context.close()
+    # Closing a context in the middle of a navigation can hang for ever, so it is left empty until the browser closes.
+    for page in context.pages:
+        with suppress(Error):
+            page.goto("about:blank")
     assert problems == []
