@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from tests.edge.console.floor import PASSWORD
 
@@ -43,6 +43,14 @@ class Person:
         self._wait_until_done()
         control.tap() if self.size == "touch" else control.click()
 
+    def open(self, address):
+        """A live page may itself be leaving just then, which interrupts the first try."""
+        try:
+            self.page.goto(address)
+        except Error:
+            self.page.wait_for_load_state()
+            self.page.goto(address)
+
     def go(self, *links):
         for link in links:
             with self.page.expect_navigation():
@@ -56,7 +64,7 @@ class Person:
 
     def log_in(self, name, password=PASSWORD, here=False):
         if not here:
-            self.page.goto(self.url)
+            self.open(self.url)
         self.fill("Name", name)
         self.fill("Password", password)
         self.press("Log in")

@@ -105,7 +105,7 @@ def test_a_pharmacist_clears_a_strip(person, floor):
     assert decided == [(doubtful, "accept", "pharmacist"), (short, "repair", "pharmacist")]
 
     floor.scan(short, holding=2)
-    person.page.goto(strip)
+    person.open(strip)
     person.sees(unseen, "table", "strip")
     person.press("Tick all")
     person.press("Discard ticked")

@@ -72,7 +72,7 @@ def floor(running):
 def look_at(person, address, state="Running"):
     """What does not fit, on this page and in each kind of dialog that it has."""
     name = re.sub(r"\W", "-", state + address[:25])
-    person.page.goto(person.url + address)
+    person.open(person.url + address)
     person.sees(state, "#state, #banner h1")
     faults = {name: person.layout_faults(name)}
     for kind, dialog in {re.sub(r"\d", "", each): each for each in person.page.evaluate(DIALOGS)}.items():

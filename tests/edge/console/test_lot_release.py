@@ -32,6 +32,7 @@ def floor(tmp_path):
 
 
 def become(person, name):
+    person.open("about:blank")  # a live page would notice the lost login, and leave by itself
     person.page.context.clear_cookies()
     person.log_in(name)
     person.sees(name, "nav.rail")
@@ -183,7 +184,7 @@ def test_a_lot_with_a_failed_test_and_a_new_recipe_is_released_on_one_record(per
 
     if not shutil.which("pdftotext"):
         pytest.skip("All but the printing passed: pdftotext is not installed")
-    person.page.goto(address)
+    person.open(address)
     person.page.pdf(path=tmp_path / "lot.pdf", format="A4")
     printed = subprocess.run(
         ["pdftotext", "-raw", tmp_path / "lot.pdf", "-"], capture_output=True, text=True, check=True

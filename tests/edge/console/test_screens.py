@@ -24,7 +24,7 @@ def test_an_open_page_follows_the_station_and_keeps_what_is_being_typed(person, 
     assert person.page.locator(".facts").inner_text() == looked_at
 
     floor.station.alarms.begin("sensor_blocked")
-    person.page.goto(f"{floor.url}/alarms")
+    person.open(f"{floor.url}/alarms")
     person.sees("Active", "table")
     floor.station.clear_alarms("somebody", "Swept")
     person.sees("somebody: Swept", "table")
@@ -70,7 +70,7 @@ def test_a_kiosk_comes_back_by_itself_after_an_outage_with_the_lot_that_was_bein
     person.log_in("operator")
     person.sees("No batch", "#banner")
     person.page.evaluate("navigator.serviceWorker.ready.then(() => true)")
-    person.page.goto(f"{floor.url}/alarms")
+    person.open(f"{floor.url}/alarms")
     floor.fall_silent()
     try:
         person.press("Line", "link")  # too soon for the page to know
@@ -99,7 +99,7 @@ def test_a_kiosk_comes_back_by_itself_after_an_outage_with_the_lot_that_was_bein
 def test_a_page_left_open_does_not_keep_its_login_and_returns_to_the_same_search(person, floor):
     search = f"{floor.url}/batches?lot=B+4%2F%C3%A6"
     with floor.idling_for(seconds=3):
-        person.page.goto(search)
+        person.open(search)
         person.log_in("operator", here=True)
         expect(person.page).to_have_url(search)
         person.sees("because it was left idle")
@@ -125,7 +125,7 @@ def test_a_barcode_reader_fills_a_lot_finds_a_pouch_and_presses_no_button(person
     floor.records.orders.add(orders, "orders.csv", "test")
     floor.scan(pouch, holding=1)
     for with_keyboard in True, False:
-        person.page.goto(f"{floor.url}/strips")
+        person.open(f"{floor.url}/strips")
         if with_keyboard:
             person.use(person.page.get_by_role("search").get_by_role("textbox").first)
             expect(person.page.locator(".keyboard")).to_be_visible()
