@@ -8,7 +8,7 @@ demo: .venv/installed
 
 test: .venv/installed
 	scripts/install-test-tools
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --max-worker-restart 0 $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -18,7 +18,7 @@ lint: .venv/installed
 
 soak: .venv/installed
 	scripts/install-test-tools
-	$(BIN)/pytest -m slow --capture no $(ARGS)
+	$(BIN)/pytest -m slow --capture no --override-ini faulthandler_timeout=7200 $(ARGS)
 
 # uv would pin a backports-strenum that pip refuses on Python 3.11 and later.
 constraints:

@@ -1,3 +1,5 @@
+import faulthandler
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +7,19 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+REAL_STDERR = pytest.StashKey[int]()
+
+
+def pytest_configure(config):
+    config.stash[REAL_STDERR] = os.dup(2)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item):
+    """pytest stops its timer when a test fails, which is just when a teardown may hang."""
+    if timeout_s := float(item.config.getini("faulthandler_timeout")):
+        faulthandler.dump_traceback_later(timeout_s, file=item.config.stash[REAL_STDERR], exit=True)
 
 
 @pytest.fixture(scope="session")
