@@ -29,7 +29,10 @@ COSTLY_FRESH_S = 0.95  # for what takes inspection's time
 class _Fragment:
     context: Callable[[], Context]
     fresh_s: float = FRESH_S
-    html: Markup = field(default_factory=Markup)
+    facts: Context = field(default_factory=dict)
+    html: dict[bool, Markup] = field(default_factory=dict)
+    """By whether its picture is withheld."""
+
     begun_s: float = -math.inf
     made_s: float = -math.inf
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -49,14 +52,17 @@ class Fragments:
             "view": _Fragment(self._view),
         }
 
-    def html(self, name: FragmentName) -> Markup:
+    def html(self, name: FragmentName, withheld: bool = False) -> Markup:
         fragment = self._fragments[name]
         with fragment.lock:
             now = time.monotonic()
             if fragment.made_s <= now - fragment.fresh_s or fragment.begun_s <= self._expired_s:
-                fragment.html = Markup(render(f"live/{name}.html", station=self._station, **fragment.context()))
+                fragment.facts, fragment.html = fragment.context(), {}
                 fragment.begun_s, fragment.made_s = now, time.monotonic()
-            return fragment.html
+            if withheld not in fragment.html:
+                html = render(f"live/{name}.html", station=self._station, withheld=withheld, **fragment.facts)
+                fragment.html[withheld] = Markup(html)
+            return fragment.html[withheld]
 
     def expire(self) -> None:
         """A person has acted, and must see the effect at once."""

@@ -18,7 +18,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response, StreamingResponse
 
 from edge.access.logins import NotLoggedIn, Throttled
-from edge.access.roles import EVERYONE, STAFF, Role
+from edge.access.roles import EVERYONE, PHARMACY, STAFF, Role
 from edge.access.users import User
 from edge.console.bad_values import BadValue, bad_value
 from edge.console.console import Console
@@ -118,6 +118,13 @@ class Visit(Request):
     def require_line_unchanged(self) -> None:
         self.require_unchanged("The line's recipe, batch, test or set-up", line_state(self.station))
 
+    def withholds_pictures(self, recipe: str | None) -> bool:
+        return not self.user.may(PHARMACY) and self.records.shows_patients(recipe)
+
+    def require_right_to_pictures(self, recipe: str | None) -> None:
+        if self.withholds_pictures(recipe):
+            raise Forbidden("A pouch's label names its patient, so its pictures need a pharmacy role. Log in with one.")
+
     def confirm_password(self, password: str) -> None:
         """Before a signature. The demo has no passwords."""
         if self.console.settings.demo:
@@ -130,6 +137,7 @@ class Visit(Request):
     def page(self, template: str, status: int = 200, /, **context: object) -> Response:
         shared = {"user": self.user, "path": self.url.path, "fragment": self.console.fragments.html}
         shared |= {"station": self.station, "line_state": line_state(self.station)}
+        shared |= {"withholds_pictures": self.withholds_pictures}
         return HTMLResponse(render(template, **shared, **context), status)
 
 

@@ -124,8 +124,11 @@ class Records:
         }
 
     def shows_patients(self, recipe: str | None) -> bool:
-        """Whether the pictures that this version of a recipe judged may show a patient's name, on a pouch's label."""
-        return self.recipes.needs_review(recipe) and self.pharmacy.search.knows_patients()
+        """Whether pictures taken under this version of a recipe may show a patient's name, on a pouch's label.
+
+        With no recipe, as in set-up, anything may lie under the camera.
+        """
+        return (recipe is None or self.recipes.needs_review(recipe)) and self.pharmacy.search.knows_patients()
 
     def picture_dropped(self) -> None:
         self._dropped_s = time.monotonic()

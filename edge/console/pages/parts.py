@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from edge.access.roles import PHARMACY
-from edge.console.guards import Forbidden
 from edge.console.web import Number, Routes, Visit
 from edge.inspection.preview import worst_view
 from edge.records.stored_parts import StoredPart
@@ -47,21 +45,16 @@ def show(visit: Visit, part: StoredPart, order: Order | None, view: int | None) 
     names, verdict = visit.console.pictures.item_names(part.recipe), part.verdict or Verdict(None)
     view = worst_view(verdict) if view is None else view
     findings = [*verdict.findings, *(Finding(reason) for reason in part.reasons if reason not in verdict.reasons)]
-    if withheld := withholds(visit, part.recipe):
+    if withheld := visit.withholds_pictures(part.recipe):
         part = part.model_copy(update={"files": (), "pictures": ()})
     return ShownPart(
         part, view, describe_all(findings, names), _item_lines(verdict, order or {}, names, view), withheld
     )
 
 
-def withholds(visit: Visit, recipe: str | None) -> bool:
-    return not visit.user.may(PHARMACY) and visit.records.shows_patients(recipe)
-
-
 def require_right_to_see(visit: Visit, part: str) -> None:
     stored = visit.records.stored.get(part)
-    if stored and withholds(visit, stored.recipe):
-        raise Forbidden("A pouch's label names its patient, so its pictures need a pharmacy role. Log in with one.")
+    visit.require_right_to_pictures(stored and stored.recipe)
 
 
 def _item_lines(verdict: Verdict, order: Order, names: Mapping[str, str], view: int) -> list[ItemLine]:

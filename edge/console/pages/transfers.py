@@ -7,8 +7,7 @@ from pathlib import Path
 from starlette.responses import FileResponse, JSONResponse, Response
 
 from edge.access.roles import TEACHERS
-from edge.console.guards import Forbidden
-from edge.console.pages.parts import require_right_to_see, withholds
+from edge.console.pages.parts import require_right_to_see
 from edge.console.web import NotFound, Routes, Visit
 from edge.reports.export import capture_layout
 from edge.reports.judged import judged_layout
@@ -21,6 +20,7 @@ routes = Routes()
 @routes.get("/api/teaching", TEACHERS)
 def teaching_images(visit: Visit, product: str | None = None) -> Response:
     """The product may go unnamed if there is only one."""
+    visit.require_right_to_pictures(None)
     teaching = visit.console.setup.teaching
     products = sorted(folder.name for folder in teaching.glob("*/"))
     if not products:
@@ -43,8 +43,7 @@ def judged_captures(visit: Visit, product: str | None = None) -> Response:
     """Marked rejects and decided pouches: by default, of the product in use."""
     if (recipe := next((each for each in visit.records.recipes.all() if product in (None, each.name)), None)) is None:
         raise Refusal("The station has no recipe of this product. Name one that is listed under Set-up, Recipes.")
-    if withholds(visit, recipe.version):
-        raise Forbidden("A pouch's label names its patient, so its captures need a pharmacy role. Log in with one.")
+    visit.require_right_to_pictures(recipe.version)
     judged = judged_layout(visit.records, recipe.name)
     more = {"truth": judged.truth, "overruling": judged.overruling, "product": recipe.name}
     return _listing(visit, f"judged captures of {recipe.name}", judged.files, judged.orders, **more)
@@ -58,6 +57,8 @@ def file(visit: Visit, place: str) -> Response:
         if any(map(path.is_relative_to, folders)) and path.suffix.lower() in SUFFIXES and path.is_file():
             if path.is_relative_to(folders[1]):
                 require_right_to_see(visit, f"{path.relative_to(folders[1]).parts[0]}-{path.name.partition('-')[0]}")
+            else:
+                visit.require_right_to_pictures(None)
             return FileResponse(path)
     raise NotFound("The station has no such image.")
 

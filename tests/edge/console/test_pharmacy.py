@@ -193,3 +193,22 @@ def test_only_pharmacy_staff_see_a_patient_or_a_pouchs_picture(floor):
     recall = list(csv.DictReader(technician.get("/api/pouches.csv?lot=ab-13&patient=hopper").text[1:].splitlines()))
     assert [(row["pouch"], row["patient"], row["lot"]) for row in recall] == [("903", "Hopper, Ada", "AB-13")]
     technician.post(f"/api/reviews/{pouch['revision']}", data={"pouch": "901", "decision": "repair"}).raise_for_status()
+
+
+def test_set_up_shows_what_lies_under_the_camera_only_to_pharmacy_staff(floor):
+    pharmacist, engineer, operator = map(floor.visitor, ("pharmacist", "engineer", "operator"))
+    pharmacist.post("/api/orders?file=a.txt", content=PACKERS_FILE.format("80")).raise_for_status()
+    operator.post("/api/batch/end").raise_for_status()
+    engineer.post("/api/setup/start", data={"product": "anything"}).raise_for_status()
+    engineer.post("/api/setup/collect", data={"label": "good"}).raise_for_status()
+    floor.send("801", holding=2)
+    wait_until(floor.setup.counts)
+    for page in "/setup", "/":
+        wait_until(lambda page=page: "data:image/jpeg" in pharmacist.get(page).text)
+    for visitor, page in (engineer, "/setup"), (engineer, "/calibration"), (engineer, "/"), (operator, "/"):
+        text = visitor.get(page).raise_for_status().text
+        assert ("data:image/jpeg" in text, "needs a pharmacy role" in text) == (False, True), page
+    assert "Sharpness" in engineer.get("/setup").text
+    [file] = pharmacist.get("/api/teaching").json()["files"]
+    for address in "/api/teaching", f"/api/files/{file['place']}":
+        assert (pharmacist.get(address).status_code, engineer.get(address).status_code) == (200, 403)
