@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import Json
 
@@ -13,7 +13,6 @@ from edge.orders.pouch import DISPUTED, UNSERVED, Cause, EventKind, Items, Pouch
 from edge.orders.search import Search, terms_of, terms_of_pouch
 from edge.records.audit import Audit
 from edge.records.database import Database, Row
-from edge.records.stored_parts import order_json
 
 Effect: TypeAlias = Literal["ordered", "unreadable", "disputed", "repeated", "replaced", "cancelled"]
 
@@ -27,14 +26,6 @@ class Content(Row):
     patient: str = ""
     ward: str = ""
     dose_time: str = ""
-
-    @property
-    def standing(self) -> State:
-        """Of a pouch that has this order, and has not been scanned."""
-        return "unreadable" if self.problem else "cancelled" if self.items is None else "waiting"
-
-    def effect(self, if_sound: Effect) -> Effect:
-        return "unreadable" if self.problem else "cancelled" if self.items is None else if_sound
 
     def repeats(self, pouch: Pouch) -> bool:
         """Once a pouch has been scanned, the same drugs may be another dose's, unless patient and day say otherwise."""
@@ -51,15 +42,37 @@ class Content(Row):
         return relabelled or (self.items, bool(self.problem)) != (pouch.items, bool(pouch.problem))
 
 
-class Change(Content):
+class Change(NamedTuple):
+    """A row of `order_changes`. Most are new orders, which go into `pouches` without being parsed."""
+
     pouch: str
-    action: Action
     place: int
+    items: str | None
+    problem: str
+    lots: str
+    patient: str
+    ward: str
+    dose_time: str
+    action: Action
+
+    @property
+    def content(self) -> Content:
+        return Content.model_validate(self._asdict())
+
+    @property
+    def terms(self) -> set[str]:
+        return terms_of(self.patient, self.ward, self.dose_time, json.loads(self.lots).values())
+
+    def effect(self, if_sound: Effect) -> Effect:
+        return "unreadable" if self.problem else "cancelled" if self.items is None else if_sound
 
     def as_new_order(self, state: State) -> NewOrder:
-        items = None if self.items is None else order_json(self.items)
-        details = json.dumps(self.lots), self.patient, self.ward, self.dose_time
-        return NewOrder(self.pouch, self.place, items, self.problem, *details, state, current=state not in DISPUTED)
+        return NewOrder._make((*self[:-1], state, state not in DISPUTED))
+
+
+def standing_of(order: Content | Change) -> State:
+    """Of a pouch that has this order, and has not been scanned."""
+    return "unreadable" if order.problem else "cancelled" if order.items is None else "waiting"
 
 
 class Amendments:
@@ -79,13 +92,13 @@ class Amendments:
         for change in changes:
             order = in_force(known.get(change.pouch, ()))
             if order is None:
-                new.append((change, change.standing))
+                new.append((change, standing_of(change)))
                 effects[file, change.effect("ordered")] += 1
             elif (change.action != "new" or order.problem) and order.file not in overtakers:
-                changed = self._amend_number(order, known[change.pouch], change, file)
+                changed = self._amend_number(order, known[change.pouch], change.content, file)
                 effects[order.strip or file, change.effect("replaced") if changed else "repeated"] += 1
-            elif change.repeats(order):
-                self._add_details(order, change, file)
+            elif (content := change.content).repeats(order):
+                self._add_details(order, content, file)
                 effects[order.strip or file, "repeated"] += 1
             else:
                 new.append((change, "conflict" if order.standing in ("waiting", "cancelled") else "reused"))
@@ -99,14 +112,15 @@ class Amendments:
         if not (content.differs_from(pouch) or pouch.contends or packed_anew):
             self._add_details(pouch, content, file)
             return False
-        cancel = content.standing == "cancelled"
+        standing = standing_of(content)
+        cancel = standing == "cancelled"
         cause = cause or ("order_cancelled" if cancel else "order_replaced")
         changes: dict[str, Any] = {"items": content.items, "problem": content.problem, "file": file, "cause": cause}
         if pouch.in_review or pouch.standing in ("passed", "accepted") or (pouch.standing == "repair" and cancel):
             changes |= {"standing": "held", "in_review": True}
         elif not (pouch.contends or pouch.claimed_by):
-            still_in_repair = (pouch.standing, content.standing) == ("repair", "waiting")
-            changes |= {"standing": "repair" if still_in_repair else content.standing, "cause": None}
+            still_in_repair = (pouch.standing, standing) == ("repair", "waiting")
+            changes |= {"standing": "repair" if still_in_repair else standing, "cause": None}
             if pouch.standing == "discarded":  # it will be packed anew
                 changes |= {"faults": "", "checked": None, "part": None, "needs_sign_off": False}
         user = self._sender(file)
@@ -116,7 +130,7 @@ class Amendments:
         self._audit.append(user, action, pouch.items, content.items, f"Orders file {file}")
         return True
 
-    def _amend_number(self, order: Pouch, pouches: list[Pouch], change: Change, file: int) -> bool:
+    def _amend_number(self, order: Pouch, pouches: list[Pouch], change: Content, file: int) -> bool:
         """While a number is disputed, a served order waits to learn whether the change was meant for it."""
         rivals = [pouch for pouch in pouches if pouch.contends]
         for rival in rivals:
@@ -130,13 +144,13 @@ class Amendments:
         user = self._sender(file)
         orders = [change.as_new_order(state) for change, state in new]
         added = dict(zip(self._fates.add_orders(orders, file, user), (change for change, _ in new), strict=True))
-        self._search.add(
-            {at: terms_of(each.patient, each.ward, each.dose_time, each.lots.values()) for at, each in added.items()}
-        )
+        self._search.add({identity: change.terms for identity, change in added.items()})
         for identity, change in added.items():
-            if earlier := in_force(known.get(change.pouch, ())):
+            if not (others := known.get(change.pouch)):
+                continue
+            if earlier := in_force(others):
                 self._fates.record(earlier, "disputed", user, f"Strip {file} has another order for its number")
-            elif (scans := unordered(known.get(change.pouch, ()))) and (order := self._fates.get(identity)):
+            elif (scans := unordered(others)) and (order := self._fates.get(identity)):
                 for scanned in scans:
                     order = self._fates.join(scanned, order)
                 self._fates.record(order, "settled", user, "Its order came after its scan")

@@ -30,6 +30,7 @@ IS_STRIP = f"""(
     OR EXISTS (SELECT 1 FROM strip_tallies WHERE strip = order_files.id AND state IN {UNSERVED})
 )"""
 _AMONG = "pouch IN (SELECT value FROM json_each(?))"
+_CHANGES_AMONG = f"SELECT {', '.join(Change._fields)} FROM order_changes WHERE file = ? AND {_AMONG}"
 
 
 class FileEffect(Row):
@@ -148,9 +149,7 @@ class OrderFiles:
         among = json.dumps(list(numbers))
         sql = "SELECT id, ticket, turn FROM order_files INDEXED BY unfinished_files WHERE NOT finished AND turn"
         for file, ticket, turn in sorted(self._database.query(sql), key=lambda row: row["turn"]):
-            if changes := self._database.rows(
-                Change, f"SELECT * FROM order_changes WHERE file = ? AND {_AMONG}", file, among
-            ):
+            if changes := [*map(Change._make, self._database.query(_CHANGES_AMONG, file, among))]:
                 self._database.execute(f"DELETE FROM order_changes WHERE file = ? AND {_AMONG}", file, among)
                 later = "SELECT id FROM order_files WHERE ticket > ? AND +turn < ?"
                 overtakers = {row[0] for row in self._database.query(later, ticket, turn)}
