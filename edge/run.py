@@ -18,9 +18,10 @@ from edge.process.children import TIME_SLICE_S
 from edge.process.systemd import notify
 from edge.quality.limits import held_limits, hold_back
 from edge.quality.run_audit import record_start, record_stop
+from edge.records.audit import STATION_USER
 from edge.records.database import CannotRecord
 from edge.services.setup import Setup
-from edge.services.station import STATION_USER, Station
+from edge.services.station import Station
 from edge.simulation.operator import SimulatedOperator
 from edge.storage.store import Records
 from models.refusal import Refusal

@@ -6,12 +6,11 @@ from edge.orders.fates import Fates
 from edge.orders.results import Results
 from edge.orders.search import Search, terms_of
 from edge.orders.taken import STAMP, TakenFiles, stamp_of
-from edge.records.audit import Audit
+from edge.records.audit import STATION_USER, Audit
 from edge.records.database import Database
 
 POUCHES_AT_ONCE = 250  # keeps each write short
 ERASED_NAME = "(erased)"
-USER = "(station)"
 
 
 class Erasure:
@@ -49,4 +48,4 @@ class Erasure:
                 self._results.erase(file)
                 sql = "UPDATE order_files SET erased = 1, source = ?, identity = NULL, copy = NULL WHERE id = ?"
                 self._database.execute(sql, ERASED_NAME, file)
-                self._audit.append(USER, "erase patient data", f"orders file {file}", None)
+                self._audit.append(STATION_USER, "erase patient data", f"orders file {file}", None)

@@ -1,5 +1,6 @@
 """Orders files: what each pouch must hold."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,6 +16,7 @@ from models.verdict import Order
 
 MAX_ITEMS = 100  # in one pouch
 
+_NOT_UTF_8 = re.compile("[\udc80-\udcff]")  # how `text_lines` keeps such bytes
 _ACTIONS: dict[str, Action] = {"": "new", "new": "new", "replace": "replace", "cancel": "cancel"}
 
 
@@ -100,11 +102,11 @@ class _Reader:
         for line, cells in self._table.rows:
             rows += 1
             try:
-                number = self._number(cells)
+                number, details = self._number(cells), self._details(cells[len(SINGLE) :])
             except BadCell as fault:
                 raise TableRefusal(self._source, line, str(fault)) from None
             try:
-                self._take(number, cells, line)
+                self._take(number, details, cells, line)
             except BadCell as fault:
                 self.bad_rows.append(_BadRow(line, number, cells, str(fault)))
                 self._hold(number, line, fault)
@@ -129,8 +131,7 @@ class _Reader:
             return numbered_within(number, strip)
         return number
 
-    def _take(self, number: str, cells: Sequence[str], line: int) -> None:
-        details = self._details(cells[len(SINGLE) :])
+    def _take(self, number: str, details: tuple[str, ...], cells: Sequence[str], line: int) -> None:
         if (pouch := self._pouches.get(number)) is None:
             pouch = self._pouches[number] = _Pouch(details)
             self._take_action(pouch, cells[3])
@@ -180,6 +181,11 @@ class _Reader:
             raise BadCell("The pouch is ordered both empty and with items. Remove the rows that are wrong.")
 
     def _read_details(self, cells: Sequence[str]) -> tuple[str, ...]:
+        if any(map(_NOT_UTF_8.search, cells)):  # a recall would not find a name that is spoilt
+            raise BadCell(
+                'A patient, ward or dose time is not UTF-8 text. Save the file as "CSV UTF-8", or name its encoding in '
+                "[[order_files]]."
+            )
         remarks = map(cell_remark, cells)
         patient, ward, dose_time = (
             " ".join(filter(None, islice(remarks, len(self._layout.columns.of(fact))))) for fact in DETAILS

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from edge.contracts.formulas import guarded
 from edge.orders.fates import Fates
 from edge.orders.reviews import deciding
 from edge.orders.strips import ON_HOLD, Strip, Strips
-from edge.orders.taken import STAMP, as_text
+from edge.orders.taken import STAMP
 from edge.records import clock
 from edge.records.database import STREAMED, Database
 from hw.whole_file import write_whole
@@ -58,7 +59,7 @@ class Results:
                 history = self._fates.history(pouch.id)
                 last = deciding(pouch, history)
                 texts = pouch.pouch, pouch.state, pouch.faults, last and last.user, last and last.why
-                cells = (as_text(text or "") for text in texts)
+                cells = (guarded(text or "") for text in texts)
                 yield [strip.id, strip.state, *cells, clock.stamp((last or history[-1]).at), pouch.batch]
 
 

@@ -5,10 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache
 
+from edge.contracts.pouch_numbers import possible_dates, read_date
 from edge.orders.pouch import Pouch
 from edge.records.database import NEWEST, PAGE, Database
+from models.refusal import Refusal
 
 MOST_TERMS = 12  # in one search
 
@@ -40,6 +43,8 @@ class Search:
 
     def find(self, query: Query, before: int | None = None, limit: int = PAGE) -> list[Pouch]:
         """Newest first. A number also finds those that are that number of some day or strip."""
+        if any(len(_days(word)) > 1 for word in _time_words(query.dose_time)):
+            raise Refusal("The dose time's date could be two. Write it as 2027-01-31.")
         terms = sorted(terms_of(query.patient, query.ward, query.dose_time, [query.lot]))[:MOST_TERMS]
         last = (before or NEWEST) - 1
         if number := unicodedata.normalize("NFC", query.pouch.strip()):
@@ -88,11 +93,20 @@ def _words(field: str, text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _times(text: str) -> tuple[str, ...]:
-    """A date and a time of day are a word each, and 8:00 is 08:00."""
-    words = re.sub(r"(?<=\d)t(?=\d)", " ", _folded(text)).split()
-    return tuple(
-        "t" + (word.replace(".", ":").zfill(5) if re.fullmatch(r"\d\d?[:.]\d\d", word) else word) for word in words
-    )
+    """A date and a time of day are a word each, and 8:00 is 08:00. A date that could be two is found as either."""
+    terms = []
+    for word in _time_words(text):
+        clock_time = word.replace(".", ":").zfill(5) if re.fullmatch(r"\d\d?[:.]\d\d", word) else word
+        terms += [f"t{each}" for each in _days(word) or [clock_time]]
+    return tuple(terms)
+
+
+def _time_words(text: str) -> list[str]:
+    return re.sub(r"(?<=\d)t(?=\d)", " ", _folded(text)).split()
+
+
+def _days(word: str) -> set[date]:
+    return {day} if (day := read_date(word, None)) else set(possible_dates(word).values())
 
 
 def _folded(text: str) -> str:

@@ -13,6 +13,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TypeAlias
 
+from edge.contracts.formulas import unguarded
 from edge.orders import workbook
 from models.refusal import Refusal
 
@@ -282,17 +283,15 @@ def cell_text(cell: str) -> str:
         raise BadCell(f"A cell{{}} is not plain UTF-8 text. {_SAVE_AS_UTF_8}", text)
     if _ROUNDED.fullmatch(text):
         raise BadCell("A spreadsheet has rounded a long number{}. Format the column as text and retype it.", text)
-    return _unguarded(text)
+    return _as_meant(text)
 
 
 @lru_cache(maxsize=4096)
 def cell_remark(cell: str) -> str:
     """Of a cell that is only shown and searched, such as a name. What cannot be read becomes U+FFFD."""
     text = unicodedata.normalize("NFC", _plain(cell))[:MAX_CELL_LENGTH]
-    return _unguarded(
-        text if text.isprintable() else "".join(each if each.isprintable() else "\ufffd" for each in text)
-    )
+    return _as_meant(text if text.isprintable() else "".join(each if each.isprintable() else "\ufffd" for each in text))
 
 
-def _unguarded(text: str) -> str:
-    return kept[1] or kept[2] or "" if (kept := _KEPT_AS_TEXT.fullmatch(text)) else text
+def _as_meant(text: str) -> str:
+    return kept[1] or kept[2] or "" if (kept := _KEPT_AS_TEXT.fullmatch(text)) else unguarded(text)

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 
+from edge.contracts.formulas import guarded
 from edge.orders.parsing import OrderChange
 from edge.records import clock
 from hw.whole_file import write_whole
@@ -51,14 +52,9 @@ def stamp_of(file: Path) -> str:
     return file.name[: len(f"{clock.now():{STAMP}}")]
 
 
-def as_text(cell: str) -> str:
-    """So that no spreadsheet takes it for a formula. The station reads it without the mark."""
-    return f"'{cell}" if cell[:1] in tuple("=+-@'") else cell
-
-
 def _rows(pouch: str, change: OrderChange) -> Iterator[list[str]]:
     lines = {item: f"{quantity:g}" for item, quantity in change.order.items()}
     nothing = {"?": "unreadable"} if change.problem else {"": "" if change.action == "cancel" else "0"}
     for item, quantity in (lines or nothing).items():
         cells = pouch, item, quantity, change.action, change.lots.get(item, ""), change.patient, change.ward
-        yield [*map(as_text, (*cells, change.dose_time))]
+        yield [*map(guarded, (*cells, change.dose_time))]

@@ -11,6 +11,7 @@ from edge.records import clock
 from edge.records.database import NEWEST, PAGE, Database, Row
 from models.refusal import Refusal
 
+STATION_USER = "(station)"  # no person's name can hold brackets
 _SEAL = "0:|[0-9]{1,18}:[0-9a-f]{64}"
 _COLUMNS = "id, at, synchronised, user, action, old, new, why"
 

@@ -8,7 +8,7 @@ from edge.config.devices import calibration_file, calibration_path
 from edge.config.sections import Config
 from edge.records import clock
 from edge.records.audit import Audit
-from edge.records.database import PAGE, Database, Row
+from edge.records.database import Database, Row
 from hw.whole_file import write_whole
 from models.refusal import Refusal
 
@@ -61,11 +61,6 @@ class Calibrations:
     def undoable(self, product: str | None) -> CalibrationChange | None:
         sql = "SELECT * FROM calibrations WHERE product IS ? AND NOT (undone OR undoing) ORDER BY id DESC LIMIT 1"
         return self._database.row(CalibrationChange, sql, product)
-
-    def history(self, product: str | None) -> list[CalibrationChange]:
-        """Newest first."""
-        sql = "SELECT * FROM calibrations WHERE product IS ? AND NOT undoing ORDER BY id DESC LIMIT ?"
-        return self._database.rows(CalibrationChange, sql, product, PAGE)
 
     def finish(self) -> None:
         sql = "SELECT * FROM calibrations WHERE NOT in_place ORDER BY id"

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 
+from edge.contracts.formulas import guarded
 from edge.orders.pouch import Event, Pouch
 from edge.records import clock
 from edge.records.audit import Entry
@@ -26,9 +26,6 @@ BATCH_COLUMNS = (
 )  # fmt: skip
 AUDIT_COLUMNS = ("entry", "time_utc", "clock_synchronised", "user", "action", "old", "new", "why", "hash")
 ROWS_AT_ONCE = 500
-
-# Where a formula could start. A spreadsheet that splits at semicolons finds cells inside ours.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
 
 Cells = dict[str, object]
 
@@ -180,5 +177,5 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return _FORMULA.sub(r"\1'", value.replace("\0", ""))
+        return guarded(value)
     return clock.stamp(value) if isinstance(value, datetime) else value

@@ -15,6 +15,7 @@ from edge.inspection.preview import Preview
 from edge.orders.folder import OrderFolder
 from edge.quality.approvals import Approvals
 from edge.quality.dossier import changes, changes_in_words, dossier
+from edge.records.audit import STATION_USER
 from edge.records.batches import Batch
 from edge.records.database import CannotRecord
 from edge.services.active_alarms import ActiveAlarms
@@ -30,7 +31,6 @@ from models.refusal import Refusal
 
 log = logging.getLogger(__name__)
 
-STATION_USER = "(station)"
 DRAIN_S = 3  # for the parts in flight to land, before a change
 
 
@@ -345,7 +345,7 @@ class Station:
 
     def _runnable(self, name: str, recipe: Recipe) -> Recipe:
         with self._lock:
-            return runnable(recipe, name, self.recipe_files, self.records.recipes, STATION_USER)
+            return runnable(recipe, name, self.recipe_files, self.records.recipes)
 
     def _migrate_active(self, name: str, version: str) -> Recipe:
         """The recipe in use, which the station first replaces with its migrated version if it has to."""

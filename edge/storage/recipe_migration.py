@@ -1,12 +1,13 @@
 """A recipe of an older format never runs as it is. The station makes a new version of it, once, and says so."""
 
+from edge.records.audit import STATION_USER
 from edge.records.recipes import Recipes
 from edge.storage.recipe_files import RecipeFiles
 from models.inspector import migrated
 from models.recipe import FORMAT, Recipe, read_recipe
 
 
-def runnable(recipe: Recipe, name: str, files: RecipeFiles, recipes: Recipes, station_user: str) -> Recipe:
+def runnable(recipe: Recipe, name: str, files: RecipeFiles, recipes: Recipes) -> Recipe:
     """The recipe itself, or its migrated version, which is then stored beside it."""
     if recipe.manifest.format == FORMAT:
         return recipe
@@ -18,5 +19,5 @@ def runnable(recipe: Recipe, name: str, files: RecipeFiles, recipes: Recipes, st
             files.put(recipe)
         files.put(current)
         if current.version != known:
-            recipes.note_migration(name, recipe.version, current.version, station_user)
+            recipes.note_migration(name, recipe.version, current.version, STATION_USER)
     return current

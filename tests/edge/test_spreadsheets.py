@@ -51,7 +51,9 @@ def cell(value):
     return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
 
 
-@pytest.mark.parametrize("form", ["csv:Text - txt - csv (StarCalc):59,34,76", "xlsx"], ids=["semicolons", "workbook"])
+@pytest.mark.parametrize(
+    "form", [pytest.param("csv:Text - txt - csv (StarCalc):59,34,76", id="semicolons"), "xlsx", "xls", "ods"]
+)
 def test_orders_that_it_saves_are_read_as_they_were_typed(convert, tmp_path, form):
     rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ORDERS)
     (sheet := tmp_path / "orders.fods").write_text(SHEET.format(rows), "utf-8")

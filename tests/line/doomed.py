@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 
 from edge.cli import main
-from edge.services.station import STATION_USER, Station
+from edge.records.audit import STATION_USER
+from edge.services.station import Station
 
 FILES = {"station.py", "recipe_files.py", "recipes.py", "batches.py", "audit.py"}
 

@@ -16,10 +16,11 @@ from rich.table import Table
 from edge.commissioning.check import read_safe_config
 from edge.console.server import serve_console
 from edge.process.children import TIME_SLICE_S
+from edge.records.audit import STATION_USER
 from edge.records.stored_parts import StoredPart
 from edge.run import open_station
 from edge.services.setup import Setup
-from edge.services.station import STATION_USER, Station
+from edge.services.station import Station
 from edge.simulation.line import line_for
 from hw.sim.wire import LOOPBACK, spare_port
 from hw.whole_file import write_whole

@@ -13,8 +13,9 @@ import tomli_w
 from edge.commissioning.check import read_safe_config
 from edge.contracts.outcome import Outcome
 from edge.process.children import start_logging
+from edge.records.audit import STATION_USER
 from edge.run import run_station
-from edge.services.station import STATION_USER, Station
+from edge.services.station import Station
 from edge.simulation.line import line_for
 from edge.storage.store import Records
 from hw.sim.wire import LOOPBACK

@@ -15,9 +15,9 @@ from edge.console.guards import Forbidden
 from edge.console.pages.parts import show
 from edge.console.pouches import find_scanned, for_user, item_names, show_pouch
 from edge.console.web import NotFound, Number, Routes, Visit, download
+from edge.contracts.formulas import guarded
 from edge.orders.pouch import Event, Pouch
 from edge.orders.search import Query
-from edge.orders.taken import as_text
 from edge.records.database import PAGE, STREAMED, Row
 
 routes = Routes()
@@ -91,5 +91,5 @@ def _table(visit: Visit, query: Query) -> Iterator[str]:
         for each in pouches:
             about = each.pouch or "", each.state, str(each.strip or ""), each.patient, each.ward, each.dose_time
             for item, quantity in (each.items or {"": 0}).items():
-                csv.writer(text).writerow(map(as_text, (*about, item, f"{quantity:g}", each.lots.get(item, ""))))
+                csv.writer(text).writerow(map(guarded, (*about, item, f"{quantity:g}", each.lots.get(item, ""))))
         yield text.getvalue()

@@ -157,9 +157,9 @@ def test_a_stop_before_the_file_is_removed_does_not_add_its_orders_again(desk, m
 
 
 def test_after_a_restore_the_cancellations_since_the_backup_still_hold(desk, tmp_path):
-    desk.order("1,a,1", "2,a,1", "3,a,1")
+    desk.order("+1,a,1", "2,a,1", "3,a,1")  # the copy in `taken` guards a plus sign, with which HIBC codes start
     command(desk, "backup", tmp_path / "backup.zip")
-    desk.order("1,,,cancel")
+    desk.order("+1,,,cancel")
     deliver(desk, "unread.csv", HEADER + "2,,,cancel\n")
     desk.records.close()
     said = command(desk, "restore", tmp_path / "backup.zip").output
@@ -167,4 +167,4 @@ def test_after_a_restore_the_cancellations_since_the_backup_still_hold(desk, tmp
     desk.open()
     with closing(OrderFolder(desk.inbox, desk.records.orders)) as desk.watched:
         desk.after(folder.STILL_S)
-    assert [desk.scan(pouch)[1] for pouch in "123"] == ["order_cancelled"] * 2 + [{"a": 1}]
+    assert [desk.scan(pouch)[1] for pouch in ("+1", "2", "3")] == ["order_cancelled"] * 2 + [{"a": 1}]

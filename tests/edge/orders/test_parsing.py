@@ -166,3 +166,10 @@ def test_a_damaged_file_gives_sound_orders_or_a_refusal(name, place, lost, gaine
         return
     for pouch, order in orders.items():
         assert pouch and order and all(item and count > 0 and count % 0.5 == 0 for item, count in order.items())
+
+
+def test_a_patients_name_in_another_encoding_is_refused_and_not_spoilt():
+    orders = "pouch,item,quantity,patient\nP1,A,1,Ada\nP2,A,1,Søren\n"
+    assert parse_order_changes(orders.encode(), "x")["P2"].patient == "Søren"
+    with pytest.raises(TableRefusal, match="line 3: A patient, ward or dose time is not UTF-8"):
+        parse_order_changes(orders.encode("cp1252"), "x")

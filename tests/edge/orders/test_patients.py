@@ -7,6 +7,7 @@ import pytest
 
 from edge.orders.search import Query
 from edge.records import clock
+from models.refusal import Refusal
 from tests.edge.desk import BAD, Desk
 
 ORDERS = """pouch,item,quantity,patient,ward,dose_time,lot,born
@@ -60,6 +61,15 @@ def results(desk):
 )
 def test_pouches_are_found_by_patient_ward_dose_time_and_lot(desk, query, pouches):
     assert found(desk, **query) == pouches
+
+
+def test_a_dose_date_that_could_be_two_is_found_as_either_and_refused_as_a_search(desk):
+    orders = b"pouch,item,quantity,dose_time\n4,a,1,03/02/2027 08:00\n5,a,1,24/02/2027 08:00\n"
+    desk.records.orders.add(orders, "days.csv", "user")
+    days = "2027-02-03 08:00", "2027-03-02", "2027-02-24", "24.02.2027"
+    assert [found(desk, dose_time=day) for day in days] == ["4", "4", "5", "5"]
+    with pytest.raises(Refusal, match="could be two"):
+        found(desk, dose_time="03/02/2027")
 
 
 def test_a_replacement_for_another_patient_is_reviewed_and_found_under_that_patient_alone(desk):

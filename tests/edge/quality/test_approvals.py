@@ -9,8 +9,8 @@ from edge.quality import policy
 from edge.quality.limits import held_limits, hold_back, limit_facts, sign_limits
 from edge.quality.run_audit import record_start
 from edge.quality.verification import signature_problems
+from edge.records.audit import STATION_USER
 from edge.records.signatures import hash_of
-from edge.services.station import STATION_USER
 from models.refusal import Refusal
 from tests.line.plant import Plant, settings
 from tests.models import dots
