@@ -54,7 +54,7 @@ def show(visit: Visit, part: StoredPart, order: Order | None, view: int | None) 
 
 def require_right_to_see(visit: Visit, part: str) -> None:
     stored = visit.records.stored.get(part)
-    visit.require_right_to_pictures(stored and stored.recipe)
+    visit.require_right_to_pictures(stored.recipe if stored else None)
 
 
 def _item_lines(verdict: Verdict, order: Order, names: Mapping[str, str], view: int) -> list[ItemLine]:
