@@ -7,6 +7,8 @@ from playwright.sync_api import Error, sync_playwright
 from tests.edge.console.browser import SIZES, Person
 from tests.edge.console.floor import open_floor
 
+CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")  # the first has no windows to draw
+
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
@@ -21,7 +23,7 @@ def floor(running):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (chromium := next(filter(None, map(shutil.which, CHROMIUMS)), None)):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
