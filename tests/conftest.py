@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests import once
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -29,3 +31,9 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("../shared, with the real photographs, is absent")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _folder_of_the_run(tmp_path_factory, worker_id):
+    own = tmp_path_factory.getbasetemp()
+    once.folders.append(own if worker_id == "master" else own.parent)

@@ -11,7 +11,7 @@ from models.capsule.border import REACH, Border, BorderFollower
 from models.capsule.settings import Shell
 from models.part.edges import without_lint
 from models.part.geometry import Size, transformed
-from models.part.lighting import Lighting
+from models.part.lighting import Lighting, corrected
 from models.part.search import SAME_SIZE, Thumbnail
 from models.part.settings import Rig
 from models.part.surface import CELL_PX
@@ -83,11 +83,12 @@ class Aligner:
         offsets = without_lint(border.offsets - stretch)
         outline = self.follower.points + self.follower.normals * ((offsets + stretch) * size.radius)[:, None]
         return View(
-            lighting.corrected(found.pixels, shell.seam),
+            corrected(found.pixels, lighting.gains, shell.seam),
+            shell.seam,
             self.frame.to_capture(border.pose),
             transformed(outline, border.pose.matrix),
             {"size": np.array([extra_length / size.length]), "colour": lighting.change, "outline": offsets},
-            lighting.light,
+            lighting,
             border.softness,
             found.thumbnail,
         )

@@ -34,7 +34,7 @@ class CapsuleDetectors:
         self.aligner = aligner = Aligner(settings.rig.size, settings.rig.edge_level)
         self._portraits, self._portrait_angles = recipe.array(PORTRAITS), recipe.array(PORTRAIT_ANGLES)
         self._gauges = Gauges(recipe, "length")
-        self._shades, self._examples = Shades(recipe), Examples(recipe)
+        self._shades, self._examples = Shades(recipe, self._gauges, settings.rig), Examples(recipe)
         self._surroundings = Surroundings(recipe, settings.rig.edge_level)
         self._prints = [PrintDetector(recipe, half, aligner.depth) for half in settings.halves]
         self.surface = SurfaceDetector(recipe, [aligner.depth * RADIUS_PX]) if CLASSIFIER in recipe.members else None
@@ -44,8 +44,8 @@ class CapsuleDetectors:
             return found
         rig, shell = self.settings.rig, self.settings.shell
         if shell.cap_end:
-            return self.aligner.view(found.cap_first(shell.cap_end), rig, shell)
-        either_way = [self.aligner.view(each, rig, shell) for each in (found, found.turned())]
+            return self._shades.applied(self.aligner.view(found.cap_first(shell.cap_end), rig, shell))
+        either_way = [self._shades.applied(self.aligner.view(each, rig, shell)) for each in (found, found.turned())]
         return max(either_way, key=lambda view: sum(each.likeness(view) for each in self._prints if each.half.printed))
 
     def examine(self, view: View) -> Examination:
@@ -65,8 +65,7 @@ class CapsuleDetectors:
             for detector, reading in zip(self._prints, prints, strict=True)
             if detector.half.printed
         }
-        examination = Examination(readings, ink_seen, defects, surface)
-        return self._examples.applied(self._shades.applied(examination, self._gauges.differences(view, "colour")))
+        return self._examples.applied(Examination(readings, ink_seen, defects, surface))
 
     def lacks_print(self, shown: Sequence[str]) -> bool:
         return any(half.always_shown and half.name not in shown for half in self.settings.halves)
@@ -99,10 +98,11 @@ class CapsuleDetectors:
         limits: Mapping[str, float],
     ) -> list[Defect]:
         failed = {name for name, reading in readings.items() if reading >= limits[name]}
-        crushed = "outline" in failed and np.abs(self._gauges.differences(view, "outline")).max() > CRUSHED
-        if reason := self._whole_capsule_reason(view, failed, crushed):
+        if reason := self._whole_capsule_reason(view, failed):
             return [view.defect(reason)]
         on_surface = surface.defects(limits) if surface else []
+        if "outline" in failed and np.abs(self._gauges.differences(view, "outline")).max() > CRUSHED:
+            return [view.defect("misshapen"), *(each for each in on_surface if each.reason == "crack_or_hole")]
         on_print = []
         for detector, reading in zip(self._prints, prints, strict=True):
             on_surface = detector.explained(on_surface, reading, limits)
@@ -111,12 +111,10 @@ class CapsuleDetectors:
         defects = sorted([*on_surface, *on_print, *bent], key=lambda defect: defect.reason == "damaged")  # says least
         return [*defects, view.defect("wrong_shade")] if "shade" in failed else defects
 
-    def _whole_capsule_reason(self, view: View, failed: set[str], crushed: bool) -> str | None:
+    def _whole_capsule_reason(self, view: View, failed: set[str]) -> str | None:
         """A defect of the whole capsule explains any lesser ones."""
         if "colour" in failed:
             if view.measures["size"][0] < WITHOUT_CAP:
                 return "missing_cap"
             return "wrong_product" if failed & {"length", "cap.identity", "body.identity"} else "wrong_colour"
-        if "length" in failed:
-            return "wrong_length"
-        return "misshapen" if crushed else None
+        return "wrong_length" if "length" in failed else None

@@ -31,7 +31,7 @@ PAST_SEAM_PX = 6
 IDENTITY = 0.6  # of a stroke's contrast: between the least and the most that teaching may choose
 WITHOUT_FLECKS = 0.8  # print and marks read about this share of what they did, now that flecks are left out
 # The old classifier takes most cracks for scratches, so any mark that reads 1.25 times its limit is critical.
-OLD_CLASSES = np.array([[1, 0, 0.8], [1, 1, 1], [1, 1, 0.8], [1, 1, 0.8], [1, 0, 0.8]], np.float32)
+OLD_CLASSES = np.array([[1, 0, 0.4], [1, 0, 0.5], [1, 1, 0.4], [1, 1, 0.4], [1, 0, 0.4]], np.float32)
 
 
 def migrate(recipe: Recipe) -> Recipe:

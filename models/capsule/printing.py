@@ -53,6 +53,11 @@ class PrintReading:
 
     readings: dict[str, float]
 
+    @property
+    def misprint(self) -> str:
+        """The reason in which the ink departs most."""
+        return max(self.departures, key=self.departures.__getitem__)
+
 
 class PrintDetector:
     """Judges one half of the capsule. On a half with no print, it expects bare shell."""
@@ -118,8 +123,7 @@ class PrintDetector:
             characters = self._legibility.wrong_characters(reading.wrong_ink, reading.placement.rows, limit, failed)
             defects.append(reading.view.defect("print_wrong", self._in_aligned(characters, reading)))
         if "ink" in failed:
-            reason = max(reading.departures, key=reading.departures.__getitem__)
-            defects.append(reading.view.defect(reason, self._around_print(reading)))
+            defects.append(reading.view.defect(reading.misprint, self._around_print(reading)))
         for check, reason, mask in (("print", "print_damaged", near), ("marks", "spot", 1 - near)):
             for region in regions_above(np.sqrt(reading.evidence * mask), limit[check]) if check in failed else []:
                 outline = self._in_aligned(region, reading).round().astype(np.int32)
@@ -131,29 +135,32 @@ class PrintDetector:
     def explained(self, defects: list[Defect], reading: PrintReading, limits: Mapping[str, float]) -> list[Defect]:
         """The surface detector's defects, given the print.
 
-        A scratch in its midst is damaged print, and a break that shows nothing but ink and shell is illegible print.
-        Where the whole print is wrong, nothing on it but a break is news.
+        A scratch in its midst is damaged print. A break that shows nothing but ink and shell is a fault of the print,
+        if that is wrong anyway, and still no limit passes it. Where the whole print is wrong, only a break is news.
         """
         if not defects or not reading.departures:
             return defects
         around = transformed(self._around_print(reading), reading.view.to_capture).astype(np.float32)
-        misprinted = reading.readings[ink := f"{self.half.name}.ink"] >= limits[ink]
+        shares = {name.rpartition(".")[2]: value / limits[name] for name, value in reading.readings.items()}
+        misprint = reading.misprint if shares["ink"] >= 1 else None
+        fault = "print_wrong" if shares["identity"] > (1 if misprint else NEARLY) else misprint
         kept = []
         for defect in defects:
             if cv2.pointPolygonTest(around, defect.outline.mean(axis=0).tolist(), False) < 0:
                 kept.append(defect)
+            elif defect.severity == "critical" and fault and self._is_only_ink(reading):
+                kept.append(replace(defect, reason=fault, excusable=False))
             elif defect.severity == "critical":
-                kept.append(replace(defect, reason="print_wrong") if self._is_only_ink(reading, limits) else defect)
-            elif not misprinted:
+                kept.append(defect)
+            elif not misprint:
                 kept.append(replace(defect, reason="print_damaged") if defect.reason == "scratch" else defect)
         return kept
 
-    def _is_only_ink(self, reading: PrintReading, limits: Mapping[str, float]) -> bool:
-        """Whether the print is nearly illegible, with nothing bolder than its ink, or beyond bare shell, in it."""
-        box, identity = self.locator.inked_box(reading.placement), f"{self.half.name}.identity"
+    def _is_only_ink(self, reading: PrintReading) -> bool:
+        """Whether the print has nothing bolder than its ink, or beyond bare shell, in it."""
+        box = self.locator.inked_box(reading.placement)
         seen = cv2.blur(self._gauge.amount(reading.seen[box]), (3, 3)) / self.locator.ink.max()
-        within = seen.min() > -BEYOND_INK and seen.max() < 1 + BEYOND_INK
-        return bool(within and reading.readings[identity] > NEARLY * limits[identity])
+        return bool(seen.min() > -BEYOND_INK and seen.max() < 1 + BEYOND_INK)
 
     def repaint(self, aligned: Plane, reading: PrintReading) -> None:
         """Replace this half of an aligned image with bare shell and the print that is expected on it."""

@@ -45,6 +45,9 @@ class Check:
     weight: float = 1
     """Its share of its class's false rejects."""
 
+    within: str = ""
+    """Another check that always reads at least as high. Its tail is better known, so it bounds this one's limit."""
+
 
 CHECKS = {
     # Edges beside the part, in the edge level that finds the part. Belts and shadows read up to about 0.25.
@@ -58,10 +61,10 @@ CHECKS = {
     "identity": Check("critical", least=0.4, most=0.68, tail_power=1),
     # Ink where there is no print, in small characters.
     "stray_ink": Check("critical", least=1, tail_power=1),
-    # Evidence from the surface detector, of a defect of this class or a graver one.
-    "breach": Check("critical", least=0.9, tail_power=1),
+    # Evidence from the surface detector, of a crack or hole, of a spot or dent, and of any defect.
+    "breach": Check("critical", least=1.1, within="surface"),
     "blemish": Check("major", least=1.1, weight=4),
-    "surface": Check("minor", least=1.3, tail_power=1.75, weight=20),
+    "surface": Check("minor", least=1.2, tail_power=1.75, weight=20),
     # The face model's mismatch, where real tablets of one product need up to 1.
     "imprint": Check("critical", least=0.4, most=1.3),
     # Standard deviations of good parts.
@@ -94,7 +97,7 @@ class Defect:
     outline: Plane
     size_px: float
     excusable: bool = True
-    """False where no size limit may pass it, since it hides what proves the part's identity."""
+    """False where no size limit may pass it: it may be a crack, or it hides what proves the part's identity."""
 
     novelty: float = math.inf
     """Under 1, it is like a mark that people found harmless."""

@@ -156,7 +156,7 @@ class PartModel:
             print_verified=fmean(shares.values()) if shares else None,
             prints_shown=shown,
             unverified=not findings and not self.detectors.is_verified(shown, len(views)),
-            light=fmean(view.light for view in views),
+            light=fmean(view.lighting.light for view in views),
         )
 
     def _view(self, capture: Capture, number: int) -> View | Verdict:
@@ -164,7 +164,7 @@ class PartModel:
         rig, view = self._rig, self.detectors.view(capture)
         black = 0.03 * rig.white  # keeps the ratio steady on a black belt
         ground = (float(view.thumbnail.ground.sum()) + black) / (sum(rig.ground) + black)
-        light = view.light if isinstance(view, View) else ground
+        light = view.lighting.light if isinstance(view, View) else ground
         if min(light, ground) < DIMMEST and max(light, ground) < 1 - AGREEMENT:
             reason = "lamp_too_dim"
         elif max(light, ground) > BRIGHTEST and min(light, ground) > 1 + AGREEMENT:

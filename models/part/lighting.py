@@ -1,6 +1,7 @@
 """Tells a change in the lamp from a change in the part's colour, and takes both out of its picture."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -16,19 +17,24 @@ BLEND_PX = 3  # between the corrections of the two halves
 
 @dataclass(frozen=True)
 class Lighting:
+    colours: Plane
+    usual: Plane
+    """The colours of the part's two halves, 2 × 3, and what was expected of them, in the capture's levels."""
+
     light: float
     """The part's brightness, where teaching had 1."""
 
+    shift: Plane
+    """What the lamp does not explain, in logarithms, for each half and channel."""
+
     change: Plane
-    """What the lamp does not explain, in logarithms: each half's hue, one's shade against the other's, and the
-    ground's against both."""
+    """The same as each half's hue, one's shade against the other's, and the ground's against both."""
 
     gains: Plane
     """For each half and channel, from the capture's levels to those of a taught aligned image."""
 
     @classmethod
     def of(cls, colours: Plane, usual: Plane, ground: Plane, rig: Rig) -> "Lighting":
-        """`colours` are those of the part's two halves, 2 × 3, and `usual` is what teaching saw."""
         light = max(float(colours.sum() / usual.sum()), 1e-3)
         levels = 255 / rig.white
         seen, taught = colours * (levels / light), usual * levels
@@ -47,12 +53,28 @@ class Lighting:
         balance = (taught.sum(axis=0) + DARK_LEVELS / 2) / (seen.sum(axis=0) + DARK_LEVELS / 2)
         gains = balance * (taught + DARK_LEVELS) / (seen * balance + DARK_LEVELS)
         gains = np.minimum(np.maximum(gains, 1 / LARGEST_CORRECTION), LARGEST_CORRECTION) * (levels / light)
-        return cls(light, np.array([*(change - shades[:, None]).flat, shades[0] - shades[1], ground_shade]), gains)
+        measures = np.array([*(change - shades[:, None]).flat, shades[0] - shades[1], ground_shade])
+        return cls(colours, usual, light, change, measures, gains)
 
-    def corrected(self, pixels: Plane, seam: int) -> Plane:
-        """The picture in the taught colours. `seam` is the column at which the halves meet."""
-        towards_right = np.minimum(np.maximum((np.arange(pixels.shape[1]) - seam) / (2 * BLEND_PX) + 0.5, 0), 1)
-        gains = (self.gains[0] + towards_right[:, None] * (self.gains[1] - self.gains[0])).astype(np.float32)
-        lit: Plane = (pixels.reshape(len(pixels), -1) * gains.ravel()).reshape(pixels.shape)
-        cv2.threshold(lit, 255, 0, cv2.THRESH_TRUNC, lit)
-        return lit
+    def expecting(self, shift: Plane, ground: Plane, rig: Rig) -> "Lighting":
+        """Of the same part, had the usual colours been shifted so."""
+        dark = DARK_LEVELS * rig.white / 255
+        return self.of(self.colours, np.maximum((self.usual + dark) * np.exp(shift) - dark, 1e-3), ground, rig)
+
+
+def corrected(pixels: Plane, gains: Plane, seam: int) -> Plane:
+    """With each half's gains applied. `seam` is the column at which the halves meet."""
+    by_column = gains[0] + towards_right(pixels.shape[1], seam)[:, None] * (gains[1] - gains[0])
+    lit: Plane = (pixels.reshape(len(pixels), -1) * by_column.astype(np.float32).ravel()).reshape(pixels.shape)
+    return lit
+
+
+@cache
+def towards_right(columns: int, seam: int) -> Plane:
+    """For each column, how far it belongs to the right half."""
+    return np.clip((np.arange(columns) - seam) / (2 * BLEND_PX) + 0.5, 0, 1).astype(np.float32)
+
+
+def clipped(aligned: Plane) -> Plane:
+    """Glare is no brighter than white."""
+    return cv2.threshold(aligned, 255, 0, cv2.THRESH_TRUNC)[1]

@@ -1,7 +1,7 @@
 """The surface detector: pretrained filters, a coreset of good cells, and a classifier of the difference."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import cv2
@@ -11,20 +11,25 @@ from models.arrays import Plane
 from models.litert import Graph
 from models.part.checks import Defect
 from models.part.geometry import extent, transformed
+from models.part.lighting import clipped
 from models.part.view import View
 from models.recipe import Recipe
 
 FILTERS, CLASSIFIER, COUNTED = "surface/filters.tflite", "surface/classifier.tflite", "surface/counted.npy"
 REASONS = ("scratch", "crack_or_hole", "spot", "dent", "print_damaged")  # the classifier's classes, after "sound"
 CHECKS = ("surface", "blemish", "breach")
-"""Any defect, a major or critical one, and a critical one. COUNTED is REASONS × CHECKS: how far each counts in each."""
+"""Any defect, a major one, and a critical one. COUNTED is REASONS × CHECKS: how far each counts in each."""
+
+STAKES = np.array([1, 6, 5, 4, 2], np.float32)
+"""For each reason, the cost of naming it as another. So a mark is a crack unless a scratch is six times as likely."""
 
 CELL_PX = 8
 RIM_PX = 0.8  # cells whose middle is nearer the outline than this are mostly ground
 ODDS_GAIN = float(np.exp(2))  # lets doubtful cells add up along a faint scratch
-LIKELY = 0.25  # of the leading class's votes, for a critical defect to be called a crack or hole
+LIKELY = 0.25  # of the leading class's votes, for a mark to be a possible crack or hole, which no size limit passes
 NEIGHBOURS = np.array([0.6, 1, 0.6], np.float32)
 
+_GAINS = np.full(len(REASONS), ODDS_GAIN, np.float32)
 _BOX = np.full(5, 1 / 5, np.float32)
 DETAIL_GAIN, DETAIL_KNEE = 5, 4  # the knee is in levels
 MID_GREY, SPREAD = 115, 58  # ImageNet's, which the filters were trained on
@@ -35,6 +40,7 @@ CELL_OVERSHOOT_PX = 5 * CELL_PX  # the most by which the doubtful cells reach be
 
 def filter_input(aligned: Plane) -> Plane:
     """Faint detail is amplified and strong detail is not, so that a hairline counts beside bold print."""
+    aligned = clipped(aligned)
     detail: Plane = cv2.sepFilter2D(aligned, -1, _BOX, _BOX)
     size = np.abs(np.subtract(aligned, detail, out=detail))
     size += DETAIL_KNEE
@@ -53,8 +59,8 @@ class SurfaceReading:
     evidence: Plane
     """For each cell and check."""
 
-    odds: Plane
-    """For each cell and reason, against its being sound."""
+    votes: Plane
+    """For each cell and reason: the cell's doubt, shared among the reasons by their odds and stakes."""
 
     hidden: Plane | None
     """The classifier's hidden layer, for each column and row. A recipe from Pillsight 0.1.0 does not give it."""
@@ -95,21 +101,21 @@ class SurfaceReading:
         failed = self.evidence >= np.array([limits[check] for check in CHECKS])
         count, patches = cv2.connectedComponents(np.asarray(failed.any(axis=2), np.uint8))
         masks = sorted((patches == patch for patch in range(1, count)), key=lambda at: -self.evidence[at].max())
-        return [self._defect(cells, *failed[cells].any(axis=0)[1:]) for cells in masks]
+        return [self._defect(cells, *(cells & failed[..., check] for check in (1, 2))) for cells in masks]
 
-    def _defect(self, cells: Plane, blemish: bool, breach: bool) -> Defect:
-        odds = self.odds[cells]
-        votes = dict(zip(REASONS, (odds / (1 + odds.sum(axis=1, keepdims=True))).sum(axis=0), strict=True))
-        # Only the critical check may name a critical defect, so that none can be tuned away.
-        if breach:
-            reason = "crack_or_hole" if votes["crack_or_hole"] > LIKELY * max(votes.values()) else "damaged"
+    def _defect(self, cells: Plane, blemished: Plane, breached: Plane) -> Defect:
+        """It is named where its gravest check fails. Only the critical check may name a critical defect."""
+        gravest = next(each for each in (breached, blemished, cells) if each.any())
+        votes = dict(zip(REASONS, _pooled(self.votes)[gravest].sum(axis=0).tolist(), strict=True))
+        leading, broken = max(votes.values()), votes.pop("crack_or_hole")
+        if gravest is breached:
+            reason = "crack_or_hole" if broken > LIKELY * leading else "damaged"
         else:
-            votes["spot" if blemish else "scratch"] += votes.pop("crack_or_hole")
-            reason = max(("spot", "dent") if blemish else votes, key=votes.__getitem__)
+            reason = max(("spot", "dent") if gravest is blemished else votes, key=votes.__getitem__)
         corners = (np.argwhere(cells)[:, None, ::-1] + [(0, 0), (0, 1), (1, 0), (1, 1)]).reshape(-1, 2) * CELL_PX
         outline = cv2.convexHull(corners.astype(np.int32)).reshape(-1, 2)
         size = mark_size(self.view.aligned, outline, self.depth_px)
-        return self.view.defect(reason, outline, size)
+        return replace(self.view.defect(reason, outline, size), excusable=broken < LIKELY * leading)
 
 
 def mark_size(aligned: Plane, outline: Plane, depth_px: Plane) -> float:
@@ -134,7 +140,7 @@ class SurfaceDetector:
         self._classifier = Graph(recipe.members[CLASSIFIER])
         self._counted = recipe.array(COUNTED)
         self.depths_px = depths_px
-        self._on_part = [np.dstack([cells_on_part(depth)] * len(CHECKS)).astype(np.float32) for depth in depths_px]
+        self._on_part = [cells_on_part(depth).astype(np.float32) for depth in depths_px]
         self._shares = [on_part / np.maximum(_pooled(on_part), 1e-3) for on_part in self._on_part]
 
     def read(self, view: View, trust: Plane | None = None) -> SurfaceReading:
@@ -149,14 +155,16 @@ class SurfaceDetector:
         return _descriptors(hidden, np.argwhere(on_part)), evidence[on_part, 0]
 
     def _read(self, aligned: Plane, face: int, trust: Plane | None) -> tuple[Plane, Plane, Plane | None]:
-        """A check takes a cell's doubt as far as its own classes are the likely ones."""
+        """A check takes the evidence in full where its own reasons have most of the votes."""
         log_odds, *hidden = self._classifier(*self._filters(filter_input(aligned)))
-        odds = np.exp(np.minimum(np.maximum(log_odds, -50), 80))  # within float32
-        counted = odds @ self._counted
-        doubt = np.log1p(ODDS_GAIN * counted[..., :1]) * np.square(counted / counted[..., :1]) * self._on_part[face]
+        odds = np.exp(np.minimum(np.maximum(log_odds, -50), 70))  # within float32
+        doubt = np.log1p(odds @ _GAINS) * self._on_part[face]
         if trust is not None:
-            doubt *= trust[..., None]
-        return np.sqrt(_pooled(doubt) * self._shares[face]), odds, hidden[0] if hidden else None
+            doubt *= trust
+        votes = odds * STAKES * (doubt / (odds @ STAKES))[..., None]
+        counted = _pooled(votes @ self._counted)
+        shares = np.minimum(2 * counted / (counted[..., :1] + 1e-9), 1)
+        return shares * np.sqrt(counted[..., 0] * self._shares[face])[..., None], votes, hidden[0] if hidden else None
 
 
 def _descriptors(hidden: Plane, cells: Plane) -> Plane:

@@ -9,6 +9,7 @@ import numpy as np
 from models.arrays import Plane
 from models.part.checks import Defect
 from models.part.geometry import Pose, extent, transformed
+from models.part.lighting import Lighting
 from models.part.search import Thumbnail
 from models.verdict import Capture
 
@@ -19,7 +20,10 @@ PX_PER_SAMPLE = 1.7  # bilinear samples this far apart still take in nearly ever
 @dataclass(frozen=True)
 class View:
     aligned: Plane
-    """The part in its standard pose, as the taught lamp would have lit it: float32 red, green and blue, 0 to 255."""
+    """The part in its standard pose, as the taught lamp would have lit it: float32 red, green and blue, 255 white."""
+
+    seam: int
+    """The column of `aligned` at which its two halves meet."""
 
     to_capture: Plane
     """2 × 3, from the aligned image's pixels to the capture's."""
@@ -30,8 +34,7 @@ class View:
     measures: dict[str, Plane]
     """What the gauges compare."""
 
-    light: float
-    """The part's brightness, where teaching had 1."""
+    lighting: Lighting
 
     softness: tuple[float, float]
     """The width of its edge along the sides and at the ends, in radii. Motion may blur only one of them."""

@@ -15,7 +15,7 @@ from models.face.registration import rings_of
 from models.face.relief import Relief, cell_size, relief_of
 from models.part.edges import without_lint
 from models.part.geometry import Size, composed, transformed
-from models.part.lighting import DARK_LEVELS, Lighting
+from models.part.lighting import DARK_LEVELS, Lighting, corrected
 from models.part.search import Thumbnail
 from models.part.settings import Rig
 from models.part.surface import CELL_PX
@@ -158,11 +158,12 @@ class Finder:
         to_capture[:, 2] -= to_capture[:, :2] @ self.frame.centre
         lighting = Lighting.of(match.colours, taught.colours, found.thumbnail.ground, rig)
         return TabletView(
-            lighting.corrected(self.frame.sample(capture, to_capture), self.frame.width // 2),
+            corrected(self.frame.sample(capture, to_capture), lighting.gains, self.frame.width // 2),
+            self.frame.width // 2,
             to_capture,
             found.outline[fit.nearest],
             {"size": fit.affine.diagonal() - 1, "colour": lighting.change, "outline": without_lint(fit.offsets)},
-            lighting.light,
+            lighting,
             (usual_width(found.widths), 0),
             found.thumbnail,
             number,

@@ -52,7 +52,7 @@ class TabletDetectors:
         self._characters = [np.argwhere(has_characters(each.face.imprint))[:, ::-1] - MIDDLE for each in self._faces]
         self._means = recipe.array(MEANS)
         self._gauges = Gauges(recipe, "dimensions")
-        self._shades, self._examples = Shades(recipe), Examples(recipe)
+        self._shades, self._examples = Shades(recipe, self._gauges, rig), Examples(recipe)
         self._surroundings = Surroundings(recipe, rig.edge_level)
         self._marks = MarksDetector(recipe, self._depths)
         self.surface = SurfaceDetector(recipe, self._depths) if CLASSIFIER in recipe.members else None
@@ -60,7 +60,7 @@ class TabletDetectors:
     def view(self, capture: Capture) -> View | NotFound:
         if isinstance(found := self._finder.find(capture), NotFound):
             return found
-        return self._finder.view(capture, found, self.settings.rig, self._faces, self._comparer)
+        return self._shades.applied(self._finder.view(capture, found, self.settings.rig, self._faces, self._comparer))
 
     def examine(self, view: View) -> Examination:
         assert isinstance(view, TabletView)
@@ -86,8 +86,7 @@ class TabletDetectors:
             local += [each for each in marks.defects(limits["marks"]) if not any(map(each.overlaps, local))]
             return with_foreign_objects(_explained(view, failed, local), surroundings.defects(limits["foreign"]), view)
 
-        examination = Examination(readings, {IMPRINT: np.array([imprinted], float)}, defects, surface)
-        return self._examples.applied(self._shades.applied(examination, self._gauges.differences(view, "colour")))
+        return self._examples.applied(Examination(readings, {IMPRINT: np.array([imprinted], float)}, defects, surface))
 
     def lacks_print(self, shown: Sequence[str]) -> bool:
         return False  # a face without its imprint matches no taught face, unless the product has a blank one

@@ -9,6 +9,7 @@ import numpy as np
 from models.arrays import Plane
 from models.part.checks import Defect
 from models.part.geometry import transformed
+from models.part.lighting import clipped
 from models.part.surface import mark_size
 from models.part.view import View, regions_above
 from models.recipe import Recipe
@@ -23,6 +24,7 @@ _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
 
 def detail_of(aligned: Plane, inside: Plane) -> Plane:
     """The aligned image less its shading, which is taken from the pixels where `inside` is 1."""
+    aligned = clipped(aligned)
     shading = cv2.blur(aligned * inside, SHADING_PX) / (cv2.blur(inside, SHADING_PX) + np.float32(1e-6))
     detail: Plane = (aligned - shading) * inside
     return detail

@@ -1,6 +1,5 @@
 """Simulated capsules and tablets, and the recipes taught from them, shared by their tests."""
 
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +9,7 @@ import pytest
 from hw.images import write_image
 from hw.sim.capsules import CapsuleProduct
 from hw.sim.tablets import TabletProduct
+from tests.once import taught_once
 from tools.teach.part import teach_part
 from tools.teach.weights import WeightsUnavailable, load_filters
 
@@ -38,16 +38,16 @@ def filters_or_skip():
         pytest.skip("ResNet-18's weights are not in the cache, and the model hub cannot be reached")
 
 
-@cache
+@taught_once
 def print_only_recipe():
     return taught(captures(60, seed=1)).recipe
 
 
-@cache
+@taught_once
 def full_recipe():
     return taught(captures(60, seed=1), filters_or_skip()).recipe
 
 
-@cache
+@taught_once
 def tablet_recipe():
     return taught(captures(60, seed=1, product=TABLET), filters_or_skip()).recipe

@@ -54,10 +54,7 @@ def test_every_defect_is_rejected_and_outlined(full, defect):
     assert all(len(finding.outline) >= 3 and finding.severity and finding.size_px > 0 for finding in findings)
 
 
-MISNAMED = dict.fromkeys(("poke", "scratch"), pytest.mark.xfail(reason="About half are rejected under another name"))
-
-
-@pytest.mark.parametrize("defect", [pytest.param(defect, marks=MISNAMED.get(defect, ())) for defect in DEFECTS])
+@pytest.mark.parametrize("defect", DEFECTS)
 def test_three_defects_in_four_are_named(full, defect):
     names = set(NAMES.get(defect, {defect}))
     assert sum(not names.isdisjoint(verdict.reasons) for verdict in rolled(full, 3, defect, 12)) >= 9

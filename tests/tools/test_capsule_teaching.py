@@ -1,6 +1,7 @@
 """Teaching capsules: other rigs, untidy teaching sets, thresholds, and the commands."""
 
 import socket
+from functools import cache
 
 import cv2
 import numpy as np
@@ -84,7 +85,8 @@ def test_too_few_captures_or_none_with_a_capsule_are_refused():
         taught([PRODUCT.empty(np.random.default_rng(seed)) for seed in range(20)])
 
 
-def test_the_commands_teach_the_same_model_twice_and_tune_without_the_captures(tmp_path):
+def test_the_commands_teach_the_same_model_twice_and_tune_without_the_captures(tmp_path, monkeypatch):
+    monkeypatch.setattr("tools.teach.part.certificate.TRIALS", 2)
     written(tmp_path / "good", captures(24))
     first, second, looser = (tmp_path / f"{name}.recipe" for name in "abc")
     for out in (first, second):
@@ -140,8 +142,7 @@ def test_the_benchmark_runs(tmp_path, capsys, monkeypatch):
     filters_or_skip()
     for name, value in {
         "surface.BLEMISHED_IMAGES": 20,
-        "part.validation.FOLD_STEPS": 5,
-        "part.validation.FINAL_STEPS": 5,
+        "surface.classifier.STEPS": 5,
         "part.validation.SCREENINGS": 1,
     }.items():
         monkeypatch.setattr(f"tools.teach.{name}", value)
@@ -193,11 +194,16 @@ def test_patchcores_quick_coreset_is_the_greedy_one():
 
 def test_real_photographs_meet_the_accuracy_goals(shared):
     recipe = teach_part(find_images(shared / "data/capsules/teach"), filters_or_skip()).recipe
-    strict, loose = Inspector(recipe), Inspector(at_rate(recipe, 0.001))
+    model, settings = Inspector(recipe).model, [limits_of(recipe), limits_of(at_rate(recipe, 0.001))]
+    strict, loose = 0, 1
 
-    def verdicts(inspector, *folders):
-        paths = [path for folder in folders for path in find_images(shared / "data" / folder)]
-        return [inspector.inspect([read_image(path)]) for path in paths]
+    @cache
+    def in_folder(folder):
+        paths = find_images(shared / "data" / folder)
+        return [model.judge_under([read_image(path)], settings) for path in paths]
+
+    def verdicts(setting, *folders):
+        return [each[setting] for folder in folders for each in in_folder(folder)]
 
     grave = [f"capsules/test/{kind}" for kind in ("crack", "poke", "squeeze", "faulty_imprint")]
     good, bad = verdicts(strict, "capsules/test/good"), verdicts(strict, *grave, "capsules/test/scratch")
@@ -206,5 +212,7 @@ def test_real_photographs_meet_the_accuracy_goals(shared):
     assert np.mean([not each.passed for each in good]) <= 0.05
     assert {each.severity for each in verdicts(loose, "edits/critical")} == {"critical"}
     assert np.mean([not each.passed for each in verdicts(loose, *grave)]) >= 0.95
+    breaks = verdicts(loose, "capsules/test/crack", "capsules/test/poke")
+    assert np.mean([each.severity == "critical" for each in breaks]) >= 0.8
     assert all(each.passed for each in verdicts(loose, "capsules/test/good"))
     assert sum(not each.passed for each in verdicts(loose, "edits/good")) <= 1

@@ -61,9 +61,39 @@ def test_a_new_shade_is_learned_from_verified_imprints_and_excuses_nothing_else(
         assert passes(new, captures(5, defect, product=NEW_LOT)) == 0
 
 
+def test_a_new_shade_meets_the_same_limits_and_hides_no_defect(learn):
+    recipe = full_recipe()
+    new, _ = learn(recipe, captures(15, seed=2, product=NEW_LOT))
+    assert limits_of(new.recipe).readings.items() >= limits_of(recipe).readings.items()
+    assert passes(new, captures(20, seed=3, product=NEW_LOT)) >= 19
+    for defect in "crack", "poke", "scratch", "dent":
+        verdicts = [new.inspect([each]) for each in captures(6, defect, product=NEW_LOT)]
+        assert not any(verdict.passed for verdict in verdicts)
+        assert defect != "crack" or {verdict.severity for verdict in verdicts} == {"critical"}
+
+
+def test_a_tablet_learns_a_darker_shade_on_both_faces(learn):
+    def darker(images):
+        return [
+            np.where(each.max(axis=2, keepdims=True) > 60, each * (0.88, 0.84, 0.76), each).astype(np.uint8)
+            for each in images
+        ]
+
+    recipe, fresh = tablet_recipe(), darker(captures(20, seed=3, product=TABLET))
+    assert passes(Inspector(recipe), fresh) == 0
+    new, _ = learn(recipe, darker(captures(15, seed=2, product=TABLET)))
+    assert passes(new, fresh) >= passes(Inspector(recipe), captures(20, seed=3, product=TABLET)) - 1
+    for defect in "speck", "crack", "wrong_imprint":
+        assert passes(new, darker(captures(4, defect, product=TABLET))) == 0
+
+
 @pytest.mark.parametrize(
     ("good", "bad", "why"),
-    [((4, None), 0, "fewer than 5"), ((15, None), 8, "labelled bad"), ((15, "print_wrong"), 0, "critical defect")],
+    [
+        ((4, None), 0, "fewer than 5"),
+        ((15, None), 8, "labelled bad"),
+        ((15, "print_wrong"), 0, "imprint verifies on fewer"),
+    ],
 )
 def test_a_shade_that_is_rare_disputed_or_misprinted_is_declined(learn, good, bad, why):
     new, declined = learn(print_only_recipe(), captures(*good, product=NEW_LOT), captures(bad, seed=5, product=NEW_LOT))

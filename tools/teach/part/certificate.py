@@ -45,6 +45,15 @@ def sample_members(paths: Sequence[Path]) -> dict[str, bytes]:
     return {f"certificate/{number}": file.tobytes() for number, (_, file) in enumerate(files)}
 
 
+def sample_captures(recipe: Recipe) -> list[Capture]:
+    """A recipe from Pillsight 0.1.0 has only its reference frames."""
+    files = [file for name, file in sorted(recipe.members.items()) if name.startswith("certificate/")]
+    captures = [cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED) for file in files]
+    return [np.atleast_3d(np.asarray(each)) for each in captures] or [
+        recipe.array(each.member) for each in recipe.manifest.references
+    ]
+
+
 @dataclass(frozen=True)
 class _Sample:
     """A capture that passes, on which faults are painted. A length is a share of the part's width."""
@@ -162,7 +171,7 @@ _FAULTS: dict[Fault, tuple[_Painter, Plane]] = {
 
 
 def certified(recipe: Recipe) -> Recipe:
-    """The recipe with a certificate for its present limits. One with no samples has its reference frames painted."""
+    """The recipe with a certificate for its present limits."""
     inspector = Inspector(recipe)
     with one_thread():
         samples = _samples(inspector)
@@ -172,14 +181,8 @@ def certified(recipe: Recipe) -> Recipe:
 
 def _samples(inspector: Inspector) -> list[_Sample]:
     recipe, model = inspector.recipe, model_of(inspector)
-    files = [
-        np.frombuffer(file, np.uint8)
-        for name, file in sorted(recipe.members.items())
-        if name.startswith("certificate/")
-    ]
-    captures = [np.atleast_3d(np.asarray(cv2.imdecode(file, cv2.IMREAD_UNCHANGED))) for file in files]
     rig, samples = model.detectors.settings.rig, []
-    for capture in captures or [recipe.array(each.member) for each in recipe.manifest.references]:
+    for capture in sample_captures(recipe):
         if (verdict := inspector.inspect([capture])).passed and isinstance(view := model.detectors.view(capture), View):
             ideal, depth_px = model.detectors.ideal(view)
             samples.append(

@@ -21,7 +21,7 @@ from models.recipe import Recipe, array_bytes
 from tools.teach.judged import Learned
 from tools.teach.part.limits import HeldOut, limits_of
 from tools.teach.part.studied import Studied, model_of
-from tools.teach.surface.blemishes import blemished
+from tools.teach.surface.blemishes import Blemisher
 
 TAUGHT_IMAGES, TAUGHT_FACES = "taught/aligned.npy", "taught/face.npy"
 REACH = 0.75  # of the way to the nearest contrary cell. At 1, one example in three would misjudge some new part
@@ -149,9 +149,10 @@ def _taught_descriptors(recipe: Recipe) -> Iterator[Plane]:
 def _painted_descriptors(recipe: Recipe, limit: float) -> Plane:
     """Of the cells at which made-up damage is rejected."""
     surface, images, faces = _surface_of(recipe), recipe.array(TAUGHT_IMAGES), recipe.array(TAUGHT_FACES)
+    blemishers = [Blemisher(depth, recipe.manifest.kind == "capsule") for depth in surface.depths_px]
     found, rng = [], np.random.default_rng(0)
     for index in np.arange(PAINTED_IMAGES) % len(images):
-        damaged, _ = blemished(images[index].astype(np.float32), surface.depths_px[faces[index]], rng)
+        damaged, _ = blemishers[faces[index]].blemished(images[index].astype(np.float32), rng)
         descriptors, evidence = surface.describe(damaged, faces[index])
         found.append(descriptors[evidence >= limit])
     return np.concatenate(found)

@@ -11,7 +11,7 @@ from tools.teach.judged import Judged, Learned
 from tools.teach.parallel import one_thread
 from tools.teach.part.examples import with_examples
 from tools.teach.part.limits import RATES, HeldOut, limit_at, limits_of, with_limits
-from tools.teach.part.shades import with_shades
+from tools.teach.part.shades import SHADE_CHECKS, is_off_shade, with_shades
 from tools.teach.part.studied import Studied, study
 from tools.teach.sources import spread_over
 
@@ -26,15 +26,14 @@ def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
     declined = {each.file: "it cannot be inspected" for each in judged if each.verdict.score is None}
     passes = spread_over([each for each in judged if not each.defect and each.verdict.passed], MOST_PASSES)
     others = [each for each in judged if each.file not in declined and (each.defect or not each.verdict.passed)]
+    limits = limits_of(recipe)
     with one_thread():
         studied = {each.file: each for each in study(recipe, [*passes, *others])}
-        shaded = with_shades(recipe, list(studied.values()))
-        if shaded.notes:
-            again = [each for each in others if "shade" in studied[each.file].failed]
-            studied |= {each.file: each for each in study(shaded.recipe, again)}
-        limits = limits_of(recipe)
+        off_shade = [each for each in others if is_off_shade(studied[each.file], limits)]
+        shaded = with_shades(recipe, off_shade) if off_shade else Learned(recipe, {})
+        studied |= {each.file: each for each in study(shaded.recipe, off_shade if shaded.notes else [])}
         declined |= {each.file: why for each in studied.values() if each.good and (why := _critical(each, limits))}
-        declined |= {file: why for file, why in shaded.declined.items() if not studied[file].verdict.passed}
+        declined |= {file: why for file, why in shaded.declined.items() if studied[file].failed & SHADE_CHECKS}
         good = [each for each in studied.values() if each.good and each.file not in declined]
         learned = _with_marks_and_limits(shaded.recipe, good, [each for each in studied.values() if not each.good])
     return Learned(learned.recipe, declined | learned.declined, [*shaded.notes, *learned.notes])

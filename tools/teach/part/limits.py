@@ -19,6 +19,7 @@ DEFAULT_RATE = 0.02
 RATES = (0.0001, 0.2)
 CLASS_SHARES: dict[Severity, float] = {"major": 0.25, "minor": 0.75}  # of one rate for both: most doubt is cosmetic
 CRITICAL_RATE = 1e-4  # for each critical check
+BOUNDING_RATE = 2e-3  # of marks of any sort on good parts, few of which also look like a crack
 TAIL, DISTRUSTED = 0.25, 0.04  # the shares of readings that make the tail, and that may be of bad parts
 FEWEST_IN_TAIL = 6
 OUTLIER_RATE = 0.001
@@ -96,9 +97,13 @@ class HeldOut:
 
     def critical_limits(self) -> Limits:
         """No capture that was set aside has a say: one of another strength would widen a limit until its like pass."""
-        critical = [name for name in self.readings if check_named(name).severity == "critical"]
-        kept = ~self.set_aside
-        return Limits(readings={name: limit_at(name, self.readings[name][kept], CRITICAL_RATE) for name in critical})
+        kept = {name: readings[~self.set_aside] for name, readings in self.readings.items()}
+        limits = {}
+        for name in (name for name in kept if check_named(name).severity == "critical"):
+            limits[name] = limit_at(name, kept[name], CRITICAL_RATE)
+            if outer := check_named(name).within:
+                limits[name] = min(limits[name], limit_at(outer, kept[outer], BOUNDING_RATE))
+        return Limits(readings=limits)
 
     def _trusted(self, name: str) -> Plane:
         """A check's readings, with the lowest few of those set aside, which may be the tail of the good parts."""

@@ -27,10 +27,6 @@ class Studied:
     verdict: Verdict
     readings: dict[str, float]
     failed: set[str]
-    colour: Plane
-    """The colour gauge's measures."""
-
-    face: int
     print_shown: float
     """The share of the print that shows best."""
 
@@ -71,8 +67,6 @@ def study(recipe: Recipe, judged: Sequence[Judged]) -> Iterator[Studied]:
             verdict=verdict,
             readings=examination.readings,
             failed=failed_checks(examination.readings, limits.readings),
-            colour=view.measures["colour"],
-            face=view.face,
             print_shown=max(shares_shown([examination]).values(), default=0),
             descriptors=descriptors,
             worst_cell=worst_cell,

@@ -20,7 +20,6 @@ from tools.teach.surface import WORKERS, SurfaceFitter
 from tools.teach.weights import Filters
 
 FOLDS = 4
-FOLD_STEPS, FINAL_STEPS = 1000, 8000  # longer training raises the readings of defects, and hardly those of good parts
 SCREENINGS = 3
 HARMLESS_OUTLIERS = 0.03  # too few to have changed the others' readings
 FIXTURE_VIEWS = 40
@@ -90,10 +89,11 @@ class CrossValidation:
         self._fitter = fitter
         self._manifest = manifest.model_copy(update={"settings": fitter.settings.model_dump(mode="json")})
         self._fixtures = {FIXTURES: array_bytes(usual_edges(spread_over(fitter.views, FIXTURE_VIEWS)))}
-        self._surface = SurfaceFitter(fitter.views, fitter.depths_px, filters, int8) if filters else None
+        hollow = fitter.kind == "capsule"
+        self._surface = SurfaceFitter(fitter.views, fitter.depths_px, hollow, filters, int8) if filters else None
 
-    def fit(self, chosen: Plane, final: bool = True) -> Recipe:
-        surface = self._surface.fit(chosen, FINAL_STEPS if final else FOLD_STEPS) if self._surface else {}
+    def fit(self, chosen: Plane) -> Recipe:
+        surface = self._surface.fit(chosen) if self._surface else {}
         return Recipe(self._manifest, self._fixtures | self._fitter.fit(chosen) | surface)
 
     def screened(self) -> tuple[dict[int, Trial], dict[int, str]]:
@@ -114,7 +114,7 @@ class CrossValidation:
         views = self._fitter.views
 
         def held_out(fold: Plane) -> dict[int, Trial]:
-            detectors = self._fitter.detectors(self.fit(np.setdiff1d(trusted, fold), final=False))
+            detectors = self._fitter.detectors(self.fit(np.setdiff1d(trusted, fold)))
             return {index: Trial.of(detectors, views[index]) for index in fold.tolist()}
 
         # Neighbouring files are often views of one part, or of one lot, so they are held out together.

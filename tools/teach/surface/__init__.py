@@ -14,7 +14,7 @@ from models.part.checks import SEVERITY_OF_REASON
 from models.part.surface import CLASSIFIER, COUNTED, FILTERS, REASONS, cells_on_part, filter_input
 from models.part.view import View
 from models.recipe import array_bytes
-from tools.teach.surface.blemishes import UNSURE, blemished
+from tools.teach.surface.blemishes import UNSURE, Blemisher
 from tools.teach.surface.classifier import Classifier, train
 from tools.teach.surface.filters import export_filters
 from tools.teach.tflite import GraphWriter
@@ -31,9 +31,12 @@ WORKERS = 2
 class SurfaceFitter:
     """Features of the good images and of blemished copies, from which any subset can be fitted."""
 
-    def __init__(self, views: Sequence[View], depths_px: list[Plane], filters: Filters, int8: bool) -> None:
+    def __init__(
+        self, views: Sequence[View], depths_px: list[Plane], hollow: bool, filters: Filters, int8: bool
+    ) -> None:
         on_face = np.array([cells_on_part(depth).T for depth in depths_px])
         self._on_part: Plane = on_face.max(axis=0)
+        blemishers = [Blemisher(depth, hollow) for depth in depths_px]
         copies = np.arange(max(BLEMISHED_IMAGES, len(views))) % len(views)
         self._sources = np.concatenate([np.arange(len(views)), copies])
 
@@ -41,7 +44,7 @@ class SurfaceFitter:
             view, rng = views[self._sources[index]], np.random.default_rng(index)
             if index < len(views):
                 return view.aligned, np.where(on_face[view.face].T, 0, UNSURE)
-            damaged, labels = blemished(_jostled(view.aligned, rng), depths_px[view.face], rng)
+            damaged, labels = blemishers[view.face].blemished(_jostled(view.aligned, rng), rng)
             return damaged, np.where(on_face[view.face].T, labels, UNSURE)
 
         def describe(indices: Plane) -> list[tuple[Plane, Plane]]:
@@ -56,7 +59,7 @@ class SurfaceFitter:
         self._features = np.stack([each.transpose(1, 0, 2) for each in features], axis=1)  # column, image, row, channel
         self._labels = np.stack([each.T for each in labels], axis=1)
 
-    def fit(self, chosen: Plane, steps: int) -> dict[str, bytes]:
+    def fit(self, chosen: Plane) -> dict[str, bytes]:
         """The recipe members that the chosen images give."""
         good = self._features[:, chosen]
         mean, whitening = _whitening(good, self._on_part)
@@ -68,11 +71,11 @@ class SurfaceFitter:
             own = self._sources[cells.nonzero()[0], None] == chosen[coreset.sources]
             samples.append(_compared(features, coreset.cells, own))
             coresets.append(coreset.cells)
-        classifier = train(np.concatenate(samples), self._labels[usable], 1 + len(REASONS), steps)
+        classifier = train(np.concatenate(samples), self._labels[usable], 1 + len(REASONS))
         rows = self._features.shape[2]
         graph = _export(rows, mean, whitening, np.array(coresets), classifier)
         severities = [SEVERITY_OF_REASON[reason] for reason in REASONS]
-        counted = np.array([(True, each != "minor", each == "critical") for each in severities], np.float32)
+        counted = np.array([(True, each == "major", each == "critical") for each in severities], np.float32)
         return {FILTERS: self._filters, CLASSIFIER: graph, COUNTED: array_bytes(counted)}
 
 

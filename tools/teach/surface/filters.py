@@ -13,29 +13,30 @@ from tools.teach.tflite import GraphWriter
 from tools.teach.weights import Convolution, Filters
 
 CHANNELS = 32  # of each layer's 64. Two layers' worth describe a cell as well as all 64 of the last, in half the time
-RANK = 16  # of the residual block's two layers
+RANK = 16  # of each layer
 CELL_MEAN = np.outer([1, 1, 1, 0], [1, 1, 1, 0]) / 9  # the zeros centre each mean on its cell of the image
 
 Layer = list[Convolution]
 
 
 def export_filters(filters: Filters, images: Sequence[Plane], int8: bool = False) -> bytes:
-    """Channels that the others predict on `images` are pruned, and the block's layers are cut to a low rank."""
+    """Channels that the others predict on `images` are pruned, and each layer is cut to a low rank."""
     inputs = [filter_input(image) for image in images]
 
-    def responses(*layers: Layer) -> Plane:
-        writer, outputs = _network(inputs[0].shape, *layers)
+    def responses(*layers: Layer, linear: bool = False) -> Plane:
+        writer, outputs = _network(inputs[0].shape, *layers, linear=linear)
         graph = Graph(writer.to_bytes(outputs[-1]))
         return np.concatenate([graph(each)[0][::2].reshape(-1, writer.shape(outputs[-1])[3]) for each in inputs])
 
     stem, first, second = filters
     kept, first = _pruned(responses([stem]), first)
     stem, second = _only(stem, kept), _only(second, kept)
-    linear = responses([stem], [first])
-    kept, second = _pruned(np.maximum(linear, 0), second)
-    firsts = _factored(_only(first, kept), linear[:, kept])
-    seconds = _factored(second, responses([stem], firsts, [second]))
-    writer, (pooled, inner, residual) = _network(inputs[0].shape, [stem], firsts, seconds)
+    stems = _factored(stem, responses([stem], linear=True))
+    inner_responses = responses(stems, [first])
+    kept, second = _pruned(np.maximum(inner_responses, 0), second)
+    firsts = _factored(_only(first, kept), inner_responses[:, kept])
+    seconds = _factored(second, responses(stems, firsts, [second]))
+    writer, (pooled, inner, residual) = _network(inputs[0].shape, stems, firsts, seconds)
     block = writer.add(pooled, residual, relu=True)
     cells = writer.join(*(writer.smooth(each, CELL_MEAN, stride=2) for each in (block, inner)))
     return quantized(writer, cells, inputs) if int8 else writer.to_bytes(cells)
@@ -67,10 +68,15 @@ def _factored(layer: Convolution, responses: Plane) -> Layer:
     ]
 
 
-def _network(shape: tuple[int, ...], stem: Layer, *block: Layer) -> tuple[GraphWriter, list[int]]:
-    """The pooled stem's output, and each further layer's. The last is left before its rectifier."""
+def _network(shape: tuple[int, ...], stem: Layer, *block: Layer, linear: bool = False) -> tuple[GraphWriter, list[int]]:
+    """The pooled stem's output, and each further layer's, the last before its rectifier. Or the `linear` stem's."""
     graph = GraphWriter()
-    image = graph.convolve(graph.input(1, *shape), stem[0].weights, stem[0].bias, stride=2, relu=True)
+    image = graph.input(1, *shape)
+    for step in stem:
+        stride = 2 if step is stem[0] else 1
+        image = graph.convolve(image, step.weights, step.bias, stride, relu=step is stem[-1] and not linear)
+    if linear:
+        return graph, [image]
     outputs = [image := graph.pool(image, (3, 3), stride=2)]
     for layer in block:
         for step in layer:
