@@ -19,7 +19,9 @@ def demo(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The console's port on 127.0.0.1.")] = 8080,
     seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long, and print the counts.")] = None,
     broker: Annotated[str | None, typer.Option(help="mqtt://HOST:PORT, in place of the embedded broker.")] = None,
-    product: Annotated[Product, typer.Option(help="What runs first. The console offers all three.")] = Product.capsules,
+    product: Annotated[
+        Product, typer.Option(help="What runs first. The others follow in the console.")
+    ] = Product.capsules,
     new_shade: Annotated[
         bool, typer.Option("--new-shade", help="Mix in capsules of a new shade, to learn from.")
     ] = False,

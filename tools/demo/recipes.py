@@ -1,7 +1,11 @@
 """Recipes for the simulated line's products."""
 
-from concurrent.futures import ProcessPoolExecutor
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing import get_context
+from multiprocessing.pool import AsyncResult
 from pathlib import Path
 
 import numpy as np
@@ -19,15 +23,27 @@ TEACHING_PARTS = {"capsules": 100, "tablets": 60}
 TEACHING_SEED = 1  # not the line's, so that it inspects no part that was taught
 
 
+@contextmanager
+def teaching(first: str, scratch: Path) -> Iterator[dict[str, AsyncResult[Recipe]]]:
+    """Every product's coming recipe. The others are taught with the time that the first, and then the line, leave."""
+    print(f"Teaching simulated {first}…", flush=True)
+    # In processes, so that the station stays free of their libraries. Ctrl+C is for the station alone.
+    with get_context("spawn").Pool(2, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as teachers:
+        names = sorted([*TEACHING_PARTS, "pouches"], key=first.__ne__)
+        jobs = {name: teachers.apply_async(_recipe, (name, scratch, name != first)) for name in names}
+        teachers.close()
+        yield jobs
+
+
 def teach_all(scratch: Path) -> dict[str, Recipe]:
-    print("Teaching simulated capsules, tablets and pouches…", flush=True)
-    with ProcessPoolExecutor(2, get_context("spawn")) as teachers:  # and the station stays free of their libraries
-        jobs = {
-            "capsules": teachers.submit(part_recipe, "capsules", scratch),
-            "pouches": teachers.submit(pouch_recipe),
-            "tablets": teachers.submit(part_recipe, "tablets", scratch),
-        }
-        return {name: job.result() for name, job in jobs.items()}
+    with teaching("capsules", scratch) as jobs:
+        return {name: job.get() for name, job in jobs.items()}
+
+
+def _recipe(name: str, scratch: Path, in_background: bool) -> Recipe:
+    if in_background:
+        os.nice(19)
+    return pouch_recipe() if name == "pouches" else part_recipe(name, scratch)
 
 
 def part_recipe(name: str, scratch: Path) -> Recipe:

@@ -3,7 +3,8 @@
 import logging
 import socket
 import tempfile
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from edge.commissioning.check import read_safe_config
 from edge.contracts.outcome import Outcome
 from edge.process.children import start_logging
 from edge.records.audit import STATION_USER
+from edge.records.database import CannotRecord
 from edge.run import run_station
 from edge.services.station import Station
 from edge.simulation.line import line_for
@@ -21,8 +23,9 @@ from edge.storage.store import Records
 from hw.sim.wire import LOOPBACK
 from models.refusal import Refusal
 from tools.demo.broker import embedded_broker
-from tools.demo.recipes import teach_all
+from tools.demo.recipes import teaching
 
+WHY = "Taught for the demo"
 NEW_SHADE_RATE = 0.25  # soon gives enough to learn from, and seldom so many rejects in a row that the line stops
 
 
@@ -40,11 +43,18 @@ def show(first: str, port: int, seconds: float | None, broker: str | None, new_s
 
     def start(station: Station) -> None:
         station.control.recorder.on_outcomes = note
-        for name in sorted(recipes, key=first.__eq__):
-            station.deploy(recipes[name], name, STATION_USER, "Taught for the demo")
+        station.deploy(recipe, first, STATION_USER, WHY)
         station.start_batch("DEMO-1", STATION_USER)
         print(f"Console: http://127.0.0.1:{port}\nMQTT:    pillsight watch --broker {broker}", flush=True)
         print("Ctrl+C stops the line." if seconds is None else f"The line runs for {seconds:g} s.", flush=True)
+        threading.Thread(target=offer_others, args=(station,), daemon=True).start()
+
+    def offer_others(station: Station) -> None:
+        with suppress(CannotRecord):  # the station has stopped
+            for name, job in jobs.items():
+                station.recipe_files.put(other := job.get())
+                station.approvals.submit(name, other.version, STATION_USER, WHY)
+                print(f"The console now offers {name} too, under Recipes.", flush=True)
 
     with ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pillsight-demo-"))) / "station.toml"
@@ -54,7 +64,8 @@ def show(first: str, port: int, seconds: float | None, broker: str | None, new_s
         settings["simulation"]["feed"]["new_shade_rate"] = NEW_SHADE_RATE * new_shade
         file.write_text(tomli_w.dumps(settings | added), "utf-8")
         config = read_safe_config(file)
-        recipes = teach_all(file.parent)
+        jobs = stack.enter_context(teaching(first, file.parent))
+        recipe = jobs.pop(first).get()
         with line_for(config) as line:
             run_station(line.config, seconds, start)
         records = Records(config, beside=True)

@@ -64,6 +64,7 @@ def logged_in(address: str, user: str, password: Callable[[], str], trust: str |
                 client.post("/api/login", name=user, password=password())
             else:
                 client.get("/api/status")
+                client.post("/api/login", name=user, password="none")  # the demo wants only a name
             try:
                 yield client
             finally:

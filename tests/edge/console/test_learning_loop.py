@@ -123,9 +123,12 @@ def test_the_demo_goes_round_the_loop_too(browser, tmp_path):
     ):
         try:
             assert any(line.startswith("Console:") for line in demo.stdout)
+            assert any("offers tablets" in line for line in demo.stdout)
+            person = Person(browser.new_context(viewport=SIZES["desktop"]).new_page(), url, "desktop")
+            person.page.goto(f"{url}/recipes")
+            person.sees("has not been used yet", screen="demo-recipes")
             wait_until(lambda: time.sleep(1) or len(off_shade(client)) > MARKS)
             client.post("/api/approvals/on").raise_for_status()
-            person = Person(browser.new_context(viewport=SIZES["desktop"]).new_page(), url, "desktop")
             go_round_the_loop(person, off_shade(client), tmp_path, lambda name: None)
         finally:
             demo.terminate()
