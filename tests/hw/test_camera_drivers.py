@@ -232,7 +232,7 @@ def test_a_jetson_whose_kernel_gives_no_offset_has_its_frames_dated_by_arrival(j
 @on(FakeV4l2)
 def test_a_triggered_usb_frame_that_was_stamped_as_the_last_one_ended_is_dated_by_arrival(lens):
     driver = lens.open(triggered=True, readout_ms=0)
-    *_, idle_from_ns = arrive(lens, driver, None)
+    idle_from_ns = arrive(lens, driver, None)[0] + 4_000_000  # soon after that frame, however busy this machine is
     time.sleep(0.02)
     before_ns, frame, after_ns = arrive(lens, driver, idle_from_ns)
     assert before_ns <= frame.start_ns + EXPOSURE_US * 1000 <= frame.end_ns <= after_ns
