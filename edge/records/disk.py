@@ -24,7 +24,7 @@ class InUse(Refusal):
 def take(folder: Path, name: str = LOCK, patience_s: float = PATIENCE_S) -> sqlite3.Connection:
     """Hold a lock until the result is closed or the process dies. SQLite's locks work on every system."""
     try:
-        lock = sqlite3.connect(folder / name, patience_s, isolation_level=None, check_same_thread=False)
+        lock = sqlite3.connect(folder / name, timeout=patience_s, isolation_level=None, check_same_thread=False)
     except sqlite3.Error as error:
         remedy = "Free some space" if is_full(folder) else "Run this as the user who owns it"
         raise Refusal(f"{folder} cannot be written to. {remedy}.") from error
