@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Container images often set this, and each of the many processes that are started would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint soak constraints
 
