@@ -15,15 +15,23 @@ ROWS = 76  # ±70°: nearer the rim, 1/cos φ diverges and a pixel holds more gr
 PHI = (np.arange(ROWS) - (ROWS - 1) / 2) * math.tau / TURN_ROWS
 ROW_PX = RADIUS_PX * math.tau / TURN_ROWS
 Q = (1 / np.cos(PHI)).astype(np.float32)  # Možina et al., eq. 3
-MARGIN = 16
-LONGEST_STROKE = np.ones((1, 2 * MARGIN + 1), np.uint8)  # 0.8 radii: shading and gloss run further than a letter
-TWO_STROKES = np.ones((1, 4 * MARGIN + 1), np.uint8)
+LONGEST_STROKE_PX = 33  # 0.8 radii: shading and gloss run further than a letter
+MARGIN = 2 * (LONGEST_STROKE_PX - 1)
 STROKE_PX = 2.0  # one pixel is brittle: evidence is pooled over about a stroke's width
 _ALONG, _ROUND = (cv2.getGaussianKernel(*each, cv2.CV_32F) for each in ((9, STROKE_PX), (7, STROKE_PX / ROW_PX)))
 
 
 def pooled(unwrapped: Plane) -> Plane:
     return cv2.sepFilter2D(unwrapped, -1, _ALONG, _ROUND)
+
+
+def _running(extreme: np.ufunc, line: Plane, pixels: int) -> Plane:
+    """Over each run of this many colour pixels. Doubling the run takes half the time of OpenCV's morphology."""
+    run = 1
+    while run < pixels:
+        step = min(run, pixels - run)
+        line, run = extreme(line[: -3 * step], line[3 * step :]), run + step
+    return line
 
 
 class Unwrapper:
@@ -49,8 +57,11 @@ class Unwrapper:
         """The shell as it would be with nothing on it: ink goes first, then marks of the other shade."""
         # Prolonging the ends keeps a dome's shading, and the other half beyond the seam, from looking like marks.
         shell = cv2.copyMakeBorder(unwrapped, 0, 0, MARGIN, MARGIN, cv2.BORDER_REPLICATE) ^ self._inversion
-        shell = cv2.erode(cv2.dilate(shell, LONGEST_STROKE), TWO_STROKES)  # closes, and begins to open
-        bare: Plane = (cv2.dilate(shell, LONGEST_STROKE) ^ self._inversion)[:, MARGIN:-MARGIN]
+        line = _running(np.maximum, shell.ravel(), LONGEST_STROKE_PX)
+        line = _running(np.minimum, line, 2 * LONGEST_STROKE_PX - 1)  # closes, and begins to open
+        line = _running(np.maximum, line, LONGEST_STROKE_PX)
+        shell.ravel()[: len(line)] = line
+        bare: Plane = (shell ^ self._inversion)[:, : -2 * MARGIN]
         return bare
 
     def per_light(self, bare: Plane) -> Plane:
