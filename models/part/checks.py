@@ -62,9 +62,9 @@ CHECKS = {
     # Ink where there is no print, in small characters.
     "stray_ink": Check("critical", least=1, tail_power=1),
     # Evidence from the surface detector, of a crack or hole, of a spot or dent, and of any defect.
-    "breach": Check("critical", least=1.1, within="surface"),
-    "blemish": Check("major", least=1.1, weight=4),
-    "surface": Check("minor", least=1.2, tail_power=1.75, weight=20),
+    "breach": Check("critical", least=1.3, most=2, within="surface"),
+    "blemish": Check("major", least=1.25, weight=4),
+    "surface": Check("minor", least=1.35, tail_power=1.75, weight=20),
     # The face model's mismatch, where real tablets of one product need up to 1.
     "imprint": Check("critical", least=0.4, most=1.3),
     # Standard deviations of good parts.

@@ -15,7 +15,7 @@ from models.refusal import Refusal
 from models.verdict import Severity
 from tools.evaluate.metrics import rate_interval
 
-DEFAULT_RATE = 0.02
+DEFAULT_RATE = 0.03
 RATES = (0.0001, 0.2)
 CLASS_SHARES: dict[Severity, float] = {"major": 0.25, "minor": 0.75}  # of one rate for both: most doubt is cosmetic
 CRITICAL_RATE = 1e-4  # for each critical check
@@ -26,6 +26,8 @@ OUTLIER_RATE = 0.001
 FEW_READINGS = 20  # the quantiles of this many are so unsure that their distance is doubled
 OUTLIER_MARGIN = 1.5  # over a check's least limit: good parts just beyond that must raise it, not be set aside
 SURFACE_OUTLIER_RATE = 0.005  # faint defects lie just above good parts, and would be learned as good
+PLAIN_MARK = 1.8  # few good parts of any product reach this surface reading, which a small set cannot show
+ROUGH = 1.1  # for a product whose median is above this, a plain mark reads more in proportion
 LEAST_LIMIT = 1e-3
 
 
@@ -56,6 +58,8 @@ def outlier_limit(name: str, readings: Plane) -> float:
     unsure = 1 if name == "surface" else 1 + FEW_READINGS / len(readings)
     lower, upper = np.quantile(readings**power, [0.4, 0.75]).tolist()
     limit = (upper + (upper - lower) * unsure * math.log(0.25 / rate) / math.log(0.6 / 0.25)) ** (1 / power)
+    if name == "surface":
+        limit = min(limit, PLAIN_MARK * max(np.median(readings) / ROUGH, 1))
     return float(max(limit, margin * check_named(name).least, LEAST_LIMIT))
 
 
