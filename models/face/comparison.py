@@ -22,6 +22,7 @@ MAP_STEP = 2  # places of the canvas to one of the graph's maps
 OUTLINE_SPREADS = (0.02, 0.2, 0.25)  # of a size, and cells on a size and on the form: how firmly an outline sets a turn
 OUTLINE_WORTH = 6  # the squares of relief that a turn must gain for each variance by which its outline fits worse
 TURNS_TRIED, TURNS_APART = 2, 8
+CLEAR_GAIN, CLEAR_TURN = 50, 0.3  # a turn that gains so many squares, and the next so small a share, is tried alone
 LEAST_MARKS = 0.05  # a face has at least this mean square to explain, so that a blank one is not judged by a speck
 RIM_SHARE = 0.55  # of the half width: towards the rim a difference counts ever less, since gloss sparkles there
 
@@ -85,8 +86,8 @@ def _likeliest_turns(rings: Floats, shape: Shape, face: Face) -> list[float]:
     spreads = np.array([[*(share * sizes(face.harmonics) + size), form]], np.float32)
     costs = OUTLINE_WORTH * turn_costs(shape.harmonics, face.harmonics[None], spreads)[0]
     costs -= turn_scores(rings, face.imprint.rings)
-    turns = []
-    for _ in range(TURNS_TRIED):
+    turns, lowest = list[float](), costs.min()
+    while len(turns) < TURNS_TRIED and not (turns and lowest < -CLEAR_GAIN and costs.min() > CLEAR_TURN * lowest):
         turns.append(lowest_turn(costs))
         costs[(costs.argmin() + np.arange(-TURNS_APART, TURNS_APART + 1)) % TURNS] = np.inf
     return turns

@@ -61,6 +61,12 @@ def sizes(harmonics: Floats) -> Floats:
     return np.stack([mean + swing, mean - swing], axis=-1)
 
 
+def area_of(harmonics: Floats) -> Floats:
+    """Of the convex outline with them, by Hurwitz's formula."""
+    weights = np.pi * np.append(1, (1 - np.arange(1, HARMONICS) ** 2) / 2)
+    return np.asarray(np.abs(harmonics) ** 2 @ weights)
+
+
 def turn_costs(seen: Floats, taught: Floats, spreads: Floats) -> Floats:
     """Taught outlines × TURNS: the squared standard deviations by which each, so turned, differs from the seen one.
 

@@ -68,10 +68,14 @@ def turn_scores(seen: Floats, taught: Floats) -> Floats:
     """For each of TURNS, from their rings: how much the imprint, so turned, lessens the squares of the seen relief.
 
     Only those of its marks count that would show, so a half may lack the ones on the other half.
+    `taught` may be the rings of many imprints, along a first axis.
     """
-    products = np.fft.irfft((seen[:-1] * taught[0].conj()).sum(axis=1), TURNS).max(axis=0)
-    scores: Floats = 2 * products - np.fft.irfft((seen[-1] * taught[1].conj()).sum(axis=0), TURNS)
-    return scores
+    imprints = taught.reshape(-1, *taught.shape[-3:])
+    by_harmonic = np.ascontiguousarray(imprints[:, 0].transpose(2, 0, 1)) @ np.ascontiguousarray(seen[:-1].T.conj())
+    products = by_harmonic.transpose(1, 2, 0)
+    showing = (seen[-1].conj() * imprints[:, 1]).sum(axis=1, keepdims=True)
+    scores: Floats = np.fft.irfft((2 * products - showing).conj(), TURNS).max(axis=1)
+    return scores.reshape(*taught.shape[:-3], TURNS)
 
 
 def place(relief: Relief, imprint: Imprint, centre: Floats, angles: list[float]) -> Floats:

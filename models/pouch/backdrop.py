@@ -8,13 +8,14 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from models.arrays import Floats
+from models.arrays import Floats, Mask
 from models.verdict import Capture
 
 MOST_PIXELS = 120_000  # about 5 pixels a millimetre across a pouch: enough to find tablets, though not to read them
 LIGHT_CELL = 8  # pixels that are averaged before the light is measured, so that noise does not bias it
 DARK = 0.05  # of white; below it, a camera's own noise outweighs the photons'
 BLACK = 0.001  # of white; keeps a ratio finite on a ground that reflects nothing
+NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 Scene: TypeAlias = Floats
 """A binned capture under the teaching light: height × width × bands, float32, about 1 for white."""
@@ -34,6 +35,9 @@ class Backdrop:
 
     variability: Floats
     """Height × width: how much more than elsewhere the bare ground varies, as on a seam or a barcode."""
+
+    creased: Mask
+    """Whether the empty captures showed creases. Where they did not, as in a dish, none is sought."""
 
     def scene(self, capture: Capture) -> Scene:
         """As it was lit."""
@@ -65,6 +69,12 @@ class Backdrop:
     def unmarked(self) -> Floats:
         """The brightness without what the empty captures' print left in it."""
         return cv2.morphologyEx(self.brightness, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+
+    @cached_property
+    def ridges(self) -> Floats:
+        """How high the bright lines are that the rig shows by itself, at each place or beside it."""
+        square = np.ones((5, 5), np.uint8)
+        return cv2.dilate(cv2.morphologyEx(self.brightness, cv2.MORPH_TOPHAT, square), square)
 
     @cached_property
     def structure(self) -> Floats:

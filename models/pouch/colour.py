@@ -12,15 +12,19 @@ RIM = 2.8  # pixels inside the outline that still mix with the ground
 CLEAN_SHARE = 0.7  # the smoothest pixels: the rest may hold glare, print, a score line or an imprint
 LEAST_BARE = 0.15  # of a piece: if print and glare leave less, its colour is read through them
 THIN = np.ones((5, 5), np.uint8)  # what does not fit this square is a line or a spot
-TONES = (0.15, 0.85)  # quantiles that fall one in each colour of a capsule
+FAINTEST_HUE = 0.03  # in log spectrum
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))  # closes the chinks in a thin line
+# The means between these quantiles. The outer two fall one in each colour of a capsule, and none jumps when a narrow
+# band shows a little more or less.
+TONES = (0.03, 0.3), (0.45, 0.55), (0.7, 0.97)
 
 
 def log_spectra(scene: Scene) -> Floats:
     return np.log(scene + np.float32(FLOOR))
 
 
-def body(outline: Polygon, overlay: Floats) -> tuple[Box, Mask]:
-    """A piece's bounding box, and the pixels in it that lie clear of its rim and of print and glare."""
+def body(outline: Polygon, overlay: Floats) -> tuple[Box, Mask, Mask]:
+    """A piece's bounding box, the pixels in it that lie clear of its rim, and those clear of print and glare too."""
     left, top, width, height = cv2.boundingRect(outline)
     left, top = max(0, left - 1), max(0, top - 1)
     box = np.s_[top : top + height + 3, left : left + width + 3]
@@ -28,24 +32,54 @@ def body(outline: Polygon, overlay: Floats) -> tuple[Box, Mask]:
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)
     inside = depth >= min(RIM, 0.6 * depth.max())
     bare = inside & (overlay[box] < 0.5)
-    return box, bare if bare.sum() > LEAST_BARE * inside.sum() else inside
+    return box, inside, bare if bare.sum() > LEAST_BARE * inside.sum() else inside
 
 
-def clean_spectra(spectra: Floats, inside: Mask) -> Floats:
-    """Pixels × bands, from the log spectra of a piece's box and its `body`."""
+def clean_spectra(spectra: Floats, body: Mask, bare: Mask) -> Floats:
+    """Pixels × bands, from the log spectra of a piece's box.
+
+    A rough or hidden pixel takes the nearest smooth one's spectrum, so each of a capsule's colours keeps its share.
+    """
     brightness = brightness_of(spectra)
     thin = cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, THIN) - cv2.morphologyEx(brightness, cv2.MORPH_OPEN, THIN)
-    roughness = cv2.blur(thin, (3, 3))[inside]
-    rank = int(CLEAN_SHARE * len(roughness))
-    clean: Floats = spectra[inside][roughness <= np.partition(roughness, rank)[rank]]
-    return clean
+    roughness = cv2.blur(thin, (3, 3))
+    rank = int(CLEAN_SHARE * bare.sum())
+    clean = bare & (roughness <= np.partition(roughness[bare], rank)[rank])
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~clean).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    filled_in: Floats = spectra[clean][nearest[body] - 1]
+    return filled_in
 
 
-def colour_of(spectra: Floats) -> Floats:
-    """The middle, and then the span, of the brightness and of each band relative to it."""
+def cleft(spectra: Floats, bare: Mask, body: Mask, own: Floats, ground: Floats) -> float:
+    """The share of a piece that a line of the ground's hue cuts off, as where a tablet has snapped.
+
+    `own` are a few of its clean spectra. A score line is darker than those, but has their hue.
+    """
+    pixels, known = (each - brightness_of(each)[:, None] for each in (spectra[bare], np.vstack([ground, own])))
+    if np.linalg.norm(known[1:] - known[0], axis=1).min() < 2 * FAINTEST_HUE:
+        return 0  # the ground could not be told from it
+    squares = (pixels**2).sum(axis=1) - 2 * known @ pixels.T + (known**2).sum(axis=1)[:, None]
+    gap = np.zeros(body.shape, np.uint8)
+    gap[bare] = squares[1:].min(axis=0) > np.maximum(squares[0], FAINTEST_HUE**2)
+    if not gap.any():
+        return 0
+    boxes = cv2.connectedComponentsWithStats((body > cv2.dilate(gap, CROSS)).view(np.uint8), connectivity=4)[2]
+    return float(np.sort(boxes[1:, cv2.CC_STAT_AREA])[-2:-1].sum() / body.sum())
+
+
+def tones_of(spectra: Floats) -> Floats:
+    """The low, median and high of the brightness and of each band relative to it."""
     brightness = brightness_of(spectra)[:, None]
     ranked = np.sort(np.concatenate([brightness, spectra - brightness], axis=1).T)
-    low, high = (ranked[:, round(tone * (len(spectra) - 1))] for tone in TONES)
+    ranks = np.multiply(TONES, len(spectra)).astype(int)
+    return np.array([ranked[:, first : last + 1].mean(axis=1) for first, last in ranks])
+
+
+def colour_of(tones: Floats) -> Floats:
+    """Their middle, and then their span."""
+    low, _, high = tones
     return np.concatenate([(low + high) / 2, high - low])
 
 

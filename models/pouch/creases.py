@@ -5,53 +5,105 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from models.arrays import Floats, Indices, Mask
-from models.pouch.backdrop import Scene, brightness_of, root
+from models.arrays import Floats, Mask
+from models.pouch.backdrop import Backdrop, Scene, brightness_of, root
 
 WIDEST_LINE = np.ones((5, 5), np.uint8)
-FAINT, BRIGHT = 0.015, 0.04  # in square roots of white
-SHORTEST, THICKEST, THICKEST_BAND = 8, 4.5, 8.5  # pixels: of a line, and of one with what is hidden beside it
-STRAIGHTNESS = 3  # the least ratio of its spread along to its spread across
-ACROSS = 1.3  # half widths of a piece: a longer line may run right across it
-RIM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
-GLARE_REACH = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))  # which takes in the line of shade beside it
+FAINT, BRIGHT = 0.005, 0.04  # in square roots of white
+OVER_NOISE = 2  # times the height of the upper third of all peaks
+SHORTEST, SHORTEST_ON_GROUND, THICKEST = 8, 6, 5  # pixels
+STRAIGHTNESS = 2.5  # the least ratio of a line's spread along to its spread across
+RIM_TO_RIM = 0.8  # of the way across a piece: so long a line may be a break
+HALO, SHADOW = 4, 12  # pixels outside a piece: where it may ring, and where a line may fade before it reaches it
+HIDDEN_WIDTH = 7  # pixels: the glare, and the line of shade beside it
+
+# Where a line may run on: turns from its direction, pixels along it, and pixels across.
+TURNS, ALONG, ACROSS = np.exp(1j * np.linspace(-0.28, 0.28, 15)), np.arange(64), np.arange(-3, 4)
+FAINTEST_PROFILE = 0.006  # in square roots of white, averaged along a line
+OVERRUN = 3  # pixels
 
 
-def with_creases(scene: Scene, cover: Floats, overlay: Floats) -> Floats:
-    """The overlay with each crease that lies over a piece.
+def with_creases(scene: Scene, backdrop: Backdrop, cover: Floats, overlay: Floats) -> Floats:
+    """The overlay with each crease that lies over a piece, and without any line that may be a break.
 
-    Only a line that runs on over the ground is surely glare. Any other must be bright, since a domed face has faint
-    ones, and must not cross its piece, since that may be a break.
+    A line that comes in from the ground is surely glare. Any other must be bright, since a domed face has faint ones,
+    and must not run from rim to rim.
     """
     brightness, solid = root(brightness_of(scene)), (cover > 0.5).view(np.uint8)
-    unprinted = cv2.blur(cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, WIDEST_LINE), (9, 9))  # a gap in ink is no line
-    ridges = np.minimum(cv2.morphologyEx(brightness, cv2.MORPH_TOPHAT, WIDEST_LINE), 2 * (brightness - unprinted))
-    near, surely, likely = cv2.dilate(solid, RIM), np.zeros_like(solid), np.zeros_like(solid)
-    for least in (FAINT, BRIGHT):
-        for line, _ in _lines(ridges > least, solid, THICKEST):
-            surely[line] |= (near[line] == 0).sum() >= SHORTEST
-            likely[line] |= least == BRIGHT
-    glare = cv2.dilate(surely, GLARE_REACH)
-    overlay = np.maximum(overlay, cv2.dilate(likely, GLARE_REACH))
-    depths, breaks = cv2.distanceTransform(solid, cv2.DIST_L2, 3), np.zeros_like(solid)
-    for line, length in _lines((overlay > 0.5) & (solid > glare), solid, THICKEST_BAND):
-        breaks[line] = length > ACROSS * depths[line].max()
-    return np.maximum(overlay * (1 - cv2.dilate(breaks, GLARE_REACH)), glare)
+    depths, gaps = (cv2.distanceTransform(each, cv2.DIST_L2, 3) for each in (solid, 1 - solid))
+    ridges, raised = _ridges(brightness, backdrop, gaps)
+    detail = (brightness - cv2.blur(brightness, (7, 7))).clip(-BRIGHT / 2, BRIGHT / 2)
+    glare, breaks, inner = np.zeros_like(solid), np.zeros_like(solid), (depths > 2).astype(np.float32)
+    faces = cv2.merge([detail * inner, inner])
+    for ends in _lines(raised & (gaps > 1) & (gaps < 2 * SHADOW), SHORTEST_ON_GROUND):
+        for start, end in (ends, ends[::-1]):
+            far, near = _sampled(gaps, np.array([[start, end]]))[0]
+            if far > HALO and near < min(SHADOW, far + 1):
+                _draw(glare, end, _followed(faces, end, (end - start) / abs(end - start)))
+    near_ridges = cv2.dilate((ridges > BRIGHT / 2).view(np.uint8), WIDEST_LINE)
+    for start, end in _lines((ridges > BRIGHT) & (depths > 1), SHORTEST):
+        first, *_, last = along = _sampled(depths, np.linspace(start, end, SHORTEST)[None])[0]
+        ends_shallow = max(first, last) < along.max() / 2  # also where another piece touches it
+        across = ends_shallow or _share_of_chord(near_ridges, inner, start, end) > RIM_TO_RIM
+        _draw(breaks if across else glare, start, end)
+    return np.maximum(overlay * (1 - breaks), glare)
 
 
-def _lines(marks: Mask, solid: Mask, thickest: float) -> Iterator[tuple[tuple[Indices, Indices], float]]:
-    """The rows and columns of each straight one that lies partly on something solid, and its length."""
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(marks.view(np.uint8))
-    lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
-    thin = (lengths >= SHORTEST) & (boxes[:, cv2.CC_STAT_AREA] < thickest * lengths)
-    for label in np.intersect1d(np.flatnonzero(thin), labels[marks & solid.view(bool)]):
-        left, top, width, height, _ = boxes[label]
-        own = labels[top : top + height, left : left + width] == label
-        moments = cv2.moments(own.view(np.uint8))
-        total, swing = (
-            moments["mu20"] + moments["mu02"],
-            np.hypot(moments["mu20"] - moments["mu02"], 2 * moments["mu11"]),
-        )
-        if total + swing > STRAIGHTNESS**2 * (total - swing):
-            rows, columns = np.nonzero(own)
-            yield (rows + top, columns + left), float(lengths[label])
+def shows_crease(empty: Scene, backdrop: Backdrop) -> bool:
+    _, raised = _ridges(root(brightness_of(empty)), backdrop, np.full(empty.shape[:2], np.inf))
+    return any(_lines(raised, 2 * SHORTEST))
+
+
+def _ridges(brightness: Floats, backdrop: Backdrop, gaps: Floats) -> tuple[Floats, Mask]:
+    """How high thin bright lines are, and where they are higher than noise and the rig's own."""
+    peaks = cv2.morphologyEx(brightness, cv2.MORPH_TOPHAT, WIDEST_LINE)
+    # A gap in ink, or between ink and a dark piece, is no brighter than what lies around it.
+    unprinted = cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, WIDEST_LINE)
+    ground = cv2.blur(np.where(gaps > HALO, unprinted, backdrop.unmarked), (15, 15))
+    ridges = np.minimum(peaks, 2 * (brightness - np.where(gaps > 0, ground, cv2.blur(unprinted, (9, 9)))))
+    return ridges, ridges > max(FAINT, OVER_NOISE * float(np.quantile(peaks[::5, ::5], 0.7))) + backdrop.ridges
+
+
+def _lines(marks: Mask, shortest: float) -> Iterator[tuple[complex, complex]]:
+    """The ends of each thin and straight one, as x + iy."""
+    for contour in cv2.findContours(marks.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+        if len(contour) >= 1.4 * shortest and cv2.contourArea(contour) < (THICKEST - 1) * len(contour) / 2:
+            points = contour[:, 0] @ np.array([1, 1j])
+            offsets = points - (middle := points.mean())
+            total, swing = np.vdot(offsets, offsets).real, (offsets**2).sum()
+            direction = np.exp(0.5j * np.angle(swing))
+            along = (offsets / direction).real
+            if np.ptp(along) + 1 >= shortest and total + abs(swing) > STRAIGHTNESS**2 * (total - abs(swing)):
+                yield middle + direction * along.min(), middle + direction * along.max()
+
+
+def _followed(faces: Floats, start: complex, direction: complex) -> complex:
+    """The end of the line from there that keeps one profile the longest, in the faces' detail and weights."""
+    headings = direction * TURNS
+    places = start + headings[:, None, None] * (ALONG[:, None] + 1j * ACROSS)
+    sums, counts = np.moveaxis(_sampled(faces, places).reshape(*places.shape, 2).cumsum(axis=1), 3, 0)
+    sums -= counts * sums.sum(axis=2, keepdims=True) / (counts.sum(axis=2, keepdims=True) + 1e-6)  # a dome is no line
+    energies = (sums**2 / (counts + 2)).mean(axis=2)
+    turn, steps = np.unravel_index(energies.argmax(), energies.shape)
+    marked = energies[turn, steps] > FAINTEST_PROFILE**2 * counts[turn, steps].mean()
+    return complex(start + marked * headings[turn] * (steps + OVERRUN))
+
+
+def _share_of_chord(marks: Mask, inner: Floats, start: complex, end: complex) -> float:
+    """How much of the line through two points is marked, from one rim of their piece to the other."""
+    middle, steps = (start + end) / 2, np.outer([1, -1], ALONG) * (end - start) / abs(end - start)
+    within = np.minimum.accumulate(_sampled(inner, middle + steps), axis=1)
+    return float((_sampled(marks, middle + steps) * within).sum() / (within.sum() + 1e-6))
+
+
+def _sampled(image: Floats, places: Floats) -> Floats:
+    """At rows of places, each x + iy."""
+    return cv2.remap(
+        image, places.astype(np.complex64).view(np.float32).reshape(len(places), -1, 2), None, cv2.INTER_LINEAR
+    )
+
+
+def _draw(mask: Mask, start: complex, end: complex) -> None:
+    if start != end:
+        first, last = ((round(each.real), round(each.imag)) for each in (start, end))
+        cv2.line(mask, first, last, 1, HIDDEN_WIDTH - 1)

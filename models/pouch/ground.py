@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from models.arrays import Floats, Indices, Mask, Polygon
-from models.pouch.backdrop import Backdrop, Scene, binned, brightness_of, root
+from models.pouch.backdrop import NEIGHBOURS, Backdrop, Scene, binned, brightness_of, root
 from models.pouch.colour import log_spectra
-from models.pouch.regions import NEIGHBOURS, area
+from models.pouch.regions import area
 from models.pouch.segmentation import BORDER
 from models.pouch.svms import Svms, largest_patch
 

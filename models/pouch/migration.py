@@ -53,7 +53,8 @@ def migrate(recipe: Recipe) -> Recipe:
     added = members(faces, Twins(twins.reshape(-1, 2)), ground, Slant(np.eye(2, dtype=np.float32), np.zeros(2)))
     added |= members(Grain(no_limit))
     added["stock/retired.npy"] = array_bytes(np.zeros(count, bool))
-    added["votes/patch_limits.npy"] = array_bytes(no_limit.repeat(count))
+    added["backdrop/creased.npy"] = array_bytes(np.array([True]))
+    added["votes/patch_limits.npy"] = added["stock/cleft_limits.npy"] = array_bytes(no_limit.repeat(count))
     kept = {RENAMED.get(name, name): member for name, member in recipe.members.items()}
     settings = recipe.manifest.settings | {"teach_again": True}
     return Recipe(recipe.manifest.model_copy(update={"settings": settings}), kept | added)

@@ -7,17 +7,17 @@ import cv2
 import numpy as np
 
 from models.arrays import Polygon
-from models.face.outline import sizes
 from models.pouch import segmentation, svms
 from models.pouch.backdrop import Backdrop, reduction
 from models.pouch.colour import sample
 from models.pouch.ground import Ground, between, clipped
-from models.pouch.identification import Identifier, Reading
+from models.pouch.identification import Identifier
 from models.pouch.parting import Part, part
 from models.pouch.pieces import Frame, Grain, Piece
 from models.pouch.reconcile import Evidence, reconcile
 from models.pouch.regions import Region, find_regions
 from models.pouch.runtime import Graph
+from models.pouch.shortlist import Reading, shortlist
 from models.pouch.slant import Slant
 from models.pouch.stock import Stock
 from models.pouch.svms import VOTING_PIXELS, SvmInputs, Svms, Votes, largest_patch
@@ -69,14 +69,7 @@ class PouchModel:
             reason = "lamp_too_dim" if frame.light.min() < 1 / LIGHT_RANGE else "lamp_too_bright"
             return Verdict(None, (Finding(reason),), light=light, rig_at_fault=True)
         parts = self.parts(frame)
-        evidence = [
-            self.evidence(
-                each.piece,
-                self.identifier.read(each.piece, each.piece.relief(frame, self.grain), each.shortlist),
-                order,
-            )
-            for each in parts or ()
-        ]
+        evidence = [self.evidence(each.piece, each.readings, order) for each in parts or ()]
         known = [each.piece.outline for each, found in zip(parts or (), evidence, strict=True) if found.score < 1]
         if (clipped(frame.scene) & between(frame.scene, known)).sum() > self.ground.clipped_pixels[0]:
             return Verdict(None, (Finding("lamp_too_bright"),), light=light, rig_at_fault=True)
@@ -93,9 +86,13 @@ class PouchModel:
         """None if there are too many to read."""
 
         def read(region: Region) -> Part:
-            return Part(region, piece := Piece.of(frame, self.slant, region), self.identifier.shortlist(piece))
+            piece = Piece.of(frame, self.slant, region)
+            likely = shortlist(piece, self.stock, self.faces)
+            return Part(
+                region, piece, likely, lambda: self.identifier.read(piece, piece.relief(frame, self.grain), likely)
+            )
 
-        regions = find_regions(frame.scene, frame.segments.cover, self.stock.least_area)
+        regions = find_regions(frame.scene, frame.segments.cover, self.stock.least_area, frame.segments.seams)
         regions = [region for region in regions if not self.ground.is_module(region.outline)]
         return None if len(regions) > MOST_PIECES else part(regions, read, self.stock.least_area)
 
@@ -104,9 +101,10 @@ class PouchModel:
         material_misfit = best.colour_misfit
         if best.item in order:  # any other item rejects already, so its SVMs are spared
             material_misfit = max(material_misfit, self._material_misfit(piece, best))
-        undersized = bool(sizes(piece.shape.harmonics).prod() < self.faces.sizes[best.face, 0].prod())
+        cleft = piece.cleft / float(self.stock.cleft_limits[best.appearance])
+        undersized = cleft >= 1 or bool(piece.sizes.prod() < self.faces.sizes[best.face, 0].prod())
         doubt, rival = self.identifier.doubt(readings)
-        misfits = material_misfit, best.outline_misfit, best.imprint_misfit
+        misfits = material_misfit, max(best.outline_misfit, cleft), best.imprint_misfit
         return Evidence(self._outline(piece.outline), best.item, best.share, *misfits, undersized, doubt, rival)
 
     def _material_misfit(self, piece: Piece, reading: Reading) -> float:
@@ -139,5 +137,5 @@ class PouchModel:
 
 def refused_patch(piece: Piece, appearance: int, stock: Stock, votes: Votes, exported: Svms) -> int:
     """The pixels in the largest patch that is of another material than the rest of a piece."""
-    spectra = stock.in_taught_shade(appearance, piece.spectra, piece.colour)
+    spectra = stock.in_taught_shade(appearance, piece.spectra, piece.tones)
     return int(largest_patch(votes.refused(exported, appearance, spectra, piece.inside)).sum())

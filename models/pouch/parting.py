@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, islice
 
 import cv2
 import numpy as np
 
 from models.arrays import Indices
-from models.pouch.identification import Reading
 from models.pouch.pieces import Piece
+from models.pouch.poses import WHOLE
 from models.pouch.regions import Region, area, dents
+from models.pouch.shortlist import Reading
 
 CUTS_TRIED = 4  # of one outline
-MOST_READINGS = 40  # of one region, which bounds the time that a heap takes
+MOST_READINGS = 24  # of one region, which bounds the time that a heap takes
 PIECE_COST, CONTACT_COST = 0.5, 0.3  # of two explanations that fit alike, fewer pieces, halves and cuts win
 WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it would be cut to pieces
 CLEAR_FIT = 0.7  # ends the search
@@ -26,29 +28,47 @@ class Part:
     region: Region
     piece: Piece
     shortlist: list[Reading]
+    compare: Callable[[], list[Reading]]
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """With their imprints compared, which takes the longest."""
+        return self.compare()
 
     @property
     def misfit(self) -> float:
-        return self.shortlist[0].misfit
+        """A clump can have the outline of some larger tablet's half, but not its imprint too."""
+        if self.shortlist[0].misfit >= WORST_MISFIT:
+            return WORST_MISFIT
+        return min(max(self.readings[0].misfit, self.readings[0].imprint_misfit), WORST_MISFIT)
+
+    @property
+    def whole(self) -> bool:
+        """Whether it is a tablet that lies flat, with its imprint."""
+        return any(each.kind == WHOLE for each in self.shortlist) and self.misfit < 1 and self.readings[0].kind == WHOLE
+
+    @property
+    def share(self) -> float:
+        return (self.readings if self.misfit < WORST_MISFIT else self.shortlist)[0].share
 
 
 def part(regions: Sequence[Region], read: Callable[[Region], Part], least_area: float) -> list[Part]:
     parts = [read(region) for region in regions]
     for first, second in combinations(list(parts), 2):
-        if first in parts and second in parts and not _clear([first, second]):
+        if first in parts and second in parts and not (first.whole or second.whole):
             parts = _joined(parts, first, second, read)
     return [piece for each in parts for piece in _cut(each, read, least_area)]
 
 
 def _joined(parts: list[Part], first: Part, second: Part, read: Callable[[Region], Part]) -> list[Part]:
-    """With two parts and those between them as one, if that fits better: a joint or a band can look like a gap."""
+    """With two parts and those between them as one, if that is a whole tablet: a joint can look like a gap."""
     hull = cv2.convexHull(np.concatenate([first.region.outline, second.region.outline]))[:, 0]
     within = [each for each in parts if cv2.pointPolygonTest(hull, each.region.outline.mean(axis=0), False) > 0]
     if not LEAST_SOLIDITY < sum(area(each.region.outline) for each in within) / area(hull) < 1 / LEAST_SOLIDITY:
         return parts
-    whole = read(Region(hull))
-    better = whole.misfit < 1 and _cost([whole]) < _cost(within)
-    return [*(each for each in parts if each not in within), whole] if better else parts
+    others = [each for each in parts if each not in within]
+    joint = read(Region.among(hull, [each.region.outline for each in others]))
+    return [*others, joint] if joint.whole and not any(each.whole for each in within) else parts
 
 
 def _cut(whole: Part, read: Callable[[Region], Part], least_area: float) -> list[Part]:
@@ -114,18 +134,14 @@ def _closed(region: Region, side: Indices) -> Region:
 
 def _clear(parts: list[Part]) -> bool:
     """A tablet cut in two fits as two halves, so those are not taken at their word."""
-    return all(each.misfit < CLEAR_FIT for each in parts) and sum(each.shortlist[0].share < 1 for each in parts) < 2
+    return all(each.misfit < CLEAR_FIT for each in parts) and sum(each.share < 1 for each in parts) < 2
 
 
 def _cost(parts: list[Part]) -> float:
     total = 0.0
     for each in parts:
         diameter = 2 * float(each.piece.shape.harmonics[0].real)
-        total += (
-            PIECE_COST / each.shortlist[0].share
-            + CONTACT_COST * (each.piece.contact / diameter) ** 2
-            + min(each.misfit, WORST_MISFIT) ** 2
-        )
+        total += PIECE_COST / each.share + CONTACT_COST * (each.piece.contact / diameter) ** 2 + each.misfit**2
         if each.misfit >= 1:  # a deep notch says that there is more to part
             total += max(0.0, dents(each.region.outline).max() - LEAST_NOTCH)
     return total

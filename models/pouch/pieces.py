@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from models.arrays import Floats, Mask, Polygon
-from models.face.outline import Shape, shape_of
+from models.face.outline import Shape, shape_of, sizes
 from models.face.relief import Relief, relief_of
 from models.pouch.backdrop import Backdrop, Box, Scene, binned, reduction
-from models.pouch.colour import body, clean_spectra, colour_of, log_spectra
+from models.pouch.colour import body, clean_spectra, cleft, colour_of, log_spectra, sample, tones_of
 from models.pouch.creases import with_creases
 from models.pouch.regions import Region, area
 from models.pouch.runtime import Graph
@@ -19,6 +19,7 @@ from models.pouch.segmentation import Segments, segment
 from models.pouch.slant import Slant
 from models.verdict import Capture
 
+OWN_HUES = 8
 MARGIN = 3  # pixels of a scene around a piece, for the relief's resampling
 
 
@@ -32,6 +33,7 @@ class Grain:
 class Frame:
     capture: Capture
     scene: Scene
+    empty: Scene
     counts_to_brightness: Floats
     """For each band: turns the capture's counts into the mean of the scene's bands."""
 
@@ -45,8 +47,9 @@ class Frame:
         scene, light = backdrop.level(capture)
         gains = 1 / (backdrop.white * light * len(light))
         found = segment(network, backdrop, scene)
-        overlay = with_creases(scene, found.cover, found.overlay)
-        return cls(capture, scene, gains, light, Segments(found.cover, overlay))
+        if backdrop.creased:
+            found = replace(found, overlay=with_creases(scene, backdrop, found.cover, found.overlay))
+        return cls(capture, scene, backdrop.empty, gains, light, found)
 
 
 @dataclass(frozen=True)
@@ -62,28 +65,51 @@ class Piece:
     contact: float
     """The length along which other pieces touch it, in cells."""
 
+    veiled: float
+    """The share of its outline that lies under print or glare."""
+
     box: Box
     spectra: Floats
     """The log spectra of that box."""
 
+    ground: Floats
+    """The log spectrum of the empty rig there."""
+
+    body: Mask
     inside: Mask
+    """The pixels of its body that print and glare leave bare."""
 
     @classmethod
     def of(cls, frame: Frame, slant: Slant, region: Region) -> "Piece":
         to_cells = slant.at(region.outline.mean(axis=0))
         outline = region.restored() @ to_cells.T
-        box, inside = body(region.outline, frame.segments.overlay)
+        box, *masks = body(region.outline, frame.segments.overlay)
         contact = region.contact * _scale(to_cells)
         spectra = log_spectra(frame.scene[box])
-        return cls(region.outline, to_cells, shape_of(outline), _concavity(outline), contact, box, spectra, inside)
+        ground = log_spectra(frame.empty[box][::4, ::4].mean(axis=(0, 1)))
+        veiled = float(cv2.remap(frame.segments.overlay, region.outline[None], None, cv2.INTER_NEAREST).mean())
+        shape, notch = shape_of(outline), _concavity(outline)
+        return cls(region.outline, to_cells, shape, notch, contact, veiled, box, spectra, ground, *masks)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return sizes(self.shape.harmonics)
 
     @cached_property
     def clean_spectra(self) -> Floats:
-        return clean_spectra(self.spectra, self.inside)
+        return clean_spectra(self.spectra, self.body, self.inside)
 
     @cached_property
+    def tones(self) -> Floats:
+        return tones_of(self.clean_spectra)
+
+    @property
     def colour(self) -> Floats:
-        return colour_of(self.clean_spectra)
+        return colour_of(self.tones)
+
+    @cached_property
+    def cleft(self) -> float:
+        return cleft(self.spectra, self.inside, self.body, sample(self.clean_spectra, OWN_HUES), self.ground)
 
     def relief(self, frame: Frame, grain: Grain) -> Relief:
         """From the capture's own pixels, binned only where several fall in one cell."""

@@ -1,21 +1,20 @@
-"""From what is solid to the outline of each piece. Tablets are convex, so where two touch there is a neck."""
+"""From what is solid to the outline of each piece."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from models.arrays import Floats, Mask, Polygon
-from models.pouch.backdrop import Scene, root
+from models.pouch.backdrop import NEIGHBOURS, Scene, root
+from models.pouch.necks import parted
 
 ZOOM = 3  # outlines are followed this much finer than the pixels
 SMOOTHING = 0.7  # pixels
 EVEN_ODDS = 0.45  # an outline runs through the last points inside it, so it is drawn a little lower than 0.5
 SURE, UNSURE_AREAS = 0.85, 2.5  # a region that is nowhere this likely to be solid must be so much larger to count
 MARGIN = 2  # pixels around a clump
-NECK_DEPTHS = np.geomspace(1.5, 40, 20)  # pixels
-BULGE, LEAST_BULGE = 1.2, 1.2  # a piece is deeper than its neck by this factor, and by so many pixels
 POSSIBLE, LIKELY, SURELY_GROUND = 0.22, 0.8, 0.06  # chances
 INNER = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
 ROUND_HOLE = 0.8  # the solidity of a hole in a pale tablet; a gap between tablets has cusps
@@ -25,10 +24,10 @@ FAINTEST_EDGE = 0.015  # in square roots of white, or 3% of a pale ground: any s
 NOISE_EDGE = 5  # times the median step between neighbouring pixels: noise alone reaches that
 EDGELESS_SHARE = 0.4  # of an outline: with more, it is a patch of ground
 EDGE_PLACES, ACROSS_EDGE = 40, np.arange(-2.5, 3)  # along an outline, and pixels outwards at each
+TOUCHING = 1.2  # pixels between two outlines
 BLURRED, TANGENT = 2, 4  # points beside a contact that it still bends, and over which a direction is taken
 FLATTER = 0.8  # a direction taken so far back points too far outwards
 MOST_RESTORED = 0.4  # of an outline
-NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,13 @@ class Region:
     outline: Polygon
     touching: Mask | None = None
     """For each point, whether another piece lies against it. The points are then about a pixel apart."""
+
+    @classmethod
+    def among(cls, outline: Polygon, others: Sequence[Polygon]) -> "Region":
+        points = _evenly(outline, round(cv2.arcLength(outline, closed=True)))
+        theirs = np.concatenate([np.empty((0, 2), np.float32), *others]) @ np.array([1, 1j])
+        gaps = np.abs(points[:, None] - theirs).min(axis=1, initial=np.inf)
+        return cls(np.column_stack([points.real, points.imag]).astype(np.float32), gaps < TOUCHING)
 
     @property
     def contact(self) -> float:
@@ -59,8 +65,8 @@ class Region:
         return points
 
 
-def find_regions(scene: Scene, cover: Floats, least_area: float, parted: bool = True) -> list[Region]:
-    """What has an edge and is likelier solid than not, largest first."""
+def find_regions(scene: Scene, cover: Floats, least_area: float, seams: Floats | None = None) -> list[Region]:
+    """What has an edge and is likelier solid than not, largest first. Without `seams`, no clump is parted."""
     smooth, regions = _solid(cv2.GaussianBlur(cover, (5, 5), SMOOTHING)), list[Region]()
     _, labels, boxes, _ = cv2.connectedComponentsWithStats((smooth > 0.5).view(np.uint8))
     for label, (left, top, width, height, size) in enumerate(boxes[1:], 1):
@@ -68,7 +74,7 @@ def find_regions(scene: Scene, cover: Floats, least_area: float, parted: bool = 
             corner = np.maximum([left - MARGIN, top - MARGIN], 0)
             box = np.s_[corner[1] : top + height + MARGIN, corner[0] : left + width + MARGIN]
             own = smooth[box] * cv2.dilate((labels[box] == label).view(np.uint8), NEIGHBOURS)
-            for piece in _parted(own) if parted else [own]:
+            for piece in [own] if seams is None else parted(own, 1 - cover[box] * (1 - seams[box])):
                 others = cv2.dilate(((own > 0.5) & (piece < 0.4)).view(np.uint8), NEIGHBOURS)
                 regions += _outlined(piece, others, corner.astype(np.float32), least_area)
     least_step = faintest_edge(scene)
@@ -92,25 +98,6 @@ def _solid(cover: Floats) -> Floats:
     return np.maximum(cover, cv2.blur(inner * np.float32(LIKELY), (3, 3)))
 
 
-def _parted(cover: Floats) -> Iterator[Floats]:
-    """Erodes a clump until it falls apart. Each pixel then goes to the nearest core, and each part is tried again."""
-    solid = (cover > 0.5).view(np.uint8)
-    left, top, width, height = cv2.boundingRect(cv2.dilate(solid, NEIGHBOURS))
-    box = np.s_[top : top + height, left : left + width]
-    depths = cv2.distanceTransform(solid[box], cv2.DIST_L2, 5)
-    for neck in NECK_DEPTHS[depths.max() > BULGE * NECK_DEPTHS + LEAST_BULGE]:
-        count, boxed = cv2.connectedComponents((depths > neck).view(np.uint8))
-        if count > 2 and len(deep := np.flatnonzero(np.bincount(boxed[depths > BULGE * neck + LEAST_BULGE]))) > 1:
-            cores = np.zeros(cover.shape, np.int32)
-            cores[box] = boxed
-            masks = (cores != deep[0]), ~np.isin(cores, deep[1:])
-            first, rest = (cv2.distanceTransform(each.view(np.uint8), cv2.DIST_L2, 5) for each in masks)
-            for lead in (rest - first, first - rest):
-                yield from _parted(np.minimum(cover, (0.5 + lead / 3).clip(0)))
-            return
-    yield cover
-
-
 def _outlined(cover: Floats, others: Mask, corner: Floats, least_area: float) -> Iterator[Region]:
     left, top, width, height = cv2.boundingRect(cv2.dilate((cover > EVEN_ODDS).view(np.uint8), NEIGHBOURS))
     cover, others = (each[top : top + height, left : left + width] for each in (cover, others))
@@ -131,9 +118,7 @@ def faintest_edge(scene: Scene) -> float:
 
 def edge_steps(scene: Scene, outline: Polygon) -> Floats:
     """How much the scene changes across the outline, at even distances along it."""
-    points = np.append(outline, outline[:1], axis=0) @ np.array([1, 1j])
-    walked = np.append(0, np.cumsum(np.abs(np.diff(points))))
-    points = np.interp(np.linspace(0, walked[-1], EDGE_PLACES, endpoint=False), walked, points)
+    points = _evenly(outline, EDGE_PLACES)
     places = (
         points[:, None] + np.exp(1j * np.angle(np.roll(points, 1) - np.roll(points, -1)))[:, None] * 1j * ACROSS_EDGE
     )
@@ -142,6 +127,13 @@ def edge_steps(scene: Scene, outline: Polygon) -> Floats:
         for each, size in zip((places.imag, places.real), scene.shape, strict=False)
     )
     return np.asarray(np.ptp(root(scene[rows, columns]), axis=1).max(axis=1))
+
+
+def _evenly(outline: Polygon, count: int) -> Floats:
+    """So many points along it, as x + iy."""
+    points = np.append(outline, outline[:1], axis=0) @ np.array([1, 1j])
+    walked = np.append(0, np.cumsum(np.abs(np.diff(points))))
+    return np.asarray(np.interp(np.linspace(0, walked[-1], count, endpoint=False), walked, points))
 
 
 def area(polygon: Polygon) -> float:

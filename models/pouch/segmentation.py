@@ -10,7 +10,8 @@ from models.pouch.backdrop import WHOLE, Backdrop, Box, Scene, brightness_of, ro
 from models.pouch.runtime import Graph
 
 GRAPH = "foreground.onnx"
-COVER, OVERLAY = range(OUTPUTS := 2)
+COVER, OVERLAY, SEAMS = range(OUTPUTS := 3)
+DETAIL = -4  # among the planes
 STRIDE = 8  # the network's coarsest cell, in pixels
 BORDER = 2  # pixels at the edge of the frame, where a glint cannot be seen to be thin
 
@@ -24,6 +25,9 @@ class Segments:
 
     overlay: Floats
     """That the film's print or glare lies over a piece there."""
+
+    seams: Floats
+    """That one piece ends there, against another or on top of it."""
 
 
 def segment(network: Graph, backdrop: Backdrop, scene: Scene) -> Segments:

@@ -7,8 +7,10 @@ import numpy as np
 
 from models.arrays import Floats, Indices, Mask
 from models.face.comparison import Face
-from models.face.outline import sizes
+from models.face.outline import area_of, sizes
 from models.face.registration import Imprint
+from models.pouch.colour import colour_of
+from models.pouch.poses import KINDS, spread_cost
 
 LEVELS, UNSEEN = 40, -128  # how a relief is kept in a byte
 
@@ -34,14 +36,21 @@ class Stock:
     speck_areas: Floats
     """In pixels of a scene: anything smaller is too small to be a fragment of it."""
 
+    cleft_limits: Floats
+    """The largest `cleft` that it may have, as where a band of it has the ground's hue."""
+
     def colour_distances(self, colour: Floats) -> Floats:
         """From each appearance, in its standard deviations."""
         whitened = (self.colour_whitening.reshape(-1, len(colour)) @ colour).reshape(self.colours.shape) - self._centres
         return np.asarray(np.sqrt(np.einsum("ad,ad->a", whitened, whitened)))
 
-    def in_taught_shade(self, appearance: int, spectra: Floats, colour: Floats) -> Floats:
-        """A piece's log spectra as they would be if its colour were just that of the appearance."""
-        brightness, *hues = np.split(colour - self.colours[appearance], 2)[0]
+    def in_taught_shade(self, appearance: int, spectra: Floats, tones: Floats) -> Floats:
+        """A piece's log spectra as they would be if most of it had just the colour of the appearance.
+
+        A span beyond the taught one is something else on the piece, which must not move the rest towards itself.
+        """
+        (middle, span), (taught, taught_span) = np.split(colour_of(tones), 2), np.split(self.colours[appearance], 2)
+        brightness, *hues = middle - taught + np.sign(tones[1] - middle) * (span - taught_span).clip(0) / 2
         return np.asarray(spectra - (brightness + np.array(hues)), np.float32)
 
     @cached_property
@@ -100,6 +109,15 @@ class Faces:
     @cached_property
     def sizes(self) -> Floats:
         return sizes(self.harmonics)
+
+    @cached_property
+    def pose_costs(self) -> Floats:
+        """For each of KINDS: how rare it is, and how vague."""
+        return np.asarray((self.rarity + spread_cost(self.spreads))[:, KINDS])
+
+    @cached_property
+    def areas(self) -> Floats:
+        return area_of(self.harmonics)
 
     @cached_property
     def imprinted(self) -> Mask:

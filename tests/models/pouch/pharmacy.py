@@ -6,6 +6,7 @@ import numpy as np
 
 from hw.sim.pouches import Pharmacy, Piece
 from models.inspector import Inspector
+from tests.once import taught_once
 from tools.teach.pouch import teach_tablets
 
 PHARMACY = Pharmacy()
@@ -23,7 +24,7 @@ def empties_of(pharmacy):
     return [pharmacy.empty(rng) for _ in range(8)]
 
 
-@cache
+@taught_once
 def recipe():
     return teach_tablets(library_of(PHARMACY, DRUGS), empties_of(PHARMACY), PHARMACY.names, quick=True)
 

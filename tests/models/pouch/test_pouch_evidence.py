@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.pouch.colour import colour_of, sample
+from models.pouch.colour import clean_spectra, cleft, colour_of, sample, tones_of
 from models.pouch.parting import cuts
 from models.pouch.reconcile import Evidence, reconcile
 from models.pouch.regions import area, find_regions
@@ -31,7 +31,7 @@ def test_shuffling_pixels_changes_no_spectral_evidence(tablet):
     appearance, spectra, inside = tablet
     pixels = spectra[inside]
     shuffled = np.random.default_rng(0).permutation(pixels)
-    np.testing.assert_allclose(colour_of(shuffled), colour_of(pixels), atol=1e-6)
+    np.testing.assert_allclose(tones_of(shuffled), tones_of(pixels), atol=1e-6)
     np.testing.assert_array_equal(sample(shuffled, VOTING_PIXELS), sample(pixels, VOTING_PIXELS))
     np.testing.assert_allclose(
         histogram(scores(appearance, shuffled)), histogram(scores(appearance, pixels)), atol=1e-5
@@ -46,7 +46,7 @@ def test_cutting_part_of_a_tablet_away_changes_its_count_but_not_its_identity(ta
     count = (scores(appearance, rest) >= 1).sum() / (scores(appearance, pixels) >= 1).sum()
     assert count == pytest.approx(kept, abs=0.06)
     assert model.votes.agreement(appearance, scores(appearance, rest)) > 0.8
-    assert model.stock.colour_distances(colour_of(rest)).argmin() == appearance
+    assert model.stock.colour_distances(colour_of(tones_of(rest))).argmin() == appearance
 
 
 def test_the_votes_alone_refuse_a_lookalike_and_a_spectrum_never_seen(tablet):
@@ -61,13 +61,16 @@ def test_every_signature_can_refuse_a_piece():
     assert inspector().model.votes.least_agreements.min() > 0.1
 
 
-def discs(*discs, visible=True):
+def discs(*discs, visible=True, seam_row=None):
     """The regions of a scene in which the network found these discs, each x, y and radius."""
     fine = np.zeros((400, 400), np.uint8)
     for x, y, radius in discs:
         cv2.circle(fine, (4 * x, 4 * y), 4 * radius, 255, cv2.FILLED)
     cover = cv2.resize(fine, (100, 100), interpolation=cv2.INTER_AREA) / np.float32(255)
-    return find_regions(0.1 + 0.5 * visible * cover[..., None], cover, 10)
+    seams = np.zeros_like(cover)
+    if seam_row:
+        seams[seam_row - 1 : seam_row + 1] = 1
+    return find_regions(0.1 + 0.5 * visible * cover[..., None], cover, 10, seams)
 
 
 def test_touching_discs_are_parted_at_their_neck():
@@ -90,6 +93,28 @@ def test_the_gap_in_a_ring_of_tablets_is_no_tablet():
 def test_capsules_that_lie_side_by_side_have_no_neck_and_are_cut_between_their_notches():
     (clump,) = discs(*[(x, y, 10) for x in range(30, 71) for y in (40, 60)])
     assert [area(each.outline) for each in next(cuts(clump, 10))] == pytest.approx(2 * [800 + 100 * np.pi], rel=0.05)
+
+
+def test_a_seam_parts_capsules_that_lie_side_by_side_but_not_a_tablet_at_its_score_line():
+    assert len(discs(*[(x, y, 10) for x in range(30, 71) for y in (40, 60)], seam_row=50)) == 2
+    assert len(discs((50, 50, 18), seam_row=50)) == 1
+
+
+def test_a_capsule_keeps_both_colours_when_print_hides_most_of_one():
+    spectra = np.repeat(np.float32([[-2, -2, -1], [-0.5, -0.5, -0.5]]), 30, axis=0)[None].repeat(20, axis=0)
+    body = np.ones(spectra.shape[:2], bool)
+    bare = body.copy()
+    bare[:, 3:28] = False
+    low, _, high = tones_of(clean_spectra(spectra, body, bare))[:, 0]
+    assert (low, high) == pytest.approx((-5 / 3, -0.5), abs=1e-3)
+
+
+@pytest.mark.parametrize(("line", "share"), [([-0.2, -0.2, -0.2], 0.3), ([-0.9, -1.3, -1.7], 0)])
+def test_a_line_of_the_ground_s_hue_is_a_cleft_and_a_score_line_is_not(line, share):
+    own, ground = np.float32([[-0.4, -0.8, -1.2]]), np.float32([-0.1, -0.1, -0.1])
+    spectra, body = np.tile(own, (20, 40, 1)), np.ones((20, 40), bool)
+    spectra[:, 13:15] = line
+    assert cleft(spectra, body, body, own, ground) == pytest.approx(share)
 
 
 def test_what_the_network_imagines_on_bare_ground_is_no_piece():

@@ -96,6 +96,18 @@ def test_a_hair_is_foreign_even_where_the_film_is_printed():
         assert found(verdict) and set(found(verdict)) == {("foreign",)}
 
 
+@pytest.mark.parametrize("runs_on", [True, False])
+def test_a_line_across_a_tablet_is_taken_for_glare_only_if_it_runs_on_over_the_film(runs_on):
+    capture = pouch(Piece(TABLET, face_up=True), seed=3)
+    outline = np.array(inspect(capture, {TABLET: 1}).sightings[0].outline, np.int32)
+    x, y = outline.mean(axis=0).astype(int).tolist()
+    line = cv2.line(np.zeros(capture.shape[:2], np.float32), (x - 50, y), (x + 50, y), 0.3)
+    line *= 1 if runs_on else cv2.fillPoly(np.zeros_like(line), [outline], 1)
+    glare = cv2.GaussianBlur(line, (0, 0), 0.7)[..., None] * capture.max(axis=(0, 1))
+    overlay = inspector().model.frame((capture + glare).astype(np.uint16)).segments.overlay
+    assert (overlay[y, x - 10 : x + 10] > 0.5).mean() == runs_on
+
+
 def test_a_clipped_highlight_blames_the_lamp_and_not_an_extra_tablet():
     capture = pouch(TABLET)
     capture[200:222, 100:125] = 65535

@@ -15,6 +15,7 @@ from tools.teach.pouch.lessons import Lesson
 from tools.teach.pouch.variation import ColourVariation
 
 SMALLEST_FRAGMENT, NOISE_AREA = 0.05, 6  # of the tablet, and pixels beyond that
+SMALLEST_CLEFT = 0.15  # of the tablet: print or a highlight can cut off less
 PATCH_QUANTILE, PATCH_HEADROOM = 0.75, 2  # of the patches that its SVM refuses in its own captures, and over that
 
 
@@ -32,6 +33,7 @@ def stock_row(item: str, lessons: Sequence[Lesson], variation: ColourVariation) 
         colour_whitening=row(whitening),
         colour_limit=row(variation.limit[0]),
         speck_areas=row(_speck_area(lessons)),
+        cleft_limits=row(PATCH_HEADROOM * max(lesson.piece.cleft for lesson in lessons) + SMALLEST_CLEFT),
     )
 
 

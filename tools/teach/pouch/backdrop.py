@@ -8,10 +8,12 @@ import numpy as np
 
 from models.arrays import Floats
 from models.pouch.backdrop import Backdrop, root
+from models.pouch.creases import shows_crease
 from models.verdict import Capture
 
 MOST_AXES = 4  # a tablet that differs from the ground at all differs along the four strongest
 SHADOW = 0.06  # standard deviation of the ground's square-rooted brightness, beside a tablet
+CREASED_SHARE = 0.3  # of the empty captures: in fewer, a line may be a reflection
 LEAST_NOISE = 0.002  # in square roots of white: about what 8 bits resolve
 
 
@@ -24,7 +26,8 @@ def measure_backdrop(empties: Sequence[Capture], captures: Sequence[Capture]) ->
     brightest = [cv2.blur(each.astype(np.float32), (5, 5)).reshape(-1, bands).max(0) for each in captures]
     white = np.maximum(np.quantile(brightest, 0.9, axis=0), 1).astype(np.float32)
     empty = np.median(empties, axis=0).astype(np.float32) / white
-    backdrop = Backdrop(white, empty, np.eye(bands, dtype=np.float32), np.ones(empty.shape[:2], np.float32))
+    even = np.ones(empty.shape[:2], np.float32)
+    backdrop = Backdrop(white, empty, np.eye(bands, dtype=np.float32), even, np.array([False]))
     backdrop = replace(backdrop, empty=np.median([backdrop.level(each)[0] for each in empties], axis=0))
     changes = [backdrop.contrast(root(backdrop.level(each)[0])) for each in (*captures, *empties)]
     pixels = np.concatenate([change[::4, ::4].reshape(-1, bands) for change in changes])
@@ -33,7 +36,8 @@ def measure_backdrop(empties: Sequence[Capture], captures: Sequence[Capture]) ->
     # Tablets may have been laid in one place every time, so the library alone cannot make that place variable.
     variability = np.minimum(np.quantile(strengths, 0.75, axis=0), 4 * strengths[len(captures) :].max(axis=0))
     variability = cv2.blur(cv2.dilate(variability, np.ones((3, 3))), (5, 5)) / max(1, np.median(variability))
-    return replace(backdrop, whitening=whitening, variability=np.maximum(variability, 1).astype(np.float32))
+    creased = np.array([np.mean([shows_crease(backdrop.level(each)[0], backdrop) for each in empties]) > CREASED_SHARE])
+    return Backdrop(white, backdrop.empty, whitening, np.maximum(variability, 1).astype(np.float32), creased)
 
 
 def _whitening(changes: Floats, ground: Floats) -> Floats:

@@ -8,23 +8,24 @@ import numpy as np
 
 from models.arrays import Floats, Polygon
 from models.face.outline import cut
-from models.pouch.backdrop import DARK, Backdrop, Box, Scene, brightness_of, root
-from models.pouch.regions import NEIGHBOURS, area, filled
+from models.pouch.backdrop import DARK, NEIGHBOURS, Backdrop, Box, Scene, brightness_of, root
+from models.pouch.regions import area, filled
 from tools.teach.pouch.sprites import SHADOW_REACH, Sprite, any_colour, crumb, made_up_tablet
-from tools.teach.pouch.tracing import PRINT_VARIABILITY
+from tools.teach.pouch.tracing import FAINTEST_INK, PRINT_VARIABILITY
 
-SIDE = 128  # pixels
+SIDE = 112  # pixels: on smaller ones, a network learns to lean on the padding at their borders
 FILL = 0.45  # the share of a collage that its pieces would cover if none lay outside it
 MOST_PIECES = 14
 # How often, for a piece:
-CRUMB, MADE_UP, OWN_COLOUR, LIKE_THE_GROUND, WHITE, LIKE_THE_LAST = 0.12, 0.2, 0.55, 0.6, 0.25, 0.3
+CRUMB, MADE_UP, OWN_COLOUR, LIKE_THE_GROUND, WHITE, LIKE_THE_LAST = 0.2, 0.2, 0.55, 0.6, 0.25, 0.3
 CUT, ON_EDGE, TOUCHING, OVERLAPPING, STACKED = 0.22, 0.12, 0.5, 0.25, 0.06
 REAL_SHADOW = 0.6
 # And for a collage:
 CREASED, BLED, MOVED_PRINT = 0.7, 0.25, 0.6
 MOST_MOVE = 9  # pixels: the next label may be longer, and its barcode larger or smaller
 UNEVENNESS = (0.03, 0.008)  # at most, of the light's brightness and hue from place to place
-FAINTEST_OVERLAY = 0.012  # in square roots of white: a crease as deep as a shallow imprint
+FAINTEST_OVERLAY = 0.012  # in square roots of white: print as deep as a shallow imprint
+SEAM_GAIN = 1.5  # a seam is sure even where a hairline of ground shows in it
 LEAST_WIDTH = 4  # pixels; a thinner sliver would teach that a crease is a piece
 # A piece that stands out less, in square roots of white and in standard deviations, is seen only by its shadow.
 FAINTEST_STEP, FAINTEST_HUE = 0.05, 5
@@ -43,38 +44,45 @@ class Ground:
 class Collage:
     def __init__(self, rng: np.random.Generator, backdrop: Backdrop, ground: Ground, box: Box, places: Floats) -> None:
         """`places` are where tablets are known to lie in the scene. Most pieces go near one."""
-        self._rng, self._whitening, self.box = rng, backdrop.whitening, box
+        self._rng, self._whitening, self._creased, self.box = rng, backdrop.whitening, backdrop.creased, box
         places = places - (box[1].start, box[0].start)
         self._places = places[((places > 0) & (places < SIDE)).all(axis=1)]
         self._variability = backdrop.variability[box]
         self._bare = ground.scene[box].astype(np.float32)
+        printed = cv2.dilate((self._variability > PRINT_VARIABILITY).view(np.uint8), np.ones((7, 7))) > 0
         if ground.outline is None and rng.random() < MOVED_PRINT:
-            printed = cv2.dilate((self._variability > PRINT_VARIABILITY).view(np.uint8), np.ones((5, 5))) > 0
             self._bare[printed] = np.roll(self._bare, rng.integers(-MOST_MOVE, MOST_MOVE + 1, 2), (0, 1))[printed]
         self._bare *= 1 + _uneven(rng, self._bare.shape)
         self._film = np.median(self._bare[::8, ::8], axis=(0, 1))
+        self._unprinted = np.where(printed, self._film.mean(), brightness_of(backdrop.empty[box]))
         self.scene: Scene = self._bare.copy()
         grain = self._bare - cv2.blur(self._bare, (3, 3)).reshape(self._bare.shape)
         self._grain = np.where(np.abs(grain) < 5 * np.median(np.abs(grain[::4, ::4])), grain, 0)[::-1]
         self._cover = np.zeros(self.scene.shape[:2], np.float32)
         self._overlay = np.zeros(self.scene.shape[:2], np.float32)
+        self._seams = np.zeros(self.scene.shape[:2], np.float32)
         self._outlines: list[Polygon] = []
         self._last_colour = any_colour(rng, len(self._film))
         if ground.outline is not None:
             self._outlines.append(ground.outline - np.array([box[1].start, box[0].start], np.float32))
             self._cover = _coverage(self._outlines[0], self._cover.shape)
+        self.unlabelled = cv2.dilate(self._cover, NEIGHBOURS)
+        """The real tablet, which may lie under print: no overlay is taught there."""
 
     def fill(self, cutouts: Sequence[Sprite], widths: Sequence[float], printed_over: bool) -> None:
         """With no cutouts, all pieces are made up, at about those widths."""
-        rng, own = self._rng, self._cover.copy()
+        rng = self._rng
         for _ in range(MOST_PIECES):
             self._lay(self._sprite(cutouts, rng.choice(widths)))
             if sum(map(area, self._outlines)) > FILL * self._cover.size:
                 break
+        before = _roots(self.scene)
         if printed_over:
-            self._print_over(own)
-        if rng.random() < CREASED:
+            self._print_over()
+        if self._creased and rng.random() < CREASED:
             self._crease()
+        if printed_over:  # or creases alone would be taught, which so small a network confuses with imprints
+            self._overlay = np.abs(_roots(self.scene) - before)
         if rng.random() < BLED:  # colour filters and JPEG keep less detail in hue than in brightness
             brightness = brightness_of(self.scene)[..., None]
             hue = cv2.GaussianBlur(self.scene - brightness, (5, 5), rng.uniform(0.5, 1.3)).reshape(self.scene.shape)
@@ -82,9 +90,9 @@ class Collage:
         np.maximum(self.scene, 0, out=self.scene)
 
     def truth(self) -> Floats:
-        """Cover and overlay: 2 × height × width."""
+        """Cover, overlay and seams: 3 × height × width."""
         overlay = cv2.dilate(self._overlay, NEIGHBOURS) > FAINTEST_OVERLAY
-        return np.array([self._cover, overlay & (self._cover > 0.5)], np.float32)
+        return np.array([self._cover, overlay & (self._cover > 0.5), self._seams], np.float32)
 
     def _sprite(self, cutouts: Sequence[Sprite], width: float) -> Sprite:
         rng, pale = self._rng, bool(cutouts)
@@ -144,6 +152,9 @@ class Collage:
             shadow = np.where(self._cover[box][..., None] > 0, shadow, real)
         shaded = (self.scene[box] + DARK) * (1 + shadow) - DARK
         self.scene[box] = shaded + inside[..., None] * (colours - shaded)
+        reach, core = cv2.dilate(inside, NEIGHBOURS), cv2.erode(inside, NEIGHBOURS)
+        seam = np.minimum(reach - core, cv2.dilate(self._cover[box], NEIGHBOURS))
+        self._seams[box] = np.maximum(self._seams[box] * (1 - inside), (SEAM_GAIN * seam).clip(max=1))
         self._cover[box] = np.minimum(self._cover[box] + inside, 1)
         self._outlines.append(outline + place.astype(np.float32))
         self._last_colour = colour
@@ -184,10 +195,11 @@ class Collage:
         change = rng.uniform(0, 0.2 + depth / 2) * (hue - hue.mean()).clip(-1, 1) - depth
         return np.asarray(np.expm1(glow[..., None] * change.astype(np.float32)))
 
-    def _print_over(self, own: Floats) -> None:
+    def _print_over(self) -> None:
         """Puts the ground's own print back over the pieces that hid it."""
-        printed = (self._variability > PRINT_VARIABILITY) * (self._cover * (1 - own))
-        ink = (brightness_of(self._bare) - self._film.mean()) * printed
+        ink = brightness_of(self._bare) - self._unprinted
+        plain = cv2.dilate((np.abs(ink) > FAINTEST_INK * (self._unprinted + DARK)).view(np.uint8), NEIGHBOURS)
+        ink *= plain * self._cover * (1 - self.unlabelled)
         paleness = self._rng.uniform(0.8, 1.2) * max(1, 1.3 * self._film.mean())
         self._veil(
             ink.clip(0) / (paleness - self._film.mean()), paleness, -ink.clip(max=0) / (self._film.mean() + DARK)
@@ -205,10 +217,12 @@ class Collage:
         self._veil(glare, rng.uniform(1.05, 1.5) * max(1, self._film.mean()), shade)
 
     def _veil(self, glare: Floats, paleness: float, shade: Floats) -> None:
-        before = np.sqrt(brightness_of(self.scene).clip(0) + DARK)
         self.scene *= (1 - shade.clip(0, 0.95))[..., None]
         self.scene += glare.clip(0, 1)[..., None] * (np.float32(paleness) - self.scene)
-        np.maximum(self._overlay, np.abs(np.sqrt(brightness_of(self.scene).clip(0) + DARK) - before), out=self._overlay)
+
+
+def _roots(scene: Scene) -> Floats:
+    return root(brightness_of(scene).clip(0))
 
 
 def _coverage(outline: Polygon, shape: tuple[int, ...]) -> Floats:

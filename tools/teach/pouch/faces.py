@@ -30,6 +30,7 @@ OWN_WEIGHT = 4  # captures: how slowly an appearance's own scatter widens its li
 LEAST_OUTLINE_LIMIT = 5.5  # standard deviations
 OUTLIER = 4  # standard deviations beyond which one capture no longer widens the spread of all
 IMPRINT_HEADROOM = 2  # over the median held-out mismatch: a capsule that rolls raises that, and a crease does not
+LEAST_IMPRINT_LIMIT = 1.25  # of the usual limit, which 93% of real tablets keep with no film over them
 HALF_CHANCE = 0.1
 RAREST_EDGE = 0.01
 SECOND_EDGE = 0.1  # how much less likely a guessed edge is, once a real one has been seen
@@ -137,7 +138,8 @@ def face_rows(appearance: int, taught: Sorted, variation: FaceVariation) -> Face
 
 
 def _imprint_limit(mismatches: Floats) -> float:
-    return max(1, IMPRINT_HEADROOM * float(np.quantile(mismatches, 0.5, method="lower"))) if len(mismatches) else 1
+    usual = float(np.quantile(mismatches, 0.5, method="lower")) if len(mismatches) else 0
+    return max(LEAST_IMPRINT_LIMIT, IMPRINT_HEADROOM * usual)
 
 
 def _seen(lesson: Lesson) -> SeenFace:

@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from models.arrays import Floats, Mask, Polygon
-from models.pouch.backdrop import Backdrop, Scene
+from models.pouch.backdrop import NEIGHBOURS, Backdrop, Scene
 from models.pouch.ground import INK, Ground, between, clipped, ink_marks, mark_depths, stains, tints
-from models.pouch.regions import NEIGHBOURS
 from models.pouch.svms import Svms
 from tools.teach.sources import spread_over
 

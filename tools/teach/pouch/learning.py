@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from models.pouch.identification import MARGIN, Reading
+from models.pouch.identification import MARGIN
 from models.pouch.model import PouchModel
 from models.pouch.poses import WHOLE
 from models.pouch.reconcile import Evidence, portions
+from models.pouch.shortlist import Reading
 from models.pouch.stock import Faces, Stock
 from models.recipe import Recipe
 from models.tables import stored, with_tables
@@ -26,11 +27,13 @@ from tools.teach.pouch.recipes import rescored, stock_of
 from tools.teach.pouch.refining import refined
 from tools.teach.pouch.stocking import appearances_of, keeping, stocked
 from tools.teach.pouch.variation import ColourVariation
+from tools.teach.sources import spread_over
 
 CONFIRMED_WRONG = "confirmed wrong"
 """The retired item that holds the looks of wrong tablets that once passed."""
 
 VERIFIED_MISFIT, VERIFIED_CORRELATION = 0.5, 0.6  # an imprint that fits so well is the item's; a blank face has none
+MOST_AGREED = 300  # right pouches that passed: they only make faces surer
 FEWEST_UNVERIFIED = 2  # pouches that must show a new look if no imprint vouches for it
 LEAST_SUSPICION = 0.6  # a wrong pouch's worst piece must score this, or its like would be every right tablet
 
@@ -56,7 +59,8 @@ def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
             return []
 
     with one_thread():
-        useful = [pouch for pouch in judged if pouch.defect is None or pouch.verdict.passed]
+        agreed = spread_over([pouch for pouch in judged if pouch.defect is None and pouch.verdict.passed], MOST_AGREED)
+        useful = agreed + [pouch for pouch in judged if (pouch.defect is None) != pouch.verdict.passed]
         tablets = [tablet for each in in_threads(study, useful, "Reading the pouches") for tablet in each]
         usual = [(reading, tablet.lesson) for tablet, reading in tablets if reading and _usual(tablet, reading)]
         looks = _new_looks(tablets, declined)
@@ -82,8 +86,7 @@ def _tablets(model: PouchModel, pouch: Judged) -> list[_Tablet]:
         raise Unusable("something foreign lies in it")
     for part in parts:
         lesson = lesson_of(pouch.file.name, pouch.file, frame, part.piece, model)
-        readings = model.identifier.read(part.piece, lesson.relief, part.shortlist)
-        tablets.append(_Tablet(lesson, model.evidence(part.piece, readings, pouch.order or {}), readings))
+        tablets.append(_Tablet(lesson, model.evidence(part.piece, part.readings, pouch.order or {}), part.readings))
     return tablets
 
 

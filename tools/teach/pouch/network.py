@@ -97,12 +97,16 @@ class Network:
         self._momenta = jax.tree.map(np.zeros_like, self._weights)
         self._bias_powers = {name: np.zeros_like(bias) for name, (_, bias) in self._weights.items()}
 
-    def learn(self, planes: Floats, targets: Floats, importance: Floats, pace: float) -> Floats:
-        """One step on the cross-entropy, at a share of the full learning rate. Returns each image's error before it.
+    def gradients(self, planes: Floats, targets: Floats, importance: Floats) -> Any:
+        """Of the cross-entropy, for `learn`. JAX returns at once, and works them out meanwhile."""
+        return _gradients(self._weights, planes, _folded(targets), _folded(importance))
+
+    def learn(self, pending: Any, pace: float) -> Floats:
+        """One step, at a share of the full learning rate. Returns each image's error before it.
 
         Kernels move along their orthogonalised momentum (Muon), which needs far fewer steps than Adam at this size.
         """
-        gradients, errors = jax.device_get(_gradients(self._weights, planes, _folded(targets), _folded(importance)))
+        gradients, errors = jax.tree.map(np.asarray, pending)
         for name, (kernel, bias) in self._weights.items():
             for momentum, gradient in zip(self._momenta[name], gradients[name], strict=True):
                 momentum += (1 - MOMENTUM) * (gradient - momentum)

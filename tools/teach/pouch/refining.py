@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from models.face.comparison import FaceComparer
-from models.pouch.identification import Reading
 from models.pouch.poses import poses_of
+from models.pouch.shortlist import Reading
 from models.pouch.stock import Faces, Stock, packed
 from models.recipe import Recipe
 from models.tables import stored, with_tables

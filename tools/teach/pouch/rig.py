@@ -35,7 +35,7 @@ MOST_EMPTIES, FEWEST_CAPTURES, BACKDROP_CAPTURES = 20, 24, 40
 JOINT = np.ones((5, 5), np.uint8)  # the gap that the network may leave at a capsule's joint
 SECOND_TABLET = 0.35  # of the first's area; anything smaller is a speck
 TABLET_HUE = 0.015  # standard deviation between tablets of one item, in log hue
-ROUNDS, QUICK_ROUNDS = (300, 800, 1000, 2200), (100, 300)  # the steps of learning before and after each tracing
+ROUNDS, QUICK_ROUNDS = (200, 400, 500, 1800), (80, 220)  # the steps of learning before and after each tracing
 ANY_GRAIN = Grain(np.array([np.inf]))
 
 
@@ -87,9 +87,7 @@ def the_tablet(backdrop: Backdrop, scene: Scene, segments: Segments) -> Polygon:
         x, y = outline.mean(axis=0).astype(int)
         return area(outline) / math.sqrt(backdrop.variability[y, x])
 
-    regions = find_regions(
-        scene, cv2.morphologyEx(segments.cover, cv2.MORPH_CLOSE, JOINT), SMALLEST_TABLET, parted=False
-    )
+    regions = find_regions(scene, cv2.morphologyEx(segments.cover, cv2.MORPH_CLOSE, JOINT), SMALLEST_TABLET)
     if not regions:
         raise Unusable("shows no tablet")
     outlines = sorted((region.outline for region in regions), key=weight, reverse=True)

@@ -14,6 +14,7 @@ from tools.teach.pouch.tracing import Traced
 SHADOW_REACH = 9  # pixels
 CORNERS = 32  # of a made-up outline
 TWO_TONED, BANDED, IMPRINTED, GLOSSY = 0.6, 0.15, 0.6, 0.2  # how often, for a made-up tablet that is long enough
+CRINKLED = 0.3  # of crumbs: foil, whose facets mirror the lamps or the dark
 IMPRINT_DEPTHS = (0.04, 0.1, 0.2, 0.5, 0.85)  # from a shallow deboss to black ink
 
 
@@ -99,7 +100,11 @@ def crumb(rng: np.random.Generator, width: float, colour: Floats) -> Sprite:
     angles = np.sort(rng.uniform(0, 1, 6) + np.arange(6)) * np.pi / 3
     outline = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.uniform(0.45, 0.7, (6, 1)) * width
     side = round(1.4 * width) + 3
-    grain = cv2.resize(rng.normal(1, rng.uniform(0, 0.65) ** 2, (side // 2, side // 2)), (side, side))
+    facets = round(side * rng.uniform(0.3, 0.8))
+    roughness = rng.uniform(0, 0.06)
+    if rng.random() < CRINKLED:
+        colour, roughness = np.full_like(colour, rng.uniform(0.3, 0.9)), rng.uniform(0.15, 0.6)
+    grain = cv2.resize(rng.normal(1, roughness, (facets, facets)), (side, side), interpolation=cv2.INTER_CUBIC)
     return Sprite((grain.clip(0.1)[..., None] * colour).astype(np.float32), outline.astype(np.float32))
 
 

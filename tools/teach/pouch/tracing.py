@@ -9,8 +9,8 @@ import numpy as np
 
 from models.arrays import Floats, Polygon
 from models.face.outline import shape_of
-from models.pouch.backdrop import Backdrop, Scene, brightness_of, root
-from models.pouch.regions import NEIGHBOURS, SURE, ZOOM, area, edge_steps, faintest_edge, filled
+from models.pouch.backdrop import DARK, NEIGHBOURS, Backdrop, Scene, brightness_of, root
+from models.pouch.regions import SURE, ZOOM, area, edge_steps, faintest_edge, filled
 from models.pouch.runtime import Graph
 from models.pouch.segmentation import segment
 
@@ -19,6 +19,8 @@ SMALLEST_TABLET = 20  # pixels of a scene
 # below which a part is a crease or a reflection that hangs on it.
 GUESSES = (0.45, 7, 0.4), (0.3, 15, 0.15)
 PRINT_VARIABILITY = 4  # times the usual: the ground varies so much only where it is printed
+FAINTEST_INK = 0.3  # of the ground's brightness: uneven light and shadows change it less
+NEAR_PRINT, FEWEST_MARKED = (2.5, 8), 5  # pixels: from an outline, and in that ring
 FEWEST_PRINTED, SHOWING_PRINT = 2000, 0.15  # pixels of tablets there, and the share of the print's detail on them
 EDGELESS_SHARE = 0.12  # of an outline; where more has no edge, it has taken in some ground
 MOST_SIZE_ERROR = 0.12  # in log area and log length, beside the item's other captures
@@ -74,6 +76,14 @@ def _guesses(cover: Floats, variability: Floats) -> Iterator[Polygon]:
         if fine.sum() > SMALLEST_TABLET * ZOOM**2:
             hull = cv2.convexHull(cv2.findNonZero(fine.view(np.uint8))).reshape(-1, 2)
             yield ((hull + 0.5) / ZOOM - 0.5 + (left, top)).astype(np.float32)
+
+
+def lies_on_print(backdrop: Backdrop, traced: Traced) -> bool:
+    """Whether thin marks of print or glare come up to the tablet."""
+    gaps = cv2.distanceTransform(1 - filled(traced.outline, traced.scene.shape), cv2.DIST_L2, 3)
+    change = brightness_of(traced.scene.astype(np.float32) - backdrop.empty)
+    marks = np.abs(change - cv2.medianBlur(change, 5)) > FAINTEST_INK * (brightness_of(backdrop.empty) + DARK) / 2
+    return bool(marks[(gaps > NEAR_PRINT[0]) & (gaps < NEAR_PRINT[1])].sum() > FEWEST_MARKED)
 
 
 def print_lies_over(backdrop: Backdrop, tracings: Sequence[Traced]) -> bool:

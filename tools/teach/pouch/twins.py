@@ -11,7 +11,7 @@ from models.pouch.stock import Faces, Stock
 from tools.teach.faces import as_seen
 
 LEAST_SEPARATION = 2.3  # standard deviations of colour and outline; further apart, each piece's rivals decide
-LEAST_MISFIT = 0.45  # of the imprint's limit
+LEAST_MISFIT = 0.35  # of the imprint's limit
 
 
 def twin_pairs(stock: Stock, faces: Faces, rows: Iterable[int], comparer: FaceComparer) -> set[tuple[int, int]]:

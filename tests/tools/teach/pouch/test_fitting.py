@@ -56,13 +56,13 @@ def test_the_graphs_hold_only_standard_operators(member):
 
 def test_the_network_learns_the_same_each_time_and_its_graph_gives_what_teaching_computed():
     planes = np.random.default_rng(0).normal(size=(10, 56, 56, 8)).astype(np.float32)
-    truth, importance = (planes[..., :2] > 0).astype(np.float32), np.ones((10, 56, 56, 2), np.float32)
+    truth, importance = (planes[..., :3] > 0).astype(np.float32), np.ones((10, 56, 56, 3), np.float32)
     networks = Network(8), Network(8)
-    errors = [[network.learn(planes, truth, importance, pace=1).mean() for _ in range(40)] for network in networks]
+    errors = [[each.learn(each.gradients(planes, truth, importance), 1).mean() for _ in range(40)] for each in networks]
     assert errors[0][-1] < errors[0][0] / 2
     assert networks[0].graph() == networks[1].graph()
     chances = Graph(networks[0].graph())(planes=np.ascontiguousarray(planes.transpose(0, 3, 1, 2)))
-    assert networks[0].learn(planes, chances.transpose(0, 2, 3, 1), importance, pace=0).max() < 1e-12
+    assert networks[0].learn(networks[0].gradients(planes, chances.transpose(0, 2, 3, 1), importance), 0).max() < 1e-12
 
 
 def test_a_slanted_camera_is_measured_from_how_oblong_tablets_change_as_they_turn_and_move():
