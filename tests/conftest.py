@@ -34,6 +34,6 @@ def shared():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _folder_of_the_run(tmp_path_factory, worker_id):
+def _folder_of_the_run(tmp_path_factory):
     own = tmp_path_factory.getbasetemp()
-    once.folders.append(own if worker_id == "master" else own.parent)
+    once.folders.append(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
