@@ -14,6 +14,7 @@ ZOOM = 3  # outlines are followed this much finer than the pixels
 SMOOTHING = 0.7  # pixels
 EVEN_ODDS = 0.45  # an outline runs through the last points inside it, so it is drawn a little lower than 0.5
 SURE, UNSURE_AREAS = 0.85, 2.5  # a region that is nowhere this likely to be solid must be so much larger to count
+GLINT = 40  # pixels: nor is the network sure of anything smaller. Of another colour, the ground's SVM still finds it
 MARGIN = 2  # pixels around a clump
 POSSIBLE, LIKELY, SURELY_GROUND = 0.22, 0.8, 0.06  # chances
 INNER = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
@@ -104,10 +105,11 @@ def _outlined(cover: Floats, others: Mask, corner: Floats, least_area: float) ->
     if cover.sum() > LARGE_PIECE:
         cover = cv2.morphologyEx(cover, cv2.MORPH_OPEN, SPUR, borderType=cv2.BORDER_REPLICATE)
     fine = (cv2.resize(cover, None, fx=ZOOM, fy=ZOOM) > EVEN_ODDS).view(np.uint8)
+    least_area *= UNSURE_AREAS if cover.max() < SURE else float(np.clip(GLINT / least_area, 1, UNSURE_AREAS))
     for contour in cv2.findContours(fine, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
         x, y = (contour[::ZOOM, 0] // ZOOM).T
         outline = (contour[::ZOOM, 0].astype(np.float32) + 0.5) / ZOOM - 0.5
-        if area(outline) >= least_area * (1 if cover.max() > SURE else UNSURE_AREAS):
+        if area(outline) >= least_area:
             yield Region(outline + corner + np.array([left, top], np.float32), others[y, x] > 0)
 
 
