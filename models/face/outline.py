@@ -67,6 +67,11 @@ def area_of(harmonics: Floats) -> Floats:
     return np.asarray(np.abs(harmonics) ** 2 @ weights)
 
 
+def asymmetry(harmonics: Floats) -> float:
+    """The size of its odd harmonics, which is 0 if it is the same when turned half round."""
+    return float(np.linalg.norm(harmonics[FIRST_OF_FORM::2]))
+
+
 def turn_costs(seen: Floats, taught: Floats, spreads: Floats) -> Floats:
     """Taught outlines × TURNS: the squared standard deviations by which each, so turned, differs from the seen one.
 

@@ -20,6 +20,7 @@ PIECE_COST, CONTACT_COST = 0.5, 0.3  # of two explanations that fit alike, fewer
 WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it would be cut to pieces
 CLEAR_FIT = 0.7  # ends the search
 LEAST_NOTCH = 1.0  # pixels; a shallower dent is noise
+CLUMP_NOTCH = 2.0  # pixels: with no deeper dent, an imprint that does not fit is no sign of a clump
 LEAST_SOLIDITY = 0.88  # the share of their joint hull that regions must fill to be taken for one piece
 
 
@@ -87,7 +88,9 @@ def _cut(whole: Part, read: Callable[[Region], Part], least_area: float) -> list
                 break
         return best
 
-    return explain(whole) if whole.misfit >= 1 else [whole]
+    if whole.misfit < 1 or (whole.shortlist[0].misfit < 1 and dents(whole.region.outline).max() < CLUMP_NOTCH):
+        return [whole]
+    return explain(whole)
 
 
 def cuts(region: Region, least_area: float) -> Iterator[list[Region]]:

@@ -14,7 +14,7 @@ ZOOM = 3  # outlines are followed this much finer than the pixels
 SMOOTHING = 0.7  # pixels
 EVEN_ODDS = 0.45  # an outline runs through the last points inside it, so it is drawn a little lower than 0.5
 SURE, UNSURE_AREAS = 0.85, 2.5  # a region that is nowhere this likely to be solid must be so much larger to count
-GLINT = 40  # pixels: nor is the network sure of anything smaller. Of another colour, the ground's SVM still finds it
+GLINT, GLINT_HUE = 40, 0.04  # pixels, and in log spectrum: so small a spot of the ground's own hue is a reflection
 MARGIN = 2  # pixels around a clump
 POSSIBLE, LIKELY, SURELY_GROUND = 0.22, 0.8, 0.06  # chances
 INNER = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
@@ -80,7 +80,22 @@ def find_regions(scene: Scene, cover: Floats, least_area: float, seams: Floats |
                 regions += _outlined(piece, others, corner.astype(np.float32), least_area)
     least_step = faintest_edge(scene)
     edged = (each for each in regions if np.quantile(edge_steps(scene, each.outline), EDGELESS_SHARE) >= least_step)
-    return sorted(edged, key=lambda region: -area(region.outline))
+    pieces = (each for each in edged if not _is_glint(scene, each.outline, UNSURE_AREAS * least_area))
+    return sorted(pieces, key=lambda region: -area(region.outline))
+
+
+def _is_glint(scene: Scene, outline: Polygon, largest: float) -> bool:
+    if area(outline) >= min(GLINT, largest):
+        return False
+    middle = outline.mean(axis=0)
+    inside, around = (_pixels(scene, middle + reach * (outline - middle)).mean(axis=0) for reach in (0.4, 2))
+    return bool(np.log(root(inside) / root(around)).std() < GLINT_HUE / 2)
+
+
+def _pixels(scene: Scene, places: Floats) -> Floats:
+    """The nearest to each x and y, along the last axis."""
+    columns, rows = np.moveaxis(np.rint(places).astype(int).clip(0, np.subtract(scene.shape[1::-1], 1)), -1, 0)
+    return np.asarray(scene[rows, columns])
 
 
 def _solid(cover: Floats) -> Floats:
@@ -105,7 +120,7 @@ def _outlined(cover: Floats, others: Mask, corner: Floats, least_area: float) ->
     if cover.sum() > LARGE_PIECE:
         cover = cv2.morphologyEx(cover, cv2.MORPH_OPEN, SPUR, borderType=cv2.BORDER_REPLICATE)
     fine = (cv2.resize(cover, None, fx=ZOOM, fy=ZOOM) > EVEN_ODDS).view(np.uint8)
-    least_area *= UNSURE_AREAS if cover.max() < SURE else float(np.clip(GLINT / least_area, 1, UNSURE_AREAS))
+    least_area *= 1 if cover.max() > SURE else UNSURE_AREAS
     for contour in cv2.findContours(fine, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
         x, y = (contour[::ZOOM, 0] // ZOOM).T
         outline = (contour[::ZOOM, 0].astype(np.float32) + 0.5) / ZOOM - 0.5
@@ -124,11 +139,7 @@ def edge_steps(scene: Scene, outline: Polygon) -> Floats:
     places = (
         points[:, None] + np.exp(1j * np.angle(np.roll(points, 1) - np.roll(points, -1)))[:, None] * 1j * ACROSS_EDGE
     )
-    rows, columns = (
-        np.rint(each).astype(int).clip(0, size - 1)
-        for each, size in zip((places.imag, places.real), scene.shape, strict=False)
-    )
-    return np.asarray(np.ptp(root(scene[rows, columns]), axis=1).max(axis=1))
+    return np.asarray(np.ptp(root(_pixels(scene, np.stack([places.real, places.imag], axis=-1))), axis=1).max(axis=1))
 
 
 def _evenly(outline: Polygon, count: int) -> Floats:

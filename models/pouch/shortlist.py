@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Floats, Indices
-from models.face.outline import FORM, WIDTH, area_of, lowest_turn, turn_costs
+from models.face.outline import FORM, WIDTH, area_of, asymmetry, lowest_turn, turn_costs
 from models.pouch.pieces import Piece
-from models.pouch.poses import HALF, KINDS, ON_EDGE, SHARES
+from models.pouch.poses import HALF, KINDS, ON_EDGE, SHARES, WHOLE
 from models.pouch.stock import Faces, Stock
 
 REACH = 36.0  # in cost: no imprint can make up for so much worse a colour and outline
@@ -63,6 +63,9 @@ def shortlist(piece: Piece, stock: Stock, faces: Faces) -> list[Reading]:
     squares = by_turn.min(axis=1) + (KINDS[poses] == HALF) * (np.log(shares) / share_spreads) ** 2
     costs = priors + squares  # a notch says that an outline is wrong, but not what is right
     notches = (piece.notch - faces.notches[rows, 0]).clip(0) / np.hypot(faces.notches[rows, 1], hidden[-1])
+    # Nor does a lopsided one. An edge is the same when turned half round, and a tablet that has lost a side is not.
+    lopsided = (KINDS[poses] == ON_EDGE) * asymmetry(piece.shape.harmonics)
+    lopsided = lopsided / np.hypot(faces.spreads[rows, WHOLE, FORM], hidden[FORM])
 
     def reading(index: int) -> Reading:
         face = int(rows[index])
@@ -75,7 +78,8 @@ def shortlist(piece: Piece, stock: Stock, faces: Faces) -> list[Reading]:
             angle=lowest_turn(by_turn[index]),
             cost=float(costs[index]),
             colour_misfit=float(distances[appearance] / stock.colour_limit[appearance]),
-            outline_misfit=math.sqrt(squares[index] + notches[index] ** 2) / faces.outline_limits[face],
+            outline_misfit=math.hypot(math.sqrt(squares[index]), notches[index], lopsided[index])
+            / faces.outline_limits[face],
         )
 
     ranked = np.argsort(costs)[: (costs < costs.min() + REACH).sum()]

@@ -45,7 +45,7 @@ def learn(parent: Recipe, captures: LabelledSet) -> Learning:
         raise Refusal("Nothing says which pouches are right. Give --truth TRUTH.csv.")
     defects = captures.defects(parts)
     inspections = list(inspect_all(recipe, parts, show_progress=True))
-    unfit = _unfit(recipe, inspections, defects)
+    unfit = _unfit(recipe, parts, inspections, defects)
     judged = [
         Judged(part.file, part.order, defect, inspection.verdict)
         for part, defect, inspection in zip(parts, defects, inspections, strict=True)
@@ -70,21 +70,24 @@ def learn(parent: Recipe, captures: LabelledSet) -> Learning:
     )
 
 
-def _unfit(recipe: Recipe, inspections: Sequence[Inspection], defects: Sequence[str | None]) -> dict[Path, str]:
-    """Why a capture must not reach the kind's teacher. One that came twice would count twice."""
+def _unfit(
+    recipe: Recipe, parts: Sequence[Part], inspections: Sequence[Inspection], defects: Sequence[str | None]
+) -> dict[Path, str]:
+    """Why a capture must not reach the kind's teacher. One that came twice with one order would count twice."""
     steps = [step.action for step in recipe.manifest.history]
     was_good = {
         each.pixels_sha256: each.label == GOOD_FOLDER or steps[each.step - 1] != "learn"
         for each in recipe.seen_captures
     }
-    copies: defaultdict[str | None, list[tuple[Path, bool]]] = defaultdict(list)
+    copies: defaultdict[tuple[str | None, frozenset[tuple[str, float]]], list[tuple[Path, bool]]] = defaultdict(list)
     unfit = {}
-    for inspection, defect in zip(inspections, defects, strict=True):
+    for part, inspection, defect in zip(parts, inspections, defects, strict=True):
         if inspection.unusable:
             unfit[inspection.file] = _UNUSABLE.get(inspection.verdict.reasons[0], "it does not fit the recipe")
         else:
-            copies[inspection.pixels_sha256].append((inspection.file, defect is None))
-    for pixels, labelled in copies.items():
+            order = frozenset((part.order or {}).items())
+            copies[inspection.pixels_sha256, order].append((inspection.file, defect is None))
+    for (pixels, _), labelled in copies.items():
         # Where labels conflict, the one that rejects stands.
         first, good = min(labelled, key=lambda each: each[1])
         for file, also_good in labelled:

@@ -22,6 +22,7 @@ from tests.models.pouch.pharmacy import (
     recipe,
 )  # fmt: skip
 from tools.bench.pouches.ablation import without_faces, without_svms
+from tools.teach.painting import covered, segment
 from tools.teach.pouch import teach_tablets
 
 OTHER_STRENGTH = replace(OTHER, imprint="48")
@@ -117,6 +118,15 @@ def test_a_clipped_highlight_blames_the_lamp_and_not_an_extra_tablet():
 
 def test_a_tablet_on_edge_is_not_taken_for_an_ordered_half():
     assert not any(inspect(pouch(Piece(drug, on_edge=True)), {drug: 0.5}).passed for drug in DRUGS)
+
+
+def test_a_tablet_that_has_lost_a_side_is_not_taken_for_one_on_edge():
+    for drug in DRUGS:
+        capture = pouch(Piece(drug, face_up=False), seed=3)
+        outline = np.array(inspect(capture, {drug: 1}).sightings[0].outline, np.float32)
+        direction = np.linalg.eigh(np.cov(outline.T))[1][:, 0]
+        lost = segment(outline, direction, 0.33, 3)
+        assert not inspect(covered(capture, lost, pouch()), {drug: 1}).passed
 
 
 def test_an_edge_that_was_never_shown_passes_only_in_the_very_colour():

@@ -14,7 +14,7 @@ from tools.teach.parallel import in_threads
 from tools.teach.pouch.collage import SIDE, Collage, Ground
 from tools.teach.pouch.network import Network
 from tools.teach.pouch.sprites import cut_out
-from tools.teach.pouch.tracing import Traced, credible, lies_on_print, print_lies_over, trace
+from tools.teach.pouch.tracing import PRINT_VARIABILITY, Traced, credible, lies_on_print, print_lies_over, trace
 
 BATCH, POOL = 3, 400  # collages: in a step, of which one is new, and kept to come back to
 HARD_SHARE, HARD_REPEATS = 0.15, 3  # the tracings that the network fitted worst, and how much oftener they are pasted
@@ -23,7 +23,7 @@ HARD_PLACE, HARD_AND_BARE = (
     0.4,
 )  # how often a collage is where it erred on one of those, and is then left as it was
 BARE = 0.05  # how often any other has no pieces added
-CLEAR_ERROR, CLEAR_SHARE = 0.05, 0.8  # where so many tablets stand out so well, more rounds gain nothing
+CLEAR_ERROR, CLEAR_SHARE = 0.05, 0.8  # where so many tablets stand out so well, more rounds teach only print
 SCENES_PER_STEP = 0.5  # a short round would not get to more of them
 ANY_WIDTHS = np.geomspace(0.05, 0.2, 8)  # of the scene's short side, until tablets have been traced
 RIM_IMPORTANCE, CRUMB_IMPORTANCE, SEAM_IMPORTANCE = 3, 2, 2  # beyond that of any other pixel
@@ -41,9 +41,15 @@ def teach_segmentation(
         sample = scenes[: round(steps * SCENES_PER_STEP)]
         traced = _trace_all(Graph(network.graph()), backdrop, sample)
         _fit(network, _examples(backdrop, empties, traced, steps), steps)
-        if sum(each.worst_error < CLEAR_ERROR for each in traced) > CLEAR_SHARE * len(sample):
+        clear = sum(each.worst_error < CLEAR_ERROR for each in traced) > CLEAR_SHARE * len(sample)
+        if clear and not any(_under_print(backdrop, each) for each in traced):
             break
     return network.graph()
+
+
+def _under_print(backdrop: Backdrop, traced: Traced) -> bool:
+    x, y = traced.outline.mean(axis=0).astype(int)
+    return bool(backdrop.variability[y, x] > PRINT_VARIABILITY)
 
 
 def _trace_all(network: Graph, backdrop: Backdrop, scenes: Sequence[tuple[str, Scene]]) -> list[Traced]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from models.arrays import Floats, Polygon
-from models.face.outline import shape_of
+from models.face.outline import asymmetry, shape_of
 from models.pouch.backdrop import DARK, NEIGHBOURS, Backdrop, Scene, brightness_of, root
 from models.pouch.regions import SURE, ZOOM, area, edge_steps, faintest_edge, filled
 from models.pouch.runtime import Graph
@@ -21,7 +21,7 @@ GUESSES = (0.45, 7, 0.4), (0.3, 15, 0.15)
 PRINT_VARIABILITY = 4  # times the usual: the ground varies so much only where it is printed
 FAINTEST_INK = 0.3  # of the ground's brightness: uneven light and shadows change it less
 NEAR_PRINT, FEWEST_MARKED = (2.5, 8), 5  # pixels: from an outline, and in that ring
-FEWEST_PRINTED, SHOWING_PRINT = 2000, 0.15  # pixels of tablets there, and the share of the print's detail on them
+FEWEST_PRINTED, SHOWING_PRINT = 2000, 0.06  # pixels of tablets there, and the share of the print's detail on them
 EDGELESS_SHARE = 0.12  # of an outline; where more has no edge, it has taken in some ground
 MOST_SIZE_ERROR = 0.12  # in log area and log length, beside the item's other captures
 MOST_ASYMMETRY = 0.012, 0.15  # in its odd harmonics, as a share of its radius and in pixels besides
@@ -102,9 +102,9 @@ def print_lies_over(backdrop: Backdrop, tracings: Sequence[Traced]) -> bool:
 
 def _regular(outline: Polygon) -> bool:
     """The same when turned half round, as most tablets are, and as one with a shadow or without an end is not."""
-    harmonics = np.abs(shape_of(outline).harmonics)
+    harmonics = shape_of(outline).harmonics
     share, pixels = MOST_ASYMMETRY
-    return bool(np.linalg.norm(harmonics[3::2]) < share * harmonics[0] + pixels)
+    return bool(asymmetry(harmonics) < share * harmonics[0].real + pixels)
 
 
 def credible(tracings: Sequence[Traced]) -> list[Traced]:

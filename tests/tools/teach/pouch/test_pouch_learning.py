@@ -6,6 +6,8 @@ from hw.images import write_image
 from hw.sim.pouches import Piece
 from models.inspector import Inspector
 from tests.models.pouch.pharmacy import OTHER, TABLET, found, inspector, pouch, recipe
+from tools.evaluate.labelled import LabelledSet
+from tools.teach import learning
 from tools.teach.judged import Judged
 from tools.teach.pouch.learning import CONFIRMED_WRONG, learn
 
@@ -61,3 +63,14 @@ def test_a_wrong_tablet_that_passed_is_caught_from_then_on_and_a_right_one_calle
     assert any(CONFIRMED_WRONG in finding for finding in findings(learned.recipe, stranger))
     assert findings(learned.recipe, Piece(OTHER, face_up=True)) == []
     assert "nothing in it looks different" in learned.declined[mislabelled[0].file]
+
+
+def test_one_capture_may_be_right_for_one_order_and_wrong_for_another(tmp_path):
+    for name in ("right", "wrong"):
+        write_image(tmp_path / "judged" / name, pouch(TABLET))
+    (tmp_path / "orders.csv").write_text(f"pouch,item,quantity\nright,{TABLET.item},1\nwrong,{OTHER.item},1\n")
+    (tmp_path / "truth.csv").write_text("pouch,error\nright,none\nwrong,swapped\n")
+    learned = learning.learn(
+        recipe(), LabelledSet(tmp_path / "judged", tmp_path / "orders.csv", tmp_path / "truth.csv")
+    )
+    assert (learned.declined, learned.good.captures, learned.bad.captures) == ({}, 1, 1)
