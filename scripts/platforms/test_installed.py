@@ -21,7 +21,9 @@ PATIENCE_S = 240
 
 
 def run(*command, **options):
-    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout.strip()
+    done = subprocess.run(command, text=True, stdout=subprocess.PIPE, **options)
+    assert done.returncode == 0, done.stdout
+    return done.stdout.strip()
 
 
 def unit(name):
