@@ -1,6 +1,7 @@
 """Learns new shades of a product, such as another lot's gelatin, from parts whose imprint proves what they are."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -32,7 +33,7 @@ MOST_SHADES = 32
 PRINT_SHOWN = 0.5  # of one print: enough to have been read
 SPAN = (0.1, 0.9)  # these quantiles of a shade's captures bound it, since a few captures give no exact centre
 SMOOTHING_PX = 2  # so that print which lies a little aside is not taken for print of less contrast
-WELL_WITHIN = 0.95
+WELL_WITHIN = 0.95  # of a smoothed pixel, for it to count as of one region
 RIDGE_LEVELS = 3  # a map is a plain gain for those colours in which the pictures vary by less than this
 LEAST_CONTRAST = 0.75  # a map that flattens the part any further could hide a defect
 
@@ -56,10 +57,7 @@ def with_shades(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
     while left.any():
         alike = max((near(each) & left for each in deviations[left]), key=np.count_nonzero)
         members = near(np.median(deviations[alike], axis=0)) & (left | [bool(each.defect) for each in judged]) | alike
-        parts, centre = (
-            [each for each, at in zip(judged, members, strict=True) if at],
-            np.median(offsets[alike], axis=0),
-        )
+        parts, centre = list(compress(judged, members)), np.median(offsets[alike], axis=0)
         good, left = [each for each in parts if not each.defect], left & ~members
         if len(good) < FEWEST:
             why = f"its shade is new, and fewer than {FEWEST} good captures show it"
@@ -95,10 +93,8 @@ def _read(judged: Iterable[Judged]) -> Iterator[Capture]:
 
 def _shade_of(taught: Inspector, judged: Sequence[Judged]) -> Plane:
     views, rig = list(_views(taught, _read(judged))), model_of(taught).detectors.settings.rig
-    shift, usual = (
-        np.median([view.lighting.shift for view in views], axis=0),
-        taught.recipe.array(norms_member("colour")),
-    )
+    shift = np.median([view.lighting.shift for view in views], axis=0)
+    usual = taught.recipe.array(norms_member("colour"))
     shaded = [as_shade(view, shift, rig) for view in views]
     span = np.quantile([view.lighting.change - usual[view.face, 0] for view in shaded], SPAN, axis=0)
     # The ideal part is a little softer than real ones, so the taught shade's own maps are divided out.
@@ -122,11 +118,9 @@ def _colour_maps(inspector: Inspector, views: Sequence[View], as_taught: Sequenc
     maps = []
     for number, kept in enumerate(pixels):
         seen, wanted = np.hsplit(np.concatenate(kept, dtype=float), 2)
-        gain, ridge = np.diag((wanted.sum(axis=0) + 1) / (seen.sum(axis=0) + 1)), len(seen) * RIDGE_LEVELS**2
-        on_part = number < 2
-        maps.append(
-            np.linalg.solve(seen.T @ seen + ridge * np.eye(3), seen.T @ wanted + ridge * gain).T if on_part else gain
-        )
+        gain, ridge = np.diag((wanted.sum(axis=0) + 1) / (seen.sum(axis=0) + 1)), (len(seen) + 1) * RIDGE_LEVELS**2
+        mixing = np.linalg.solve(seen.T @ seen + ridge * np.eye(3), seen.T @ wanted + ridge * gain).T
+        maps.append(mixing if number < 2 else gain)
     return np.array(maps)
 
 

@@ -210,7 +210,7 @@ class Blemisher:
         for strip, areas in zip(self._strips, self._areas, strict=True):
             painter = list(PAINTERS)[_drawn(self._shares, rng)]
             tries = PRINT_TRIES if PAINTERS[painter][0] == "print_damaged" else 1
-            x, y = max((strip[_drawn(areas, rng)] for _ in range(tries)), key=lambda at: self._strokes(aligned, *at))
+            x, y = max((strip[_drawn(areas, rng)] for _ in range(tries)), key=lambda at: _strokes(aligned, *at))
             if seam is not None and strip[0, 0] <= seam < strip[-1, 0]:
                 painter, x = _Brush.broken_cap, seam
             box, energy = np.s_[y : y + PATCH, x : x + PATCH], np.zeros_like(self._on_part)
@@ -225,11 +225,6 @@ class Blemisher:
                 cv2.blur(energy[inside], (7, 7)), energies.shape[:0:-1], interpolation=cv2.INTER_AREA
             )
         return self._dusted(np.clip(damaged[inside], 0, 255), rng), _labels(energies)
-
-    def _strokes(self, aligned: Plane, x: int, y: int) -> float:
-        """High on print: the third largest step along the line, since the cap's edge or the outline makes up to two."""
-        line = aligned[y, max(x - 12, 0) : x + 13 : 3, 1]
-        return float(np.sort(np.abs(line[1:] - line[:-1]))[-3:][0])
 
     def _fray(self, aligned: Plane, seam: int, rng: np.random.Generator) -> None:
         """A roughly cut edge is no defect."""
@@ -254,6 +249,12 @@ class Blemisher:
 
 def _drawn(cumulative_odds: Plane, rng: np.random.Generator) -> int:
     return int(cumulative_odds.searchsorted(rng.random() * cumulative_odds[-1]))
+
+
+def _strokes(aligned: Plane, x: int, y: int) -> float:
+    """High on print: the third largest step along the line, since the cap's edge or the outline makes up to two."""
+    line = aligned[y, max(x - 12, 0) : x + 13 : 3, 1]
+    return float(np.sort(np.abs(line[1:] - line[:-1]))[-3:][0])
 
 
 def _middle(lines: Plane) -> Plane:
