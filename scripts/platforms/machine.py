@@ -35,7 +35,8 @@ GSTREAMER = (
     'driver = "gstreamer", stamp_lag_ms = 0, pipeline = "multifilesrc location=/opt/check/capsule-%d.png loop=true '
     'caps=image/png,framerate=5/1 ! pngdec ! clocksync"'
 )
-V4L2 = 'driver = "v4l2", size = [640, 360], exposure_control = "none"'
+# vivid's pattern 21 is noise. Its still ones look like a camera that repeats a picture, and such frames are dropped.
+V4L2 = 'driver = "v4l2", size = [640, 360], exposure_control = "none", controls = { test_pattern = 21 }'
 GENICAM = 'driver = "genicam", device = "Fake_1", size = [480, 360], readout_ms = 0'
 
 
