@@ -3,13 +3,12 @@
 import json
 import re
 from collections import Counter, defaultdict
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pydantic import Json
 
-from edge.config.order_files import Action
-from edge.orders.fates import Fates, NewOrder, in_force, unordered
-from edge.orders.pouch import DISPUTED, UNSERVED, Cause, EventKind, Items, Pouch, State
+from edge.orders.fates import Fates, OrderRow, in_force, unordered
+from edge.orders.pouch import UNSERVED, Cause, EventKind, Items, Pouch, State
 from edge.orders.search import Search, terms_of, terms_of_pouch
 from edge.records.audit import Audit
 from edge.records.database import Database, Row
@@ -42,18 +41,8 @@ class Content(Row):
         return relabelled or (self.items, bool(self.problem)) != (pouch.items, bool(pouch.problem))
 
 
-class Change(NamedTuple):
-    """A row of `order_changes`. Most are new orders, which go into `pouches` without being parsed."""
-
-    pouch: str
-    place: int
-    items: str | None
-    problem: str
-    lots: str
-    patient: str
-    ward: str
-    dose_time: str
-    action: Action
+class Change(OrderRow):
+    """Most are new orders, which go into `pouches` without being parsed."""
 
     @property
     def content(self) -> Content:
@@ -65,9 +54,6 @@ class Change(NamedTuple):
 
     def effect(self, if_sound: Effect) -> Effect:
         return "unreadable" if self.problem else "cancelled" if self.items is None else if_sound
-
-    def as_new_order(self, state: State) -> NewOrder:
-        return NewOrder._make((*self[:-1], state, state not in DISPUTED))
 
 
 def standing_of(order: Content | Change) -> State:
@@ -142,8 +128,7 @@ class Amendments:
 
     def _add(self, new: list[tuple[Change, State]], file: int, known: dict[str, list[Pouch]]) -> None:
         user = self._sender(file)
-        orders = [change.as_new_order(state) for change, state in new]
-        added = dict(zip(self._fates.add_orders(orders, file, user), (change for change, _ in new), strict=True))
+        added = dict(zip(self._fates.add_orders(new, file, user), (change for change, _ in new), strict=True))
         self._search.add({identity: change.terms for identity, change in added.items()})
         for identity, change in added.items():
             if not (others := known.get(change.pouch)):

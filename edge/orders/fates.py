@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from edge.config.order_files import Action
 from edge.orders.pouch import DISPUTED, UNSERVED, Event, EventKind, Pouch, State
 from edge.records import clock
 from edge.records.database import Database
@@ -25,8 +26,8 @@ class Stale(Refusal):
         self.since = since
 
 
-class NewOrder(NamedTuple):
-    """In the columns' own forms."""
+class OrderRow(NamedTuple):
+    """A row of `order_changes`, in the columns' own forms. All but the last are columns of `pouches` too."""
 
     pouch: str
     place: int
@@ -36,8 +37,7 @@ class NewOrder(NamedTuple):
     patient: str
     ward: str
     dose_time: str
-    state: State
-    current: bool
+    action: Action
 
 
 class Fates:
@@ -73,13 +73,16 @@ class Fates:
             return pouch
         raise Stale([event for event in self.history(pouch.id) if event.id > revision] if pouch else [])
 
-    def add_orders(self, orders: Sequence[NewOrder], file: int, user: str) -> range:
+    def add_orders(self, orders: Sequence[tuple[OrderRow, State]], file: int, user: str) -> range:
         """Returns their identities. A pouch's identity is its first event's."""
         first = self._next_event()
-        columns = ", ".join(NewOrder._fields)
+        columns = ", ".join(OrderRow._fields[:-1])
         self._database.insert_many(
-            f"pouches (id, revision, strip, file, standing, {columns})",
-            [(at, at, file, file, order.state, *order) for at, order in enumerate(orders, first)],
+            f"pouches (id, revision, strip, file, standing, state, current, {columns})",
+            [
+                (at, at, file, file, state, state, state not in DISPUTED, *order[:-1])
+                for at, (order, state) in enumerate(orders, first)
+            ],
         )
         self._database.execute(
             "INSERT INTO pouch_events (id, pouch_id, at, synchronised, kind, state, user, items, file) "
