@@ -27,6 +27,7 @@ TWIN_MARGIN, PLAIN_IMPRINT = 24.0, 0.6  # the same beside a twin, which is ruled
 MOST_COMPARISONS = 7  # of one piece, the likeliest first
 PLAIN_FIT, ROUGH_MARGIN = 0.5, 15  # once an imprint fits so well, what is roughly so much costlier is not compared
 FACES_KEPT_READY, RINGS_KEPT_READY = 200, 2000  # about 200 kB and 26 kB each
+BLANK_IMPRINT_LIMIT = 1.3  # a face with no characters differs mostly in its gloss, and has no identity to lose
 HALF_LENIENCE = 1.25  # a break runs along the score line, and spoils the face beside it
 USUAL_MISFIT = 0.25  # of a tablet to its own imprint: a better fit is no further evidence
 LIKENESS_WEIGHT, ENOUGH_CELLS = 35, 900  # about the independent places of a face, and of how large a face
@@ -47,7 +48,6 @@ class Identifier:
         self._twins: dict[int, list[int]] = {}
         for face, twin in np.concatenate([pairs := stored(Twins, recipe).pairs, pairs[:, ::-1]]).tolist():
             self._twins.setdefault(face, []).append(twin)
-        self._tightest_limit = float(self.faces.imprint_limits.min())
         self._face = lru_cache(FACES_KEPT_READY)(self.faces.face)
         self._rings = lru_cache(RINGS_KEPT_READY)(lambda row: self._face(row).imprint.rings)
 
@@ -65,8 +65,9 @@ class Identifier:
             shape, limit = self._whole_shape(piece, reading), float(self.faces.imprint_limits[reading.face])
             found = self._comparer.compare(relief, about(self._offset(reading)), shape, self._face(reading.face))
             misfit = found.mismatch / limit / (HALF_LENIENCE if reading.kind == HALF else 1)
-            likeness = weight * _likeness_cost(max(found.correlation, 0) ** 2) * self._tightest_limit / limit
-            cost = reading.cost + _misfit_cost(misfit * self._tightest_limit) + float(likeness)
+            vagueness = max(1, limit / BLANK_IMPRINT_LIMIT)  # a face that varies much is the weaker evidence
+            likeness = weight * _likeness_cost(max(found.correlation, 0) ** 2) / vagueness
+            cost = reading.cost + _misfit_cost(misfit * limit / vagueness) + float(likeness)
             shown = found.shown / reading.share
             return replace(reading, cost=cost, imprint_misfit=misfit, correlation=found.correlation, shown=shown)
 

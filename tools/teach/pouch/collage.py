@@ -50,7 +50,13 @@ class Collage:
         self._variability = backdrop.variability[box]
         self._bare = ground.scene[box].astype(np.float32)
         printed = cv2.dilate((self._variability > PRINT_VARIABILITY).view(np.uint8), np.ones((7, 7))) > 0
-        if ground.outline is None and rng.random() < MOVED_PRINT:
+        corner = np.array([box[1].start, box[0].start], np.float32)
+        self._outlines = [] if ground.outline is None else [ground.outline - corner]
+        self._cover = sum(
+            (_coverage(each, printed.shape) for each in self._outlines), np.zeros(printed.shape, np.float32)
+        )
+        near_tablet = cv2.dilate(self._cover, np.ones((2 * MOST_MOVE + 1,) * 2))
+        if not near_tablet[printed].any() and rng.random() < MOVED_PRINT:
             self._bare[printed] = np.roll(self._bare, rng.integers(-MOST_MOVE, MOST_MOVE + 1, 2), (0, 1))[printed]
         self._bare *= 1 + _uneven(rng, self._bare.shape)
         self._film = np.median(self._bare[::8, ::8], axis=(0, 1))
@@ -58,14 +64,9 @@ class Collage:
         self.scene: Scene = self._bare.copy()
         grain = self._bare - cv2.blur(self._bare, (3, 3)).reshape(self._bare.shape)
         self._grain = np.where(np.abs(grain) < 5 * np.median(np.abs(grain[::4, ::4])), grain, 0)[::-1]
-        self._cover = np.zeros(self.scene.shape[:2], np.float32)
         self._overlay = np.zeros(self.scene.shape[:2], np.float32)
         self._seams = np.zeros(self.scene.shape[:2], np.float32)
-        self._outlines: list[Polygon] = []
         self._last_colour = any_colour(rng, len(self._film))
-        if ground.outline is not None:
-            self._outlines.append(ground.outline - np.array([box[1].start, box[0].start], np.float32))
-            self._cover = _coverage(self._outlines[0], self._cover.shape)
         self.unlabelled = cv2.dilate(self._cover, NEIGHBOURS)
         """The real tablet, which may lie under print: no overlay is taught there."""
 

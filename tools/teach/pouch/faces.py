@@ -9,9 +9,11 @@ import numpy as np
 from models.arrays import Floats
 from models.face.comparison import Face, FaceComparer
 from models.face.outline import FORM, sizes, turn_costs
+from models.pouch.identification import BLANK_IMPRINT_LIMIT
 from models.pouch.poses import FORM_FREEDOM, pose_spreads, poses_of
 from models.pouch.stock import Faces, packed
 from models.tables import joined
+from models.tablet.characters import has_characters
 from tools.teach.faces import SeenFace, average_face
 from tools.teach.pouch.lessons import Lesson
 from tools.teach.pouch.variation import USUAL_WEIGHT, clusters, limit_beyond
@@ -30,7 +32,6 @@ OWN_WEIGHT = 4  # captures: how slowly an appearance's own scatter widens its li
 LEAST_OUTLINE_LIMIT = 5.5  # standard deviations
 OUTLIER = 4  # standard deviations beyond which one capture no longer widens the spread of all
 IMPRINT_HEADROOM = 2  # over the median held-out mismatch: a capsule that rolls raises that, and a crease does not
-LEAST_IMPRINT_LIMIT = 1.25  # of the usual limit, which 93% of real tablets keep with no film over them
 HALF_CHANCE = 0.1
 RAREST_EDGE = 0.01
 SECOND_EDGE = 0.1  # how much less likely a guessed edge is, once a real one has been seen
@@ -119,6 +120,7 @@ def face_rows(appearance: int, taught: Sorted, variation: FaceVariation) -> Face
         if not flat:
             rarity += (0, -2 * np.log(edge_chance), np.inf)
         harmonics, origins = poses_of(face.harmonics)
+        blank = not has_characters(face.imprint).any()
         row = Faces(
             appearances=np.array([appearance]),
             captures=np.array([len(group)]),
@@ -130,7 +132,7 @@ def face_rows(appearance: int, taught: Sorted, variation: FaceVariation) -> Face
             outline_limits=variation.outline_limit.astype(np.float32),
             imprints=packed(face.imprint)[None],
             steps=np.array([face.imprint.step], np.float32),
-            imprint_limits=np.array([imprint_limit], np.float32),
+            imprint_limits=np.array([max(imprint_limit, BLANK_IMPRINT_LIMIT * blank)], np.float32),
             pictures=group[0].picture[None],
         )
         rows.append(row)
@@ -139,7 +141,7 @@ def face_rows(appearance: int, taught: Sorted, variation: FaceVariation) -> Face
 
 def _imprint_limit(mismatches: Floats) -> float:
     usual = float(np.quantile(mismatches, 0.5, method="lower")) if len(mismatches) else 0
-    return max(LEAST_IMPRINT_LIMIT, IMPRINT_HEADROOM * usual)
+    return max(1, IMPRINT_HEADROOM * usual)
 
 
 def _seen(lesson: Lesson) -> SeenFace:

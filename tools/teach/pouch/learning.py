@@ -99,10 +99,10 @@ def _right(pouch: Judged, tablets: list[_Tablet]) -> list[tuple[_Tablet, Reading
         reading = next((each for each in close if wanted[each.item, each.share] > 0), None)
         if reading is None:
             raise Unusable("a piece is another item or share than was ordered")
-        if reading.imprint_misfit >= 1:
-            raise Unusable("an imprint does not verify")
         if reading.outline_misfit >= 1:
             raise Unusable("a piece is not whole, or has another size")
+        if reading.imprint_misfit >= 1:
+            raise Unusable("an imprint does not verify")
         if tablet.evidence.material_misfit >= 1 and not (reading.colour_misfit >= 1 and _verified(reading)):
             raise Unusable("a piece has another colour, and no imprint vouches for it")
         wanted[reading.item, reading.share] -= 1
