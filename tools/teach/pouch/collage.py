@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.arrays import Floats, Polygon
+from models.arrays import Floats, Mask, Polygon
 from models.face.outline import cut
 from models.pouch.backdrop import DARK, NEIGHBOURS, Backdrop, Box, Scene, brightness_of, root
 from models.pouch.regions import area, filled
 from tools.teach.pouch.sprites import SHADOW_REACH, Sprite, any_colour, crumb, made_up_tablet
-from tools.teach.pouch.tracing import FAINTEST_INK, PRINT_VARIABILITY
+from tools.teach.pouch.tracing import FAINTEST_INK, PRINT_VARIABILITY, STARK_PRINT
 
 SIDE = 112  # pixels: on smaller ones, a network learns to lean on the padding at their borders
 FILL = 0.45  # the share of a collage that its pieces would cover if none lay outside it
@@ -49,15 +49,17 @@ class Collage:
         self._places = places[((places > 0) & (places < SIDE)).all(axis=1)]
         self._variability = backdrop.variability[box]
         self._bare = ground.scene[box].astype(np.float32)
-        printed = cv2.dilate((self._variability > PRINT_VARIABILITY).view(np.uint8), np.ones((7, 7))) > 0
+        printed = _near(self._variability > PRINT_VARIABILITY)
         corner = np.array([box[1].start, box[0].start], np.float32)
         self._outlines = [] if ground.outline is None else [ground.outline - corner]
         self._cover = sum(
             (_coverage(each, printed.shape) for each in self._outlines), np.zeros(printed.shape, np.float32)
         )
         near_tablet = cv2.dilate(self._cover, np.ones((2 * MOST_MOVE + 1,) * 2))
-        if not near_tablet[printed].any() and rng.random() < MOVED_PRINT:
-            self._bare[printed] = np.roll(self._bare, rng.integers(-MOST_MOVE, MOST_MOVE + 1, 2), (0, 1))[printed]
+        # The library shows text in enough places, but few barcodes of another size.
+        moved = printed if ground.outline is None else _near(self._variability > STARK_PRINT)
+        if not near_tablet[moved].any() and rng.random() < MOVED_PRINT:
+            self._bare[moved] = np.roll(self._bare, rng.integers(-MOST_MOVE, MOST_MOVE + 1, 2), (0, 1))[moved]
         self._bare *= 1 + _uneven(rng, self._bare.shape)
         self._film = np.median(self._bare[::8, ::8], axis=(0, 1))
         self._unprinted = np.where(printed, self._film.mean(), brightness_of(backdrop.empty[box]))
@@ -220,6 +222,10 @@ class Collage:
     def _veil(self, glare: Floats, paleness: float, shade: Floats) -> None:
         self.scene *= (1 - shade.clip(0, 0.95))[..., None]
         self.scene += glare.clip(0, 1)[..., None] * (np.float32(paleness) - self.scene)
+
+
+def _near(marked: Mask) -> Mask:
+    return cv2.dilate(marked.view(np.uint8), np.ones((7, 7))) > 0
 
 
 def _roots(scene: Scene) -> Floats:

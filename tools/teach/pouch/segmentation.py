@@ -14,7 +14,15 @@ from tools.teach.parallel import in_threads
 from tools.teach.pouch.collage import SIDE, Collage, Ground
 from tools.teach.pouch.network import Network
 from tools.teach.pouch.sprites import cut_out
-from tools.teach.pouch.tracing import PRINT_VARIABILITY, Traced, credible, lies_on_print, print_lies_over, trace
+from tools.teach.pouch.tracing import (
+    PRINT_VARIABILITY,
+    STARK_PRINT,
+    Traced,
+    credible,
+    lies_on_print,
+    print_lies_over,
+    trace,
+)
 
 BATCH, POOL = 3, 400  # collages: in a step, of which one is new, and kept to come back to
 HARD_SHARE, HARD_REPEATS = 0.15, 3  # the tracings that the network fitted worst, and how much oftener they are pasted
@@ -104,7 +112,11 @@ def _stacked(backdrop: Backdrop, collage: Collage) -> Floats:
     rim = np.abs(truth[COVER] - cv2.blur(truth[COVER], (9, 9)))  # small pieces count for more than their area
     crumbs = cv2.morphologyEx(truth[COVER], cv2.MORPH_TOPHAT, CRUMB)
     inside = cv2.dilate(truth[COVER], NEIGHBOURS)  # an overlay or a seam means nothing elsewhere
-    glints = seen[DETAIL].clip(0, 1) * (1 - inside)  # or a crease would be taken for a crumb
+    # A crease, or a stark barcode, would be taken for a crumb. Text has so many strokes that it would outweigh pieces.
+    variability = backdrop.variability[collage.box]
+    glints = (
+        seen[DETAIL].clip(0, 1) * (1 - inside) * ((variability < PRINT_VARIABILITY / 2) | (variability > STARK_PRINT))
+    )
     importance = [
         1 + RIM_IMPORTANCE * rim + CRUMB_IMPORTANCE * (crumbs + glints),
         inside * OVERLAY_IMPORTANCE * (1 + truth[OVERLAY]) * (1 - collage.unlabelled),

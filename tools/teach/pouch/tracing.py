@@ -19,6 +19,7 @@ SMALLEST_TABLET = 20  # pixels of a scene
 # below which a part is a crease or a reflection that hangs on it.
 GUESSES = (0.45, 7, 0.4), (0.3, 15, 0.15)
 PRINT_VARIABILITY = 4  # times the usual: the ground varies so much only where it is printed
+STARK_PRINT = 8  # and this much only on a stark barcode
 FAINTEST_INK = 0.3  # of the ground's brightness: uneven light and shadows change it less
 NEAR_PRINT, FEWEST_MARKED = (2.5, 8), 5  # pixels: from an outline, and in that ring
 FEWEST_PRINTED, SHOWING_PRINT = 2000, 0.06  # pixels of tablets there, and the share of the print's detail on them
