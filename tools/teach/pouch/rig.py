@@ -25,7 +25,7 @@ from tools.teach.pouch.backdrop import measure_backdrop
 from tools.teach.pouch.ground import Sample
 from tools.teach.pouch.library import Library, Source, Unusable, load
 from tools.teach.pouch.slant import measure_slant
-from tools.teach.pouch.tracing import SMALLEST_TABLET
+from tools.teach.pouch.tracing import SMALLEST_TABLET, STARK_PRINT
 from tools.teach.sources import Form, form_of, spread_over
 
 MOST_VALUES = 140_000_000  # in the scenes held at once: a large library is sampled
@@ -82,15 +82,19 @@ def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> tuple
 def the_tablet(backdrop: Backdrop, scene: Scene, segments: Segments) -> Polygon:
     """The outline of the one tablet that a capture of the library shows."""
 
+    def variability(outline: Polygon) -> float:
+        x, y = outline.mean(axis=0).astype(int)
+        return float(backdrop.variability[y, x])
+
     def weight(outline: Polygon) -> float:
         """Its area, which counts for less on print, where it may be a part of a barcode."""
-        x, y = outline.mean(axis=0).astype(int)
-        return area(outline) / math.sqrt(backdrop.variability[y, x])
+        return area(outline) / math.sqrt(variability(outline))
 
     regions = find_regions(scene, cv2.morphologyEx(segments.cover, cv2.MORPH_CLOSE, JOINT), SMALLEST_TABLET)
-    if not regions:
+    outlines = [region.outline for region in regions if variability(region.outline) < STARK_PRINT]
+    if not outlines:
         raise Unusable("shows no tablet")
-    outlines = sorted((region.outline for region in regions), key=weight, reverse=True)
+    outlines.sort(key=weight, reverse=True)
     if any(weight(other) > SECOND_TABLET * weight(outlines[0]) for other in outlines[1:]):
         raise Unusable("shows more than one tablet")
     outline = outlines[0]
