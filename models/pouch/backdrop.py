@@ -8,7 +8,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from models.arrays import Floats, Mask
+from models.arrays import Floats, Mask, Polygon
 from models.verdict import Capture
 
 MOST_PIXELS = 120_000  # about 5 pixels a millimetre across a pouch: enough to find tablets, though not to read them
@@ -55,6 +55,11 @@ class Backdrop:
         contrast: Floats = (roots.reshape(-1, roots.shape[2]) @ self.whitening).reshape(*roots.shape[:2], -1)
         contrast -= self.ground[box]
         return contrast
+
+    def variability_under(self, outline: Polygon) -> float:
+        """At its middle."""
+        x, y = outline.mean(axis=0).astype(int)
+        return float(self.variability[y, x])
 
     @cached_property
     def ground(self) -> Floats:

@@ -67,9 +67,11 @@ def _joined(parts: list[Part], first: Part, second: Part, read: Callable[[Region
     within = [each for each in parts if cv2.pointPolygonTest(hull, each.region.outline.mean(axis=0), False) > 0]
     if not LEAST_SOLIDITY < sum(area(each.region.outline) for each in within) / area(hull) < 1 / LEAST_SOLIDITY:
         return parts
+    if any(each.whole for each in within):
+        return parts
     others = [each for each in parts if each not in within]
     joint = read(Region.among(hull, [each.region.outline for each in others]))
-    return [*others, joint] if joint.whole and not any(each.whole for each in within) else parts
+    return [*others, joint] if joint.whole else parts
 
 
 def _cut(whole: Part, read: Callable[[Region], Part], least_area: float) -> list[Part]:

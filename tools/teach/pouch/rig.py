@@ -82,16 +82,12 @@ def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> tuple
 def the_tablet(backdrop: Backdrop, scene: Scene, segments: Segments) -> Polygon:
     """The outline of the one tablet that a capture of the library shows."""
 
-    def variability(outline: Polygon) -> float:
-        x, y = outline.mean(axis=0).astype(int)
-        return float(backdrop.variability[y, x])
-
     def weight(outline: Polygon) -> float:
         """Its area, which counts for less on print, where it may be a part of a barcode."""
-        return area(outline) / math.sqrt(variability(outline))
+        return area(outline) / math.sqrt(backdrop.variability_under(outline))
 
     regions = find_regions(scene, cv2.morphologyEx(segments.cover, cv2.MORPH_CLOSE, JOINT), SMALLEST_TABLET)
-    outlines = [region.outline for region in regions if variability(region.outline) < STARK_PRINT]
+    outlines = [region.outline for region in regions if backdrop.variability_under(region.outline) < STARK_PRINT]
     if not outlines:
         raise Unusable("shows no tablet")
     outlines.sort(key=weight, reverse=True)

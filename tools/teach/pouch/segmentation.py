@@ -26,10 +26,8 @@ from tools.teach.pouch.tracing import (
 
 BATCH, POOL = 3, 400  # collages: in a step, of which one is new, and kept to come back to
 HARD_SHARE, HARD_REPEATS = 0.15, 3  # the tracings that the network fitted worst, and how much oftener they are pasted
-HARD_PLACE, HARD_AND_BARE = (
-    0.25,
-    0.4,
-)  # how often a collage is where it erred on one of those, and is then left as it was
+HARD_PLACE = 0.25  # how often a collage is where it erred on one of those
+HARD_AND_BARE = 0.4  # and is then left as it was
 BARE = 0.05  # how often any other has no pieces added
 CLEAR_ERROR, CLEAR_SHARE = 0.05, 0.8  # where so many tablets stand out so well, more rounds teach only print
 SCENES_PER_STEP = 0.5  # a short round would not get to more of them
@@ -50,14 +48,9 @@ def teach_segmentation(
         traced = _trace_all(Graph(network.graph()), backdrop, sample)
         _fit(network, _examples(backdrop, empties, traced, steps), steps)
         clear = sum(each.worst_error < CLEAR_ERROR for each in traced) > CLEAR_SHARE * len(sample)
-        if clear and not any(_under_print(backdrop, each) for each in traced):
+        if clear and not any(backdrop.variability_under(each.outline) > PRINT_VARIABILITY for each in traced):
             break
     return network.graph()
-
-
-def _under_print(backdrop: Backdrop, traced: Traced) -> bool:
-    x, y = traced.outline.mean(axis=0).astype(int)
-    return bool(backdrop.variability[y, x] > PRINT_VARIABILITY)
 
 
 def _trace_all(network: Graph, backdrop: Backdrop, scenes: Sequence[tuple[str, Scene]]) -> list[Traced]:
