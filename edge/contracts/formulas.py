@@ -1,12 +1,14 @@
 """Keeps a spreadsheet from taking a CSV file's text for a formula, in a way that can be undone."""
 
 import re
+from functools import lru_cache
 
 _CELL_START = r"(^|[;\t\r\n])"  # a spreadsheet that splits at semicolons finds cells inside ours
 _FORMULA = r"(?='*[\s\"]*[=+\-@＝＋－＠])"
 _UNGUARDED, _GUARDED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 
 
+@lru_cache(maxsize=4096)  # most of a table's cells repeat
 def guarded(text: str) -> str:
     return _UNGUARDED.sub(r"\1'", text.replace("\0", ""))
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 from pydantic import Json
@@ -50,13 +51,18 @@ class Change(OrderRow):
 
     @property
     def terms(self) -> set[str]:
-        return terms_of(self.patient, self.ward, self.dose_time, json.loads(self.lots).values())
+        return terms_of(self.patient, self.ward, self.dose_time, _lots_in(self.lots))
 
     def effect(self, if_sound: Effect) -> Effect:
         return "unreadable" if self.problem else "cancelled" if self.items is None else if_sound
 
 
-def standing_of(order: Content | Change) -> State:
+@lru_cache(maxsize=4096)
+def _lots_in(stored: str) -> tuple[str, ...]:
+    return tuple(json.loads(stored).values())
+
+
+def standing_of(order: Content | Change | Pouch) -> State:
     """Of a pouch that has this order, and has not been scanned."""
     return "unreadable" if order.problem else "cancelled" if order.items is None else "waiting"
 

@@ -71,8 +71,7 @@ class Search:
 
 
 def terms_of(patient: str = "", ward: str = "", dose_time: str = "", lots: Iterable[str] = ()) -> set[str]:
-    lot_terms = {f"l{_folded(lot).strip()}" for joined in lots for lot in joined.split(",") if lot.strip()}
-    return lot_terms.union(_words("p", patient), _words("w", ward), _times(dose_time))
+    return {*_lots(",".join(lots)), *_words("p", patient), *_words("w", ward), *_times(dose_time)}
 
 
 def terms_of_pouch(pouch: Pouch) -> set[str]:
@@ -84,6 +83,11 @@ _PAIRS = "SELECT term.value, CAST(pouch.key AS INTEGER) FROM json_each(?) AS pou
 
 def _pairs(terms: Mapping[int, Iterable[str]]) -> str:
     return json.dumps({pouch: list(its) for pouch, its in terms.items() if its}, ensure_ascii=False)
+
+
+@lru_cache(maxsize=4096)
+def _lots(text: str) -> tuple[str, ...]:
+    return tuple(f"l{_folded(lot).strip()}" for lot in text.split(",") if lot.strip())
 
 
 @lru_cache(maxsize=4096)

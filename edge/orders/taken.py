@@ -5,6 +5,7 @@ import io
 import logging
 import secrets
 from collections.abc import Iterator, Mapping
+from itertools import chain, starmap
 from pathlib import Path, PurePath
 
 from edge.contracts.formulas import guarded
@@ -32,7 +33,7 @@ class TakenFiles:
     def keep(self, name: str, changes: Mapping[str, OrderChange]) -> None:
         if self.folder:
             text = io.StringIO()
-            csv.writer(text).writerows([COLUMNS, *(row for pouch in changes.items() for row in _rows(*pouch))])
+            csv.writer(text).writerows(chain([COLUMNS], chain.from_iterable(starmap(_rows, changes.items()))))
             try:
                 write_whole(self.folder / name, text.getvalue().encode(), private=True)
             except OSError as error:
@@ -52,9 +53,10 @@ def stamp_of(file: Path) -> str:
     return file.name[: len(f"{clock.now():{STAMP}}")]
 
 
-def _rows(pouch: str, change: OrderChange) -> Iterator[list[str]]:
+def _rows(pouch: str, change: OrderChange) -> Iterator[tuple[str, ...]]:
     lines = {item: f"{quantity:g}" for item, quantity in change.order.items()}
     nothing = {"?": "unreadable"} if change.problem else {"": "" if change.action == "cancel" else "0"}
+    number, patient, ward, dose_time = map(guarded, (pouch, change.patient, change.ward, change.dose_time))
     for item, quantity in (lines or nothing).items():
-        cells = pouch, item, quantity, change.action, change.lots.get(item, ""), change.patient, change.ward
-        yield [*map(guarded, (*cells, change.dose_time))]
+        lot = guarded(change.lots.get(item, ""))
+        yield number, guarded(item), quantity, change.action, lot, patient, ward, dose_time

@@ -5,7 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from sqlite3 import Row as Columns
@@ -100,10 +100,6 @@ class StoredParts:
         sql = f"SELECT id FROM parts WHERE {among} AND id >= ? ORDER BY id LIMIT ?"
         return [row["id"] for row in self._database.query(sql, subject, first, limit)]
 
-    def of_pouch(self, pouch: str) -> list[StoredPart]:
-        """Each scan of this number, newest first."""
-        return self._where("pouch = ? ORDER BY id DESC LIMIT ?", pouch, PAGE)
-
     def count_rejects(self, batch: str) -> int:
         return int(self._database.value(f"SELECT count(*) FROM parts WHERE {REJECT} AND batch = ?", batch))
 
@@ -150,10 +146,12 @@ def activity_columns(activity: Activity) -> dict[str, str | None]:
 
 def order_json(order: Order) -> str:
     """Equal orders give equal text."""
-    return _ORDER_ENCODER.encode({item: float(order[item]) for item in sorted(order)})
+    return _items_json(tuple(order.items()))
 
 
-_ORDER_ENCODER = json.JSONEncoder(ensure_ascii=False)
+@lru_cache(maxsize=4096)  # a patient's doses repeat from day to day
+def _items_json(items: tuple[tuple[str, float], ...]) -> str:
+    return json.dumps({item: float(quantity) for item, quantity in sorted(items)}, ensure_ascii=False)
 
 
 @cache

@@ -109,6 +109,6 @@ def test_an_upgrade_erases_nothing_until_the_site_sets_a_time(released, monkeypa
     with closing(Records(read_config(file))) as records:
         for _ in range(6):
             records.tidy()
-        [passed] = records.stored.of_pouch("0101")
+        passed = records.stored.get(records.pharmacy.fates.of_number("0101")[0].part)
         kept = [records.strips.get(1).source == "monday.csv", bool(passed.files), any(released.glob("orders/taken/*"))]
         assert kept == [not setting] * 3

@@ -83,7 +83,7 @@ class History:
     def __init__(self, folder: Path, broker: str = "mqtt://127.0.0.1") -> None:
         pins = {name: {"pin": pin} for pin, name in enumerate(("sensor", "actuator", "heartbeat"))}
         config = {
-            "station": {"name": "bench", "data": folder},
+            "station": {"name": "bench", "data": folder, "orders": folder / "orders"},
             "belt": {"speed_mm_s": 500, "relay_ms": 100, "coast_mm": 0},
             "gate": {"wiring": "accept", "distance_mm": 200, "good_bin_mm": 500},
             "pins": {"driver": "simulated", **pins},

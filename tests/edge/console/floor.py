@@ -89,11 +89,16 @@ class Floor:
         pouches = [f"0{next(self._numbers)}" for _ in range(count)]
         return pouches, "".join(["pouch,item,quantity\n", *(f"{pouch},dot,2\n" for pouch in pouches)]).encode()
 
+    def scans_of(self, pouch):
+        """Newest first."""
+        rows = self.records.database.query("SELECT part FROM parts WHERE pouch = ? ORDER BY id DESC", pouch)
+        return [self.records.stored.get(part) for (part,) in rows]
+
     def scan(self, pouch, holding, label=None):
         """Sends a pouch with this barcode and this many dots, and waits until it is recorded."""
-        scans = len(self.records.stored.of_pouch(pouch))
+        scans = len(self.scans_of(pouch))
         self.send(label or pouch, holding)
-        wait_until(lambda: len(parts := self.records.stored.of_pouch(pouch)) > scans and parts[0].views)
+        wait_until(lambda: len(parts := self.scans_of(pouch)) > scans and parts[0].views)
 
     def send(self, label, holding):
         capture = dots.capture(dots=holding)

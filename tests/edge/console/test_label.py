@@ -33,7 +33,7 @@ def test_a_pharmacist_chooses_the_field_once_and_the_line_goes_by_it(floor, pers
         station.start_batch("L1", "test")
         for number, holding in ((0, 0), (1, 2)):  # an empty header pouch, and a full one
             floor.scan(f"{number}/2027-01-04", holding, label=f"{number}|270104")
-            assert records.stored.of_pouch(f"{number}/2027-01-04")[0].fate == "passed"
+            assert floor.scans_of(f"{number}/2027-01-04")[0].fate == "passed"
     finally:
         store_choice(records, None, "test", "")
 

@@ -65,7 +65,7 @@ def floor(running):
 
 def send(floor, pouch, holding):
     """Its label has its number, and the patient's own code beside it. Returns whether it reached the good bin."""
-    capture, scans = dots.capture(dots=holding, shape=SHAPE), len(floor.records.stored.of_pouch(pouch))
+    capture, scans = dots.capture(dots=holding, shape=SHAPE), len(floor.scans_of(pouch))
     capture[2:] = 255
     for left, text in (10, pouch), (110, "PATIENT 4711"):
         code = zxingcpp.create_barcode(text, zxingcpp.BarcodeFormat.DataMatrix, force_square=True)
@@ -74,7 +74,7 @@ def send(floor, pouch, holding):
     np.save(file := floor.plant.folder / f"{pouch}-{scans}.npy", capture)
     floor.plant.wait_for_purge()
     part = floor.plant.send_by_hand(file)
-    wait_until(lambda: len(parts := floor.records.stored.of_pouch(pouch)) > scans and parts[0].pictures)
+    wait_until(lambda: len(parts := floor.scans_of(pouch)) > scans and parts[0].pictures)
     return part in floor.plant.good_bin
 
 

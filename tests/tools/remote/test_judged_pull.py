@@ -21,8 +21,8 @@ def floor(tmp_path_factory):
 
 
 def scanned(floor, pouch):
-    wait_until(lambda: floor.records.stored.of_pouch(pouch)[0].files)
-    return floor.records.stored.of_pouch(pouch)[0].part
+    wait_until(lambda: floor.scans_of(pouch)[0].files)
+    return floor.scans_of(pouch)[0].part
 
 
 def test_a_marked_reject_is_pulled_with_its_recipe_and_follows_a_corrected_mark(floor, tmp_path):
