@@ -5,12 +5,10 @@ from importlib.util import find_spec
 from edge.commands.program import Version, new_app, run
 from models.refusal import Refusal
 from tools.commands import bench, demo, files, parts, proving, stations, tablets, watch
-from tools.commands.tuning import tune_process
 
-DESKTOP_MODULES = ("amqtt", "joblib", "matplotlib", "onnx", "sklearn")
+DESKTOP_MODULES = ("amqtt", "jax", "joblib", "matplotlib", "onnx", "sklearn")
 
 teach = new_app("Make a recipe from captures of good parts.")
-teach.callback()(tune_process)
 teach.add_typer(parts.teach)
 teach.add_typer(tablets.teach)
 

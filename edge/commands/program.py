@@ -1,5 +1,7 @@
 """How both programs run: a refusal is a message and exit status 2."""
 
+import atexit
+import gc
 import getpass
 import io
 import os
@@ -40,9 +42,7 @@ def local_user() -> str:
 
 
 def run(app: typer.Typer) -> None:
-    os.environ["PYTHONSAFEPATH"] = "1"  # so that a starting worker imports nothing from the working directory
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to stop
+    _set_up_interpreter()
     try:
         app()
     except (Refusal, HardwareError) as refusal:
@@ -51,3 +51,13 @@ def run(app: typer.Typer) -> None:
     except OSError as error:
         print(f"{error.filename or 'Error'}: {error.strerror or error}. Check it and try again.", file=sys.stderr)
         sys.exit(2)
+
+
+def _set_up_interpreter() -> None:
+    """Before numpy is imported, which is when its threads start. Child processes inherit the environment."""
+    os.environ["PYTHONSAFEPATH"] = "1"  # so that a starting worker imports nothing from the working directory
+    # Each core gets whole captures instead. Idle BLAS threads spin, and would take the gate's core and services'.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    atexit.register(gc.freeze)  # spares the collector a last walk through every module
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to stop

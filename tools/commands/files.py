@@ -7,7 +7,6 @@ import typer
 
 from edge.commands.program import printable
 from models.refusal import Refusal
-from tools.commands.tuning import tune_process
 
 app = typer.Typer()
 
@@ -49,7 +48,6 @@ def inspect(
     ] = None,
 ) -> None:
     """Pass or reject each capture. The exit status is 1 if any is rejected."""
-    tune_process()
     from tools.evaluate.listing import list_verdicts
 
     if (barcodes or label or layouts) and not orders:

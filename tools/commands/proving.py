@@ -10,7 +10,6 @@ import typer
 from edge.commands.program import printable
 from models.refusal import Refusal
 from tools.commands.files import OrdersFile, RecipeFile
-from tools.commands.tuning import tune_process
 
 app = typer.Typer()
 
@@ -44,7 +43,6 @@ def evaluate(
     confident: Confident = False,
 ) -> None:
     """Measure a recipe on captures whose truth is known. The exit status is 1 if a criterion is not met."""
-    tune_process()
     from models.recipe import read_recipe
     from tools.evaluate.criteria import Criteria, accepted, results_in_words
     from tools.evaluate.evaluation import evaluate, summary
@@ -56,12 +54,8 @@ def evaluate(
         verdict = {"criteria": list(map(asdict, results)), "accepted": accepted(results) if results else None}
         print(json.dumps(evaluation.as_json() | verdict), flush=True)
     else:
-        print(
-            summary(evaluation),
-            *map(printable, ["", *results_in_words(results)] if results else []),
-            sep="\n",
-            flush=True,
-        )
+        verdict_lines = ["", *results_in_words(results)] if results else []
+        print(summary(evaluation), *map(printable, verdict_lines), sep="\n", flush=True)
     if report:
         from tools.evaluate.report import write_evaluation_report
 
@@ -79,7 +73,6 @@ def learn(
     truth: TruthFile = None,
 ) -> None:
     """Make a recipe's next version from captures that people have judged."""
-    tune_process()
     from hw.whole_file import write_whole
     from models.recipe import read_recipe
     from tools.evaluate.labelled import LabelledSet
@@ -108,7 +101,6 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Show the captures on which two recipes disagree, and what changed between them."""
-    tune_process()
     from models.recipe import read_recipe
     from tools.evaluate.comparison import compare, summary
     from tools.evaluate.labelled import LabelledSet
@@ -137,7 +129,6 @@ def dossier(
     confident: Confident = False,
 ) -> None:
     """Write all the evidence for a recipe version, to print. The exit status is 1 if a criterion is not met."""
-    tune_process()
     from models.recipe import read_recipe
     from tools.evaluate.comparison import compare
     from tools.evaluate.criteria import Criteria, accepted, results_in_words

@@ -9,7 +9,6 @@ import typer
 from edge.commands.program import printable
 from hw.whole_file import write_whole
 from models.refusal import Refusal
-from tools.commands.tuning import tune_process
 
 if TYPE_CHECKING:
     from models.history import Action
@@ -97,7 +96,6 @@ def retire(
 @app.command()
 def certify(recipe: Existing, out: Out) -> None:
     """Measure every item of a pouch recipe for its certificate. Teaching measures 30."""
-    tune_process()
     from models.recipe import read_recipe
     from tools.teach.authorship import with_step
     from tools.teach.pouch.certificate import certified
@@ -114,7 +112,6 @@ def clash(
     item_dirs: Annotated[list[Path], typer.Argument(help="Folders named by item number, with that item's captures.")],
 ) -> None:
     """Check candidates against the stock without adding them. The exit status is 1 if any clashes."""
-    tune_process()
     from models.recipe import read_recipe
     from tools.teach.pouch.clashes import check_candidates
     from tools.teach.pouch.library import read_items
