@@ -8,9 +8,12 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	$(BIN)/pillsight demo $(ARGS)
 
+# Many tests wait for a simulated belt, so there are more processes than cores. Libraries' idle threads would spin.
+test: export OPENBLAS_NUM_THREADS = 1
+test: export OPENCV_FOR_THREADS_NUM = 1
 test: .venv/installed
 	scripts/install-test-tools
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --max-worker-restart 0 $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder --max-worker-restart 0 $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

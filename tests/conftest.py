@@ -11,10 +11,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 REAL_STDERR = pytest.StashKey[int]()
+LONG_FOLDERS = ("tests/models/", "tests/tools/", "tests/line/", "tests/edge/console/")
 
 
 def pytest_configure(config):
     config.stash[REAL_STDERR] = os.dup(2)
+
+
+def pytest_collection_modifyitems(items):
+    """Long files go first, so that no process ends late. Their names mix those that compute with those that wait."""
+    items.sort(key=lambda item: (not item.nodeid.startswith(LONG_FOLDERS), item.path.name, item.path))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -19,6 +19,12 @@ from tools.teach.judged import Learned
 
 
 @pytest.fixture(autouse=True)
+def no_workers(monkeypatch):
+    """Starting them takes longer than these few files do. test_files.py tries them."""
+    monkeypatch.setattr("tools.evaluate.inspecting.MAX_WORKERS", 1)
+
+
+@pytest.fixture(autouse=True)
 def given(monkeypatch):
     """All that the teacher of dots was given. It learns spots that score under 1.3."""
     given = []
