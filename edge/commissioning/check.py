@@ -61,6 +61,9 @@ def remarks(config: Config, manifests: Mapping[str, "Manifest"]) -> Iterator[str
     """What is safe, but may not be what was meant."""
     from edge.inspection.print_policy import share_rejected_unseen  # it needs numpy, which checking a file does not
 
+    confirmed = config.pins.exit_sensor or config.pins.reject_sensor
+    if config.gate.action == "pulse" and not confirmed and not config.simulation:
+        yield "With no reject or exit sensor, nothing notices a stuck actuator that lets bad parts through. Fit them."
     for name in config.products.keys() - manifests.keys():
         yield f"[products.{name}] has no effect until a recipe has exactly that name."
     for name, manifest in manifests.items():

@@ -102,6 +102,14 @@ def test_a_section_without_its_recipe_and_a_view_too_few_are_remarked(read):
     assert not list(remarks(read(products={"capsules": {"waive_unseen_print": True}}), {"capsules": rolling}))
 
 
+def test_a_real_line_that_could_not_notice_a_stuck_actuator_is_remarked(read):
+    real = read().model_copy(update={"simulation": None})
+    [remark] = remarks(real, {})
+    assert "stuck actuator" in remark
+    sensed = read(pins={"exit_sensor": {"pin": 9}}, gate={"exit_mm": 240}).model_copy(update={"simulation": None})
+    assert not list(remarks(sensed, {}))
+
+
 def test_the_gate_process_loads_no_array_library():
     code = "import sys, edge.cli, edge.gate.process, hw.sim.pins; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
