@@ -36,10 +36,6 @@ class Publisher:
     def warnings(self) -> set[str]:
         return {link.warning for link in self._links if link.warning}
 
-    @property
-    def connected(self) -> bool:
-        return not self.warnings
-
     def start(self) -> None:
         for thread in self._reporters:
             thread.start()

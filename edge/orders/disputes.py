@@ -2,9 +2,9 @@
 
 from typing import Literal, TypeAlias
 
-from edge.orders.amendments import Amendments, Content
+from edge.orders.amendments import Amendments, Content, standing_of
 from edge.orders.book import OrderBook
-from edge.orders.fates import Fates, Stale, in_force, unordered
+from edge.orders.fates import Fates, PouchChanged, in_force, unordered
 from edge.orders.pouch import DISPUTED, UNSERVED, Pouch
 from edge.records.audit import Audit
 from edge.records.database import PAGE, Database, Row
@@ -48,8 +48,8 @@ class Disputes:
             pouches = self._book.of_number(pouch)
             try:
                 rival = self._fates.as_shown(revision)
-            except Stale as stale:
-                if not (since := next((event for event in stale.since if event.kind == "settled"), None)):
+            except PouchChanged as changed:
+                if not (since := next((event for event in changed.since if event.kind == "settled"), None)):
                     raise
                 if (since.user, since.why) == (user, _settled(keep, why)):
                     return False
@@ -83,8 +83,7 @@ class Disputes:
         dispute, order, note = _dispute(rival, pouches), in_force(pouches), _settled(keep, why)
         assert order
         if (dispute.newer if keep == "newer" else dispute.earlier) == rival:
-            standing = "unreadable" if rival.problem else "cancelled" if rival.cancelled else "waiting"
-            kept = self._fates.update(rival, standing=standing, current=True, cause=None)
+            kept = self._fates.update(rival, standing=standing_of(rival), current=True, cause=None)
             unserved = order.standing in (*UNSERVED, "unreadable") and not order.claimed_by
             lost = "dropped" if unserved and not order.in_review else "held" if unserved else order.standing
             self._fates.record(order, "settled", user, note, current=False, standing=lost)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from edge.config.order_files import Action
-from edge.orders.pouch import DISPUTED, UNSERVED, Event, EventKind, Pouch, State
+from edge.orders.pouch import DECISIONS, DISPUTED, UNSERVED, Event, EventKind, Pouch, State
 from edge.records import clock
 from edge.records.database import Database
 from edge.records.stored_parts import order_json
@@ -16,9 +16,10 @@ EVENTS = """
     SELECT pouch_events.*, pouches.pouch, pouches.state AS state_now
     FROM pouch_events CROSS JOIN pouches ON pouches.id = pouch_id
 """
+IS_DECISION = f"kind IN {DECISIONS}"
 
 
-class Stale(Refusal):
+class PouchChanged(Refusal):
     """Something has happened to the pouch since it was shown."""
 
     def __init__(self, since: list[Event]) -> None:
@@ -71,7 +72,7 @@ class Fates:
         pouch = self.of_event(revision)
         if pouch and pouch.revision == revision:
             return pouch
-        raise Stale([event for event in self.history(pouch.id) if event.id > revision] if pouch else [])
+        raise PouchChanged([event for event in self.history(pouch.id) if event.id > revision] if pouch else [])
 
     def add_orders(self, orders: Sequence[tuple[OrderRow, State]], file: int, user: str) -> range:
         """Returns their identities. A pouch's identity is its first event's."""

@@ -1,7 +1,7 @@
 """A pouch: its order, its one state and the events that led there."""
 
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field, Json
 
@@ -23,6 +23,7 @@ EventKind: TypeAlias = Literal[
 Cause: TypeAlias = Literal["order_replaced", "order_cancelled", "file_changed", "repaired"]
 Items: TypeAlias = Json[dict[str, float]]
 
+DECISIONS: tuple[Decision, ...] = get_args(Decision)
 UNSERVED: tuple[State, ...] = ("waiting", "repair")
 DISPUTED: tuple[State, ...] = ("conflict", "reused")
 HOLDING: tuple[State, ...] = (*UNSERVED, *DISPUTED, "claimed", "review", "unreadable")

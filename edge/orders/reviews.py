@@ -2,22 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 from edge.orders.book import OrderBook
-from edge.orders.fates import EVENTS, Fates, Stale
-from edge.orders.pouch import DISPUTED, HOLDING, STATE_WORDS, Decision, Event, Pouch, State
+from edge.orders.fates import EVENTS, IS_DECISION, Fates, PouchChanged
+from edge.orders.pouch import DECISIONS, DISPUTED, HOLDING, STATE_WORDS, Decision, Event, Pouch, State
 from edge.records.audit import Audit
 from edge.records.batches import open_batch
 from edge.records.database import NEWEST, PAGE, Database
 from models.refusal import Refusal
 from models.wording import in_words
 
-DECISIONS: tuple[Decision, ...] = get_args(Decision)
 STATE_AFTER: dict[Decision, State] = {"accept": "accepted", "repair": "repair", "discard": "discarded"}
 DONE_WITH = ("passed", "accepted", "discarded")
-
-_IS_DECISION = f"kind IN {DECISIONS}"
 
 
 @dataclass(frozen=True)
@@ -46,13 +43,13 @@ class Reviews:
 
     def decided(self, before: int | None = None, limit: int = PAGE) -> list[Event]:
         """Every decision, newest first."""
-        sql = f"{EVENTS} WHERE {_IS_DECISION} AND pouch_events.id < ? ORDER BY pouch_events.id DESC LIMIT ?"
+        sql = f"{EVENTS} WHERE {IS_DECISION} AND pouch_events.id < ? ORDER BY pouch_events.id DESC LIMIT ?"
         return self._database.rows(Event, sql, before or NEWEST, limit)
 
     def of_batch(self, batch: str) -> Iterator[Event]:
         """Its decisions, oldest first."""
         sql = (
-            f"{EVENTS} WHERE pouch_events.id > ? AND pouch_events.batch = ? AND {_IS_DECISION} ORDER BY pouch_events.id"
+            f"{EVENTS} WHERE pouch_events.id > ? AND pouch_events.batch = ? AND {IS_DECISION} ORDER BY pouch_events.id"
         )
         return (Event.model_validate(dict(row)) for row in self._database.stream(sql, 0, batch))
 
@@ -69,12 +66,12 @@ class Reviews:
         return f"{STATE_WORDS[pouch.state]}{f' ({decision.user})' if decision else ''}"
 
     def decisions_in(self, batch: str) -> dict[str, int]:
-        sql = f"SELECT kind, count(*) FROM pouch_events WHERE batch = ? AND {_IS_DECISION} GROUP BY kind"
+        sql = f"SELECT kind, count(*) FROM pouch_events WHERE batch = ? AND {IS_DECISION} GROUP BY kind"
         return {row[0]: row[1] for row in self._database.query(sql, batch)}
 
     def overruled_in(self, batch: str) -> list[Event]:
         """The pouches that were accepted although found wrong, and still are."""
-        condition = f"pouch_events.batch = ? AND {_IS_DECISION} AND kind = 'accept' AND pouch_events.faults != ''"
+        condition = f"pouch_events.batch = ? AND {IS_DECISION} AND kind = 'accept' AND pouch_events.faults != ''"
         latest = "SELECT max(id) FROM pouch_events AS later WHERE later.pouch_id = pouches.id AND later.kind = 'accept'"
         sql = f"{EVENTS} WHERE {condition} AND standing = 'accepted' AND pouch_events.id = ({latest})"
         return self._database.rows(Event, f"{sql} ORDER BY pouch_events.id", batch)
@@ -98,8 +95,8 @@ class Reviews:
                 if number := self._fates.as_shown(revision).pouch:
                     self._book.of_number(number)
                 pouch = self._fates.as_shown(revision)
-            except Stale as stale:
-                if not (since := next(iter(stale.since), None)) or since.kind not in DECISIONS:
+            except PouchChanged as changed:
+                if not (since := next(iter(changed.since), None)) or since.kind not in DECISIONS:
                     raise
                 if (since.kind, since.user, since.why) == (decision, user, why):
                     return False

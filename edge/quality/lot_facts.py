@@ -8,7 +8,8 @@ import hashlib
 import json
 from collections.abc import Iterator
 
-from edge.quality.lots import IS_DECISION, Lot, end_of
+from edge.orders.fates import IS_DECISION
+from edge.quality.lots import Lot, end_of
 from edge.records.batches import Batch
 from edge.records.database import NEWEST, Database
 from edge.records.signatures import Facts, Signature

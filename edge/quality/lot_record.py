@@ -166,16 +166,14 @@ def _recipe_uses(records: Records, lot: Lot) -> Iterator[RecipeUse]:
         except Refusal:
             present = None
         signatures = approvals.Approvals(records).signatures(name, version)
-        chosen = "SELECT * FROM audit WHERE action = 'change recipe' AND id < ? ORDER BY id DESC LIMIT 1"
+        required = approval_was_required(records, end_of(batches[-1]))
         yield RecipeUse(
             name=name,
             version=version,
             batches=[batch.id for batch in batches],
-            put_in_use=records.database.row(Entry, chosen, batches[0].first_entry),
+            put_in_use=records.recipes.last_change(batches[0].first_entry),
             signatures=signatures,
-            unapproved=not approvals.approves(signatures[-1])
-            if signatures
-            else approval_was_required(records, end_of(batches[-1])),
+            unapproved=not approvals.approves(signatures[-1]) if signatures else required,
             missing=present is None,
             limits=(present or {}).get(LIMITS, {}),
             changes=changes(earlier, present) if earlier and present else {},

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from edge.quality.lot_exceptions import exceptions_of
 from edge.quality.lot_record import LotRecord
 from edge.records.settings import shown
-from edge.reports.batch_record import Minute, read_batch_record
+from edge.reports.batch_record import minutes_of, read_batch_record
 from edge.reports.batch_report import MOST_PICTURES, marked_pictures
 from edge.reports.export import Cells, audit_cells, batch_rows, batch_table, challenge_cells, time_cells
 from edge.reports.paper import render_report
@@ -26,7 +26,6 @@ STATUS_WORDS = {
 def lot_report(records: Records, record: LotRecord) -> str:
     each_batch = max(1, MOST_PICTURES // len(record.batches))
     examples = chain.from_iterable(records.stored.examples(batch, each_batch) for batch in record.batches)
-    sql = "SELECT * FROM minutes WHERE batch = ? ORDER BY minute"
     return render_report(
         "lot.html",
         MOST_ROWS,
@@ -34,7 +33,7 @@ def lot_report(records: Records, record: LotRecord) -> str:
         status=STATUS_WORDS[record.status],
         exceptions=exceptions_of(record),
         settings={key: shown(value) for key, value in record.settings.items() if value not in (None, [])},
-        bars=bars([minute for batch in record.batches for minute in records.database.rows(Minute, sql, batch)]),
+        bars=bars([minute for batch in record.batches for minute in minutes_of(records, batch)]),
         pictures=list(marked_pictures(records, list(islice(examples, MOST_PICTURES)))),
     )
 

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from pydantic import Field
 
 from edge.contracts.counts import Counts
-from edge.orders.reviews import DECISIONS
+from edge.orders.fates import IS_DECISION
 from edge.records.batches import Batch
 from edge.records.challenges import Challenge
 from edge.records.database import NEWEST, PAGE, Row
@@ -20,7 +20,6 @@ from models.refusal import Refusal
 
 Status: TypeAlias = Literal["running", "awaiting", "released", "held", "reopened"]
 
-IS_DECISION = f"kind IN {DECISIONS}"
 _BY_ACTION = "FROM audit INDEXED BY audit_by_action WHERE action"
 _TESTS = f"{_BY_ACTION} IN ('end challenge test', 'cancel challenge test')"
 _GOOD_TESTS = f"{_BY_ACTION} = 'end challenge test' AND new GLOB 'passed*'"
@@ -150,12 +149,12 @@ def _tests_around(records: Records, batches: list[Batch]) -> list[LotTest]:
         entry = row["entry"]
         (good_before, last_good), good_after = _good_test_before(records, entry), _good_test_after(records, entry)
         unproved = [batch.id for batch in batches if good_before < end_of(batch) and batch.first_entry < good_after]
-        recipe = "SELECT new FROM audit WHERE action = 'change recipe' AND id < ? ORDER BY id DESC LIMIT 1"
+        chosen = records.recipes.last_change(entry)
         tests.append(
             LotTest(
                 **dict(row),
                 when="before" if entry < first else "during" if entry < last else "after",
-                recipe=(database.value(recipe, entry) or "").partition("\n")[0],
+                recipe=chosen.new.partition("\n")[0] if chosen else "",
                 last_good=last_good,
                 flags=unproved if row["passed"] == 0 else [],
             )

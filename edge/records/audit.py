@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from edge.records import clock
+from edge.records.audit_filter import EVERY_ENTRY, AuditFilter
 from edge.records.database import NEWEST, PAGE, Database, Row
 from models.refusal import Refusal
 
@@ -53,15 +54,25 @@ class Audit:
         """The newest entry's number and hash. Kept elsewhere, it exposes even a trail that was rewritten whole."""
         return str(self._database.fact("audit_seal") or "0:")
 
-    def page(self, before: int | None = None, limit: int = PAGE) -> list[Entry]:
-        return self._database.rows(
-            Entry, "SELECT * FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?", before or NEWEST, limit
-        )
+    def page(self, before: int | None = None, limit: int = PAGE, only: AuditFilter = EVERY_ENTRY) -> list[Entry]:
+        """Newest first."""
+        condition, values = only.condition()
+        sql = f"SELECT * FROM audit WHERE id < ? {condition} ORDER BY id DESC LIMIT ?"
+        return self._database.rows(Entry, sql, before or NEWEST, *values, limit)
 
-    def entries(self, first: int = 1, last: int | None = None) -> Iterator[Entry]:
+    def entries(self, first: int = 1, last: int | None = None, only: AuditFilter = EVERY_ENTRY) -> Iterator[Entry]:
         """Oldest first."""
-        sql = "SELECT * FROM audit WHERE id > ? AND id <= ? ORDER BY id"
-        return (Entry.model_validate(dict(row)) for row in self._database.stream(sql, first - 1, last or NEWEST))
+        condition, values = only.condition()
+        sql = f"SELECT * FROM audit WHERE id > ? AND id <= ? {condition} ORDER BY id"
+        rows = self._database.stream(sql, first - 1, last or NEWEST, *values)
+        return (Entry.model_validate(dict(row)) for row in rows)
+
+    def users(self) -> list[str]:
+        """Everyone who has an entry. It steps through the index, so its time does not grow with the trail."""
+        users, sql = [""], "SELECT min(user COLLATE NOCASE) FROM audit WHERE user > ? COLLATE NOCASE"
+        while user := self._database.value(sql, users[-1]):
+            users.append(user)
+        return users[1:]
 
     def verify(self, seal: str | None = None, first: int = 1, last: int | None = None) -> Verification:
         """Check the whole trail or a run of its entries, and that `seal`, taken earlier, is part of it."""

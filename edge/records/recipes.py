@@ -5,11 +5,11 @@ from datetime import datetime
 
 from edge.contracts.payloads import RecipeEvent
 from edge.records import clock
-from edge.records.audit import Audit
+from edge.records.audit import Audit, Entry
 from edge.records.database import NEWEST, PAGE, Database, Row
 from edge.records.outbox import Outbox
 
-MIGRATE = "migrate recipe"
+CHANGE, MIGRATE = "change recipe", "migrate recipe"
 
 
 class StoredRecipe(Row):
@@ -56,11 +56,16 @@ class Recipes:
                 synchronised=clock.synchronised(),
             )
             new = "\n".join([f"{name} {version}", *changes])
-            self._audit.append(user, "change recipe", old and f"{old.name} {old.version}", new, why)
+            self._audit.append(user, CHANGE, old and f"{old.name} {old.version}", new, why)
             self._outbox.post(RecipeEvent, recipe={"name": name, "version": version})
 
     def active(self) -> StoredRecipe | None:
         return next(iter(self.history(limit=1)), None)
+
+    def last_change(self, before: int) -> Entry | None:
+        """The entry of the audit trail that chose the recipe which was in use at this one."""
+        sql = "SELECT * FROM audit WHERE action = ? AND id < ? ORDER BY id DESC LIMIT 1"
+        return self._database.row(Entry, sql, CHANGE, before)
 
     def previous(self) -> StoredRecipe | None:
         """What one step of rollback returns to."""

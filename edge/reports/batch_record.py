@@ -65,6 +65,10 @@ class BatchRecord:
         )
 
 
+def minutes_of(records: Records, identity: str) -> list[Minute]:
+    return records.database.rows(Minute, "SELECT * FROM minutes WHERE batch = ? ORDER BY minute", identity)
+
+
 def read_batch_record(records: Records, identity: str) -> BatchRecord:
     database = records.database
     with database.snapshot():
@@ -77,7 +81,7 @@ def read_batch_record(records: Records, identity: str) -> BatchRecord:
             rejects_stored=records.stored.count_rejects(identity),
             rejects_unpictured=records.stored.count_unpictured_rejects(identity),
             stretches=database.rows(Stretch, "SELECT * FROM stretches WHERE batch = ? ORDER BY id", identity),
-            minutes=database.rows(Minute, "SELECT * FROM minutes WHERE batch = ? ORDER BY minute", identity),
+            minutes=minutes_of(records, identity),
             gaps=records.runs.gaps(identity),
             alarms=records.alarms.of_batch(identity),
             challenges=records.challenges.of_batch(identity),

@@ -36,7 +36,7 @@ def batch_csv(records: Records, identity: str) -> Iterator[str]:
 
 def batch_table(rows: Iterable[Cells]) -> Iterator[str]:
     """One table, whose `record` column says what each row is."""
-    return _table(BATCH_COLUMNS, (list(map(row.get, BATCH_COLUMNS)) for row in rows))
+    return csv_table(BATCH_COLUMNS, (list(map(row.get, BATCH_COLUMNS)) for row in rows))
 
 
 def batch_rows(records: Records, record: BatchRecord) -> Iterator[Cells]:
@@ -63,7 +63,7 @@ def challenge_cells(test: Challenge) -> Cells:
 
 
 def audit_csv(entries: Iterable[Entry]) -> Iterator[str]:
-    return _table(AUDIT_COLUMNS, ([value for _, value in entry] for entry in entries))
+    return csv_table(AUDIT_COLUMNS, ([value for _, value in entry] for entry in entries))
 
 
 def capture_layout(records: Records, identity: str) -> tuple[dict[str, Path], str]:
@@ -85,7 +85,7 @@ def orders_csv(orders: Mapping[str, Order]) -> str:
 
 def csv_text(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Nothing, if there are no rows."""
-    return "".join(_table(columns, rows)) if rows else ""
+    return "".join(csv_table(columns, rows)) if rows else ""
 
 
 def export_captures(records: Records, identity: str, folder: Path) -> int:
@@ -149,13 +149,10 @@ def _parts(records: Records, identity: str) -> Iterator[Cells]:
             "note": decision.why,
         }
     for pouch in records.reviews.pouches_of_batch(identity):
+        cells = _pouch_cells(pouch) | {"name": pouch.part}
         if pouch.state == "review":
-            yield {"record": "review", "name": pouch.part, "result": "awaited", "reasons": pouch.cause} | _pouch_cells(
-                pouch
-            )
-        yield {"record": "pouch", "name": pouch.part, "result": pouch.state, "reasons": pouch.faults} | _pouch_cells(
-            pouch
-        )
+            yield cells | {"record": "review", "result": "awaited", "reasons": pouch.cause}
+        yield cells | {"record": "pouch", "result": pouch.state, "reasons": pouch.faults}
 
 
 def _pouch_cells(pouch: Pouch | Event) -> Cells:
@@ -166,7 +163,7 @@ def time_cells(at: datetime, synchronised: bool, until: datetime | None = None) 
     return {"time_utc": at, "clock_synchronised": synchronised, "until_utc": until}
 
 
-def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+def csv_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     yield "\ufeff"  # without it, Excel does not read UTF-8
     remaining = chain([columns], rows)
     while some := list(islice(remaining, ROWS_AT_ONCE)):

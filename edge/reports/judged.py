@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edge.orders.fates import EVENTS
+from edge.orders.fates import EVENTS, IS_DECISION
 from edge.orders.pouch import Event
-from edge.orders.reviews import DECISIONS
 from edge.records.marks import Mark
 from edge.records.stored_parts import StoredPart
 from edge.reports.export import csv_text, orders_csv
@@ -54,7 +53,7 @@ def judged_layout(records: Records, product: str) -> JudgedLayout:
 def _decisions(records: Records) -> dict[str, Event]:
     """The latest on each scan whose full captures are still kept."""
     kept = "SELECT part FROM captures WHERE kind IN ('reject', 'pass')"
-    sql = f"{EVENTS} WHERE kind IN {DECISIONS} AND pouch_events.part IN ({kept}) ORDER BY pouch_events.id"
+    sql = f"{EVENTS} WHERE {IS_DECISION} AND pouch_events.part IN ({kept}) ORDER BY pouch_events.id"
     return {str(event.part): event for event in records.database.rows(Event, sql)}
 
 

@@ -27,9 +27,8 @@ class SimulatedOperator:
     def _ask(self, *request: object) -> Wire:
         """Returns once the line has taken the request on."""
         wire = Wire.to_line(self._port, *request)
-        while not (answers := wire.receive()):
-            pass
-        if answers[0][0] == "refused":
+        answer, *cause = wire.wait()[0]
+        if answer == "refused":
             wire.close()
-            raise Refusal(answers[0][1])
+            raise Refusal(*cause)
         return wire

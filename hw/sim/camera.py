@@ -2,7 +2,6 @@
 
 import select
 from collections import deque
-from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,8 @@ class SimulatedCamera:
     def __init__(self, port: int, product: str | None, exposure_us: int) -> None:
         self._exposure_ns = exposure_us * 1000
         self._wire = Wire.to_line(port, "camera", product)
-        self._exposed: deque[list[Any]] = deque()
+        self._exposed = deque(self._wire.wait())
         self._frames = 0
-        while not self._exposed:
-            self._exposed += self._wire.receive()
         answer, detail = self._exposed.popleft()
         if answer != "shape":
             self.close()

@@ -20,9 +20,7 @@ class SimulatedPins:
         self._lock = threading.Lock()
         self._wire = Wire.to_line(port, "pins")
         self._bell, self._ringer = socket.socketpair()
-        while not (messages := self._wire.receive()):
-            pass
-        for changes in messages:
+        for changes in self._wire.wait():
             self._apply(changes)
         self.edges()  # the levels at the start are no changes
         for name in outputs:

@@ -52,6 +52,12 @@ class Wire:
         *lines, self._unread = (self._unread + chunk).split(b"\n")
         return [json.loads(line) for line in lines]
 
+    def wait(self) -> list[list[Any]]:
+        """One message at least."""
+        while not (messages := self.receive()):
+            pass
+        return messages
+
     def close(self) -> None:
         with suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)

@@ -46,6 +46,7 @@ SETTLE_S = 3  # for the purge, and for the processes that watch to start
 FRAME_PX = (1000, 1000)
 PITCH_MM, PULSE_MM = 24, 12
 CONSOLE_EVERY_S = 0.5
+COLUMNS = ("Parts/s", "Consoles", "Parts", "Missed", "Faults", "Escaped", "Reconciled", "MB", "Pulse p99", "Timer p99")
 
 
 @dataclass(frozen=True)
@@ -80,32 +81,15 @@ def report(recipe: Path, photographs: Path, seconds: int) -> None:
     }
     height, width, _ = inspector.recipe.manifest.shape
     table = Table(
-        *(
-            "Parts/s",
-            "Consoles",
-            "Parts",
-            "Missed",
-            "Faults",
-            "Escaped",
-            "Records = bins",
-            "MB",
-            "Pulse p99",
-            "Timer p99",
-        ),
+        *COLUMNS,
         title=f"The station on {width} × {height} frames, with a {DEADLINE_MS} ms deadline, MQTT and its console",
-        caption="Escaped: in the good bin although `inspect` rejects it. The last two are lateness, in ms.",
+        caption="Escaped: in the good bin although `inspect` rejects it. Reconciled: the records equal the bins. "
+        "The last two are lateness, in ms.",
     )
     for rate, consoles in TRIALS:
         trial = _try(recipe, photographs, passing, rate, consoles, seconds)
-        figures = (
-            rate,
-            consoles,
-            trial.parts,
-            trial.missed,
-            trial.faults,
-            trial.escaped,
-            "yes" if trial.agree else "NO",
-        )
+        agree = "yes" if trial.agree else "NO"
+        figures = rate, consoles, trial.parts, trial.missed, trial.faults, trial.escaped, agree
         table.add_row(*map(str, figures), f"{trial.megabytes:.0f}", f"{trial.pulse_ms:.2f}", f"{trial.timer_ms:.2f}")
     Console().print(table)
 

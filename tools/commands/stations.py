@@ -116,15 +116,8 @@ def deploy(
 
     read_recipe(recipe)  # a wrong file is refused before anyone types a password
     with _station(url, user, trust) as station:
-        _say(
-            station.upload(
-                "/api/recipes",
-                recipe.read_bytes(),
-                name=name or recipe.stem,
-                anyway="true" if anyway else None,
-                why=why,
-            )["message"]
-        )
+        fields = {"name": name or recipe.stem, "anyway": "true" if anyway else None, "why": why}
+        _say(station.upload("/api/recipes", recipe.read_bytes(), **fields)["message"])
 
 
 @app.command()

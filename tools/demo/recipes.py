@@ -1,7 +1,7 @@
 """Recipes for the simulated line's products."""
 
-import os
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import get_context
@@ -9,6 +9,7 @@ from multiprocessing.pool import AsyncResult
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from hw.images import write_image
 from hw.sim.belt import MM_PER_PX
@@ -21,6 +22,11 @@ CAPTURES_AN_ITEM = 4
 EMPTY_POUCHES = 8
 TEACHING_PARTS = {"capsules": 100, "tablets": 60}
 TEACHING_SEED = 1  # not the line's, so that it inspects no part that was taught
+
+if sys.platform == "win32":
+    LOWEST_PRIORITY = psutil.IDLE_PRIORITY_CLASS
+else:
+    LOWEST_PRIORITY = 19
 
 
 @contextmanager
@@ -42,7 +48,7 @@ def teach_all(scratch: Path) -> dict[str, Recipe]:
 
 def _recipe(name: str, scratch: Path, in_background: bool) -> Recipe:
     if in_background:
-        os.nice(19)
+        psutil.Process().nice(LOWEST_PRIORITY)
     return pouch_recipe() if name == "pouches" else part_recipe(name, scratch)
 
 

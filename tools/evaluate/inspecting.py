@@ -63,13 +63,12 @@ class Inspection:
     """Why the file could not be read, or does not fit the recipe."""
 
     pixels_sha256: str | None = None
+    label: "Label | None" = None
 
     @property
     def unusable(self) -> bool:
         """It is rejected for a fault of the file, which says nothing about the part or the recipe."""
         return bool(self.error) or self.verdict.reasons == ("no_order",)
-
-    label: "Label | None" = None
 
 
 @dataclass

@@ -49,10 +49,8 @@ def pull_files(client: StationClient, listing: dict[str, Any], folder: Path) -> 
 
 def pull_item(client: StationClient, listing: dict[str, Any], item: str, folder: Path) -> tuple[Path, Path]:
     """The product's recipe file, and the folder of this item's captures."""
-    product, files = (
-        listing["product"],
-        [each for each in listing["files"] if each["name"].startswith(f"library/{item}/")],
-    )
+    product = listing["product"]
+    files = [each for each in listing["files"] if each["name"].startswith(f"library/{item}/")]
     if not files:
         raise Refusal(f"The station has no captures of item {item} for {product}. Capture a few in Set-up.")
     pull_files(client, listing | {"files": files}, folder)

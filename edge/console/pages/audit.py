@@ -13,7 +13,7 @@ from edge.console.bad_values import BadValue
 from edge.console.web import Number, Routes, Visit, download
 from edge.quality.verification import signature_problems
 from edge.records.audit import Entry
-from edge.records.audit_search import AuditFilter, audited_users
+from edge.records.audit_filter import AuditFilter
 from edge.records.database import PAGE
 from edge.reports.export import audit_csv
 from models.refusal import Refusal
@@ -43,25 +43,25 @@ Filter: TypeAlias = Annotated[AuditFilter, Depends(_filter)]
 
 @routes.get("/audit")
 def audit_page(visit: Visit, only: Filter, before: Number | None = None) -> Response:
-    database = visit.records.database
+    audit = visit.records.audit
     asked = {"user": only.user, "day": only.day, "zone": only.day and str(only.zone), "action": only.action}
     return visit.page(
         "audit.html",
-        entries=only.page(database, before),
+        entries=audit.page(before, only=only),
         only={name: value for name, value in asked.items() if value},
-        people=audited_users(database),
-        seal=visit.records.audit.seal(),
+        people=audit.users(),
+        seal=audit.seal(),
     )
 
 
 @routes.get("/api/audit")
 def list_audit_entries(visit: Visit, only: Filter, before: Number | None = None, limit: Limit = PAGE) -> Page[Entry]:
-    return page_of(only.page(visit.records.database, before, limit + 1), limit, lambda entry: entry.id)
+    return page_of(visit.records.audit.page(before, limit + 1, only), limit, lambda entry: entry.id)
 
 
 @routes.get("/api/audit.csv")
 def audit_trail_as_csv(visit: Visit, only: Filter) -> Response:
-    return download("audit.csv", audit_csv(only.entries(visit.records.database)))
+    return download("audit.csv", audit_csv(visit.records.audit.entries(only=only)))
 
 
 @routes.post("/api/audit/verify", EVERYONE)

@@ -1,7 +1,5 @@
 """Finding pouches, as a complaint or a recall needs, and one pouch's history."""
 
-import csv
-import io
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Annotated, TypeAlias
@@ -15,12 +13,14 @@ from edge.console.guards import Forbidden
 from edge.console.pages.parts import show
 from edge.console.pouches import find_scanned, for_user, item_names, show_pouch
 from edge.console.web import NotFound, Number, Routes, Visit, download
-from edge.contracts.formulas import guarded
 from edge.orders.pouch import Event, Pouch
 from edge.orders.search import Query
 from edge.records.database import PAGE, STREAMED, Row
+from edge.reports.export import csv_table
 
 routes = Routes()
+
+CSV_COLUMNS = ("pouch", "state", "strip", "patient", "ward", "dose_time", "item", "quantity", "lot")
 
 Asked: TypeAlias = Annotated[Query, Depends()]
 
@@ -59,7 +59,7 @@ def find(visit: Visit, query: Asked, before: Number | None = None, limit: Limit 
 @routes.get("/api/pouches.csv", PHARMACY)
 def find_all(visit: Visit, query: Asked) -> Response:
     """Every pouch that the search finds, as for a recall."""
-    return download("pouches.csv", _table(visit, query))
+    return download("pouches.csv", csv_table(CSV_COLUMNS, _rows(visit, query)))
 
 
 @routes.get("/api/pouches/{identity}")
@@ -83,13 +83,11 @@ def _find(visit: Visit, query: Query, before: int | None, limit: int = PAGE) -> 
     return for_user(visit, visit.records.pharmacy.search.find(query, before, limit))
 
 
-def _table(visit: Visit, query: Query) -> Iterator[str]:
-    yield "\ufeffpouch,state,strip,patient,ward,dose_time,item,quantity,lot\r\n"
+def _rows(visit: Visit, query: Query) -> Iterator[tuple[object, ...]]:
     before = None
     while pouches := _find(visit, query, before, STREAMED):
-        text, before = io.StringIO(), pouches[-1].id
+        before = pouches[-1].id
         for each in pouches:
-            about = each.pouch or "", each.state, str(each.strip or ""), each.patient, each.ward, each.dose_time
+            about = each.pouch, each.state, each.strip, each.patient, each.ward, each.dose_time
             for item, quantity in (each.items or {"": 0}).items():
-                csv.writer(text).writerow(map(guarded, (*about, item, f"{quantity:g}", each.lots.get(item, ""))))
-        yield text.getvalue()
+                yield *about, item, f"{quantity:g}", each.lots.get(item)

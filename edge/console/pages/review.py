@@ -8,7 +8,7 @@ from edge.access.roles import PHARMACISTS, PHARMACY
 from edge.console.answers import Limit, Page, page_of
 from edge.console.pouches import ShownPouch, find_scanned, for_user, show_pouch
 from edge.console.web import Number, Routes, Visit, done
-from edge.orders.fates import Stale
+from edge.orders.fates import PouchChanged
 from edge.orders.pouch import Decision, Event, Pouch
 from edge.records.database import PAGE
 
@@ -81,7 +81,7 @@ def _decide(
     with records.database.transaction():
         pouch = records.pharmacy.fates.of_event(revision)
         if not pouch or pouch.pouch != number or (pouch.revision == revision and part not in (None, pouch.part)):
-            raise Stale([])
+            raise PouchChanged([])
         changed = records.reviews.decide(revision, decision, visit.user.name, why, visit.user.may(PHARMACISTS))
         return records.pharmacy.fates.get(pouch.id) or pouch, changed
 

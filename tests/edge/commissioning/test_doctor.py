@@ -145,7 +145,7 @@ def test_a_running_station_keeps_its_connection_and_is_told_of_its_broker_s_limi
         Subscriber(broker) as plant,
         publishing(desk) as publisher,
     ):
-        wait_until(lambda: publisher.connected)
+        wait_until(lambda: not publisher.warnings)
         report, _ = doctor(desk.file)
         assert all(json.loads(payload)["online"] for topic, payload in plant.received if topic.endswith("status"))
     for expected in (

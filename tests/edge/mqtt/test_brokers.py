@@ -62,7 +62,7 @@ def test_without_retained_messages_all_arrives_and_a_latecomer_still_learns_the_
         publishing(desk) as publisher,
     ):
         desk.send(GOOD, BAD)
-        wait_until(lambda: plant.summed("seen") == 2 and plant.of("events/reject") and publisher.connected)
+        wait_until(lambda: plant.summed("seen") == 2 and plant.of("events/reject") and not publisher.warnings)
         with Subscriber(broker) as latecomer:
             wait_until(lambda: latecomer.retained.keys() == {"status", "state"})
     assert "keeps no retained messages" in caplog.text
@@ -86,7 +86,7 @@ def test_messages_over_a_size_limit_wait_until_it_is_raised_and_the_rest_go_on(t
         settings = tmp_path / "mosquitto.conf"
         settings.write_text(settings.read_text().replace(f"{limit} 700", ""))
         broker.restart()
-        wait_until(lambda: plant.summed("seen") == 3 and publisher.connected)
+        wait_until(lambda: plant.summed("seen") == 3 and not publisher.warnings)
     assert limit in caplog.text
     assert [event["part"] for event in plant.of("events/reject")] == rejects
     assert sorted(each["sequence"] for _, each in plant.messages.values()) == [*range(1, len(plant.messages) + 1)]

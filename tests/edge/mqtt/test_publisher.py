@@ -58,11 +58,11 @@ def test_nothing_is_lost_or_out_of_order_when_the_broker_stops_restarts_or_stall
         rejects = []
         with publishing(desk) as publisher:
             for fail, recover in (broker.stop, broker.start), (broker.stall, broker.resume):
-                wait_until(lambda: publisher.connected)
+                wait_until(lambda: not publisher.warnings)
                 rejects += desk.send(*[BAD] * 200)
                 fail()
                 rejects += desk.send(*[BAD] * 200)
-                wait_until(lambda: not publisher.connected)
+                wait_until(lambda: publisher.warnings)
                 recover()
             wait_until(lambda: len(plant.of("events/reject")) == 800 and plant.summed("rejected") == 800)
     assert [event["part"] for event in plant.of("events/reject")] == rejects
@@ -76,7 +76,7 @@ def test_each_part_is_in_exactly_one_interval_across_restarts(tmp_path):
             desk.send(GOOD, BAD)
             desk.see()
             with publishing(desk) as publisher:
-                wait_until(lambda: publisher.connected)
+                wait_until(lambda: not publisher.warnings)
             desk.send(GOOD)
             desk.kill_and_restart()
         with publishing(desk):
@@ -92,7 +92,7 @@ def test_a_message_that_the_broker_forbids_stays_in_the_outbox(tmp_path, caplog)
     ):
         with publishing(desk) as publisher:
             wait_until(lambda: "refused a message (Not authorized). Give this user access" in caplog.text)
-            assert not publisher.connected
+            assert publisher.warnings
         assert desk.records.outbox.after(0, 1)[0].sequence == 1
 
 
@@ -111,7 +111,7 @@ def test_a_password_opens_the_broker_and_stays_out_of_the_log(tmp_path, caplog):
     (tmp_path / "secret").write_text(f"{SECRET}\r\n", encoding="utf-8-sig")
     with Broker(tmp_path, f"password_file {tmp_path}/passwords") as broker:
         with desk_for(broker, tmp_path, user="line", password_file="secret") as desk, publishing(desk) as publisher:
-            wait_until(lambda: publisher.connected)
+            wait_until(lambda: not publisher.warnings)
         (folder := tmp_path / "other").mkdir()
         with desk_for(broker, folder, user="line", password=f"{SECRET}!") as desk, publishing(desk):
             wait_until(lambda: "Check the user and the password" in caplog.text)

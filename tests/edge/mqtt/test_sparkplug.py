@@ -56,11 +56,11 @@ def test_a_host_finds_typed_metrics_with_units_then_only_changes_and_then_a_deat
 def test_the_json_topics_go_on_beside_it_and_without_a_group_there_is_no_sparkplug(broker, desk, tmp_path):
     with Subscriber(broker) as plant, publishing(desk) as publisher:
         desk.send(BAD)
-        wait_until(lambda: plant.summed("rejected") == 1 and publisher.connected)
+        wait_until(lambda: plant.summed("rejected") == 1 and not publisher.warnings)
     (other := tmp_path / "other").mkdir()
     with Scada(broker) as scada, desk_for(broker, other) as plain, publishing(plain) as publisher:
         plain.send(BAD)
-        wait_until(lambda: publisher.connected)
+        wait_until(lambda: not publisher.warnings)
     assert scada.messages == stored(plain) == []
 
 
@@ -86,7 +86,7 @@ def test_what_happened_in_an_outage_and_across_a_restart_follows_as_history_at_i
         with publishing(desk) as publisher:
             wait_until(lambda: scada.online)
             broker.stop()
-            wait_until(lambda: not publisher.connected)
+            wait_until(lambda: publisher.warnings)
             for seen in 1, 2:
                 desk.send(GOOD)
                 wait_until(lambda seen=seen: seen in stored(desk))
@@ -112,7 +112,7 @@ def test_changes_sent_into_a_broker_that_had_stalled_are_sent_again(broker, desk
         wait_until(lambda: 1 in stored(desk))
         broker.process.kill()
         broker.restart()
-        wait_until(lambda: (SEEN, 1) in [each[1:] for each in scada.history] and publisher.connected)
+        wait_until(lambda: (SEEN, 1) in [each[1:] for each in scada.history] and not publisher.warnings)
 
 
 def test_both_sequence_numbers_wrap_and_history_is_forgotten_once_it_is_safe(broker, desk, monkeypatch):
@@ -135,7 +135,7 @@ def test_the_node_waits_for_its_primary_host_and_leaves_when_that_does(broker, t
         scada.say("scada", False, 100)
         scada.say("another", True, 200)
         with publishing(desk) as publisher:
-            wait_until(lambda: publisher.connected)
+            wait_until(lambda: not publisher.warnings)
             scada.send("spBv1.0/STATE/scada", "ONLINE")
             scada.say("scada", True, 99)
             for seen in 1, 2:
