@@ -19,6 +19,22 @@ COLOURS: tuple[Colour, ...] = ((238, 206, 150), (236, 234, 228), (226, 160, 168)
 LAMP = (-0.5, -0.85)  # the way towards it. It does not turn with the tablet, so a stroke's lit side changes
 DEBOSS_PX, DOME_PX, BEVEL_PX = 1.6, 7, 4
 GRAIN = 0.012
+GRID = 0.07  # radii
+# A punch's characters, as paths through a grid of 5 × 9 places. Other strengths differ from them in one stroke.
+CHARACTERS = {
+    "0": "10 30 41 47 38 18 07 01 10",
+    "1": "12 30 38",
+    "2": "01 10 30 41 43 08 48",
+    "5": "40 00 04 34 45 47 38 18 07",
+    "6": "40 10 01 07 18 38 47 45 34 04",
+    "7": "00 40 38",
+    "A": "08 20 48 35 15",
+    "F": "40 00 04 34 04 08",
+    "L": "00 08 48",
+    "P": "08 00 30 41 43 34 04",
+    "T": "00 40 20 28",
+    "V": "00 28 40",
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,7 @@ class TabletProduct:
             raise ValueError(f"{defect!r} is not one of {DEFECTS}")
         design, first_up = self._design, int(rng.integers(2))
         if defect == "wrong_imprint":  # another strength, of the same die and colour
-            design, first_up = replace(design, front=design.front.translate(str.maketrans("1235", "4786"))), 0
+            design, first_up = replace(design, front=design.front.translate(str.maketrans("15", "76"))), 0
         if defect == "mixup":
             design, first_up = replace(self._other, colour=design.colour), 0
         captures = []
@@ -65,7 +81,7 @@ class TabletProduct:
 
 def _design(seed: int) -> _Design:
     rng = np.random.default_rng(seed)
-    dose, letters = str(rng.choice([10, 25, 50])), "".join(rng.choice(list("ACDFGLPSTV"), 2))
+    dose, letters = str(rng.choice([10, 25, 50])), "".join(rng.choice(list("AFLPTV"), 2))
     return _Design(*SHAPES[seed % len(SHAPES)], COLOURS[seed % len(COLOURS)], dose, "" if seed % 2 else letters)
 
 
@@ -77,14 +93,20 @@ def _form(design: _Design, front: bool) -> Plane:
     out = np.hypot(x, y) / (design.radius * (1 + design.lobes * np.cos(5 * np.arctan2(y, x))))
     depth = (1 - out) * design.radius
     strokes, text = np.zeros((TILE, TILE), np.uint8), design.front if front else design.back
-    font = cv2.FONT_HERSHEY_SIMPLEX, design.radius / 38
-    (width, height), _ = cv2.getTextSize(text, *font, 3)
-    cv2.putText(strokes, text, ((TILE - width) // 2, (TILE + height) // 2), *font, (255,), 3, cv2.LINE_AA)
+    _engrave(strokes, text, design.radius * GRID)
     if not text:
         cv2.line(strokes, (TILE // 2, 0), (TILE // 2, TILE), (255,), 3)
     hollow = cv2.GaussianBlur(strokes.astype(np.float32) / 255, (0, 0), 1.2)
     surface = DOME_PX * (1 - out**2) + 0.5 * np.minimum(depth, BEVEL_PX) - DEBOSS_PX * hollow
     return np.dstack([depth, surface, hollow]).astype(np.float32)
+
+
+def _engrave(strokes: Pixels, text: str, step_px: float) -> None:
+    """In the middle. OpenCV's own lettering differs from one version to the next."""
+    for number, character in enumerate(text):
+        path = np.array([list(place) for place in CHARACTERS[character].split()], float)
+        path += (6.5 * (number - (len(text) - 1) / 2) - 2, -4)
+        cv2.polylines(strokes, [(TILE / 2 + step_px * path).round().astype(np.int32)], False, (255,), 2, cv2.LINE_AA)
 
 
 def _lay(scene: Pixels, design: _Design, front: bool, at: Plane, rng: np.random.Generator, defect: str | None) -> None:

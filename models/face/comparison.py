@@ -66,10 +66,15 @@ class FaceComparer:
     def __init__(self, graph: bytes) -> None:
         self._graph = Graph(graph)
 
-    def compare(self, relief: Relief, rings: Floats, shape: Shape, face: Face) -> Comparison:
-        """`shape` is that of the whole face, also where only a part shows, and `rings` lie about its centre."""
+    def compare(
+        self, relief: Relief, rings: Floats, shape: Shape, face: Face, turns: list[float] | None = None
+    ) -> Comparison:
+        """`shape` is that of the whole face, also where only a part shows, and `rings` lie about its centre.
+
+        `turns` are the angles to try, in place of the likeliest.
+        """
         imprint = face.imprint
-        warp = place(relief, imprint, shape.centre, _likeliest_turns(rings, shape, face))
+        warp = place(relief, imprint, shape.centre, turns or _likeliest_turns(rings, shape, face))
         values, weights = resampled(relief.values, warp), resampled(relief.weights, warp)
         maps = self._graph(values, weights, imprint.mean, imprint.weights)
         differing, marked, compared, differences = (each[..., 0] for each in maps)

@@ -59,6 +59,8 @@ CHECKS = {
     "colour": Check("critical", least=0.12),
     # The share of the ink's contrast that is wrong over a stroke's width. A stroke that is gone reads about 1.
     "identity": Check("critical", least=0.4, most=0.68, tail_power=1),
+    # The same for a tablet, whose strokes may be debossed. Its print does not roll, so its tail is shorter.
+    "strokes": Check("critical", least=0.4, most=0.68),
     # Ink where there is no print, in small characters.
     "stray_ink": Check("critical", least=1, tail_power=1),
     # Evidence from the surface detector, of a crack or hole, of a spot or dent, and of any defect.

@@ -11,7 +11,7 @@ import numpy as np
 from models.arrays import Plane
 from models.face.comparison import Face, FaceComparer
 from models.face.outline import Shape, rotation, shape_of, sizes
-from models.face.registration import rings_of
+from models.face.registration import MIDDLE, rings_of
 from models.face.relief import Relief, cell_size, relief_of
 from models.part.edges import without_lint
 from models.part.geometry import Size, composed, transformed
@@ -26,6 +26,7 @@ from models.verdict import Capture
 AREA_PX = 18_000  # of a large part in its aligned image: about a capsule's, for which the surface detector is made
 ROOM = 1.06  # round the taught size, in the aligned image
 SIZE_UNIT, COLOUR_UNIT = 0.04, 0.15  # differences that tell two faces apart as much as a mismatch of 1 does
+DOUBTFUL = 0.1  # a mismatch at which the half turn is tried too: upside down, a 50 is much like itself
 COLOUR_DEPTH = 0.25  # of the deepest point: colour is measured inside this, clear of the bevel
 
 
@@ -106,6 +107,9 @@ class TabletView(View):
     mismatch: float
     """Of its imprint with that of its face."""
 
+    imprint_to_aligned: Plane
+    """2 × 3, from where a stroke lies in a usual aligned image to where it lies in this one."""
+
 
 class Finder:
     def __init__(self, size: Size, edge_level: float, white: float) -> None:
@@ -131,8 +135,10 @@ class Finder:
         relief = relief_of(brightness, in_cells, np.eye(2, dtype=np.float32))
         return Found(outline, widths, cells, to_capture, relief, shape_of(in_cells), thumbnail)
 
-    def match(self, found: Found, face: Face, colours: Plane, comparer: FaceComparer) -> Match:
-        comparison = comparer.compare(found.relief, found.rings, found.shape, face)
+    def match(
+        self, found: Found, face: Face, colours: Plane, comparer: FaceComparer, turns: list[float] | None = None
+    ) -> Match:
+        comparison = comparer.compare(found.relief, found.rings, found.shape, face, turns)
         seen = found.colours(comparison.warp[:, 0])
         dark = DARK_LEVELS * self.white / 255
         of_colour = np.abs(np.log((seen + dark) / (colours + dark))).max() / COLOUR_UNIT
@@ -153,6 +159,9 @@ class Finder:
         matches = [self.match(found, each.face, each.colours, comparer) for each in faces]
         number = min(range(len(faces)), key=lambda number: matches[number].distance)
         match, taught = matches[number], faces[number]
+        if match.mismatch > DOUBTFUL:
+            turned = self.match(found, taught.face, taught.colours, comparer, [match.radians + math.pi])
+            match = min(match, turned, key=lambda each: each.distance)
         fit = taught.outline.fit(self.posed_outline(found, match), found.widths)
         to_capture = composed(self.to_capture(found, match), fit.affine)
         to_capture[:, 2] -= to_capture[:, :2] @ self.frame.centre
@@ -169,7 +178,16 @@ class Finder:
             number,
             found=found,
             mismatch=match.mismatch,
+            imprint_to_aligned=composed(
+                cv2.invertAffineTransform(to_capture), self._imprint_to_capture(found, match, taught.face)
+            ),
         )
+
+    def _imprint_to_capture(self, found: Found, match: Match, face: Face) -> Plane:
+        zoom = self.frame.scale / (self.cell * face.imprint.step)
+        to_cells = composed(match.warp, np.column_stack([zoom * np.eye(2), MIDDLE - zoom * self.frame.centre]))
+        to_cells[:, 2] += found.relief.corner
+        return composed(found.cells_to_capture, to_cells)
 
     def depth_px(self, outline: Plane) -> Plane:
         """Each aligned pixel's distance inside a taught outline, negative outside it."""

@@ -1,18 +1,17 @@
 """All of a tablet recipe's detectors, run on one view."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from models.arrays import Plane
 from models.face.comparison import GRAPH, Face, FaceComparer
-from models.face.registration import MIDDLE, Imprint
+from models.face.registration import Imprint
 from models.part.checks import Defect
 from models.part.examples import Examples
 from models.part.gauges import Gauges
-from models.part.geometry import extent, transformed
+from models.part.geometry import extent
 from models.part.grading import Examination
 from models.part.outline import bent_stretches
 from models.part.shades import Shades
@@ -21,9 +20,9 @@ from models.part.surroundings import Surroundings, with_foreign_objects
 from models.part.view import NotFound, View
 from models.recipe import Recipe
 from models.tablet.alignment import Finder, TabletView, TaughtFace
-from models.tablet.characters import has_characters
 from models.tablet.marks import MEANS, MarksDetector, MarksReading
 from models.tablet.settings import TabletSettings
+from models.tablet.strokes import StrokesDetector
 from models.tablet.tracing import OutlineGauge
 from models.verdict import Capture
 
@@ -49,12 +48,11 @@ class TabletDetectors:
             )
         ]
         self._depths = [self._finder.depth_px(face.outline.points) for face in self._faces]
-        self._characters = [np.argwhere(has_characters(each.face.imprint))[:, ::-1] - MIDDLE for each in self._faces]
         self._means = recipe.array(MEANS)
         self._gauges = Gauges(recipe, "dimensions")
         self._shades, self._examples = Shades(recipe, self._gauges, rig), Examples(recipe)
         self._surroundings = Surroundings(recipe, rig.edge_level)
-        self._marks = MarksDetector(recipe, self._depths)
+        self._marks, self._strokes = MarksDetector(recipe, self._depths), StrokesDetector(recipe, self._depths)
         self.surface = SurfaceDetector(recipe, self._depths) if CLASSIFIER in recipe.members else None
 
     def view(self, capture: Capture) -> View | NotFound:
@@ -64,12 +62,12 @@ class TabletDetectors:
 
     def examine(self, view: View) -> Examination:
         assert isinstance(view, TabletView)
-        surroundings, marks = self._surroundings.read(view), self._marks.read(view)
+        surroundings, marks, strokes = self._surroundings.read(view), self._marks.read(view), self._strokes.read(view)
         imprinted = self.settings.faces[view.face].imprinted
         weight = 1 if imprinted else BLANK_WEIGHT
         surface = self.surface.read(view) if self.surface else None
         readings = surroundings.readings | self._gauges.readings(view) | {"imprint": view.mismatch * weight}
-        readings |= marks.readings | (surface.readings if surface else {})
+        readings |= marks.readings | strokes.readings | (surface.readings if surface else {})
 
         def defects(limits: Mapping[str, float]) -> list[Defect]:
             failed = {name for name, reading in readings.items() if reading >= limits[name]}
@@ -81,9 +79,9 @@ class TabletDetectors:
             local = chips + [each for each in on_surface if not any(_is_part_of(each, chip) for chip in chips)]
             if "imprint" in failed and weight * self._mismatch_beside(view, local, marks) < limits["imprint"]:
                 failed.remove("imprint")
-                local = [replace(each, excusable=not self._is_on_a_character(view, each)) for each in local]
             # The surface detector tells a spot from a scratch, which the marks detector cannot.
             local += [each for each in marks.defects(limits["marks"]) if not any(map(each.overlaps, local))]
+            local = strokes.with_wrong_characters(local, limits["strokes"])
             return with_foreign_objects(_explained(view, failed, local), surroundings.defects(limits["foreign"]), view)
 
         return self._examples.applied(Examination(readings, {IMPRINT: np.array([imprinted], float)}, defects, surface))
@@ -110,12 +108,6 @@ class TabletDetectors:
         taught = self._faces[view.face]
         return self._finder.match(view.found.without(hidden), taught.face, taught.colours, self._comparer).mismatch
 
-    def _is_on_a_character(self, view: View, defect: Defect) -> bool:
-        frame, cell = self._finder.frame, self._finder.cell
-        centre = transformed(defect.outline.mean(axis=0), cv2.invertAffineTransform(view.to_capture)) - frame.centre
-        on_canvas = centre * frame.scale / (cell * self.settings.faces[view.face].step)
-        return bool((np.abs(self._characters[view.face] - on_canvas).max(axis=1) < 1).any())
-
 
 def _is_part_of(defect: Defect, chip: Defect) -> bool:
     return chip.reason == "chip" and defect.overlaps(chip) and defect.size_px < CHIP_REACH * chip.size_px
@@ -126,4 +118,6 @@ def _explained(view: View, failed: set[str], local: list[Defect]) -> list[Defect
     of_identity = {"colour": "wrong_colour", "dimensions": "wrong_dimensions", "imprint": "print_wrong"}
     if wrong := [reason for check, reason in of_identity.items() if check in failed]:
         return [view.defect(wrong[0] if len(wrong) == 1 else "wrong_product")]
+    if any(each.reason == "print_wrong" for each in local):
+        return [each for each in local if each.severity == "critical"]
     return [*local, view.defect("wrong_shade")] if "shade" in failed else local

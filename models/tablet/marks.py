@@ -14,11 +14,13 @@ from models.part.surface import mark_size
 from models.part.view import View, regions_above
 from models.recipe import Recipe
 
-MEANS, DETAILS, PRECISIONS = "marks/means.npy", "marks/details.npy", "marks/precisions.npy"
+MEANS = "marks/means.npy"
+MARK_ARRAYS = tuple(f"marks/{name}.npy" for name in ("details", "covariances", "precisions"))
 SHADING_PX = (17, 17)  # what changes more slowly than this is light, which does not turn with the tablet
 RIM_PX = 2.5  # the outline gauge and the surface detector judge what is nearer the edge
 BOLD = 0.35  # of the strongest evidence
 POOLING_PX = 1.5  # one pixel is brittle: evidence is pooled over about a stroke's width
+MOST_LEVERAGE = 1  # at a turn that teaching never saw, the variance is no more than doubled
 _MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
 
 
@@ -68,11 +70,14 @@ class MarksReading:
 
 class MarksDetector:
     def __init__(self, recipe: Recipe, depths_px: list[Plane]) -> None:
-        self._details, self._precisions = recipe.array(DETAILS), recipe.array(PRECISIONS)
+        self._details, self._covariances, self._precisions = map(recipe.array, MARK_ARRAYS)
         self._depths, self._insides = depths_px, [inside_of(depth) for depth in depths_px]
 
     def read(self, view: View) -> MarksReading:
-        expected = np.tensordot(turn_terms(view), self._details[view.face], 1)
+        terms = turn_terms(view)
+        expected = np.tensordot(terms, self._details[view.face], 1)
         errors = squared_size(detail_of(view.aligned, self._insides[view.face]) - expected)
         evidence = cv2.GaussianBlur(errors * self._precisions[view.face], (7, 7), POOLING_PX)
+        # A scored face looks the same turned half round, so teaching sees half the turns, and is unsure at their ends.
+        evidence /= 1 + min(terms @ self._covariances[view.face] @ terms, MOST_LEVERAGE)
         return MarksReading(evidence, view, self._depths[view.face])

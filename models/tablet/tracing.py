@@ -13,7 +13,8 @@ from models.verdict import Capture
 
 OUTSIDE, INSIDE = 0.2, 0.36  # radii searched about a thumbnail's hull. Chips and notches lie inside it
 SOFT = 1.3  # times the usual width of the edge: a wider one outside the taught outline is that of a shadow
-DAMPING = np.array([0, 0, 0, 0, 0, 2])  # holds a round outline at the turn that its imprint gave
+ELONGATED = 1.25  # length over width, for an outline to give its own turn better than an imprint or a score line does
+DAMPING = 2  # holds a round outline at the turn that its imprint gave, and keeps an oval's turn from passing as shear
 HULL_SMOOTHING = 0.2  # radii: rounds a thumbnail's corners, so that rays turn evenly
 
 
@@ -77,12 +78,14 @@ class OutlineGauge:
         self._motions = (
             np.column_stack([x * nx, y * ny, radius * nx, radius * ny, x * ny + y * nx, x * ny - y * nx]) / radius
         )
+        self._damping = np.full(6, 1e-6)
+        self._damping[4 if np.ptp(x) > ELONGATED * np.ptp(y) else 5] = DAMPING
 
     def fit(self, seen: Plane, widths: Plane) -> OutlineFit:
         """To an outline in nearly the same pose, whose edge has these widths."""
         nearest = (self.points @ (-2 * seen.T) + (seen * seen).sum(axis=1)).argmin(axis=1)
         offsets = ((seen[nearest] - self.points) * self._normals).sum(axis=1) / self._radius
-        motion = robust_fit(self._motions, offsets, damping=DAMPING + 1e-6)
+        motion = robust_fit(self._motions, offsets, damping=self._damping)
         offsets -= self._motions @ motion
         offsets[(offsets > 0) & (widths[nearest] > SOFT * usual_width(widths))] = 0
         length, width, x, y, shear, turn = motion

@@ -1,13 +1,18 @@
 """What recipes taught from simulated single tablets say of others."""
 
+import math
+
 import cv2
 import numpy as np
 import pytest
 
 from hw.sim.tablets import DEFECTS, TabletProduct
+from models.face.registration import Imprint
 from models.inspector import Inspector
 from models.recipe import parse_recipe
+from models.tablet.characters import has_characters
 from tests.models.parts import TABLET, captures, tablet_recipe, taught
+from tools.teach.part.certificate import certified
 from tools.teach.part.limits import at_rate, limits_of, with_limits
 from tools.teach.part.sizing import measure_part
 
@@ -33,7 +38,7 @@ def verdicts(inspector, count, defect=None, product=TABLET):
 def test_good_tablets_pass_at_any_turn_and_a_blank_face_is_unverified(inspector):
     inspector.prove()
     passed = [verdict for verdict in verdicts(inspector, 40) if verdict.passed]
-    assert len(passed) >= 38
+    assert len(passed) >= 39
     assert 10 < sum(verdict.unverified for verdict in passed) < 30
     assert all(verdict.unverified == (verdict.print_verified == 0) for verdict in passed)
 
@@ -48,6 +53,22 @@ def test_every_defect_is_rejected_and_named(inspector, defect):
     found = verdicts(inspector, 6, defect)
     assert not any(verdict.passed for verdict in found)
     assert sum(verdict.reasons[0] in REASONS[defect] for verdict in found) >= 5
+
+
+def test_a_six_for_a_five_is_critical_and_the_certificate_says_that_a_stroke_is_enough(inspector):
+    """The simulated digits differ in one thin debossed stroke."""
+    assert {verdict.reasons for verdict in verdicts(inspector, 16, "wrong_imprint")} == {("print_wrong",)}
+    claims = {claim.fault: claim for claim in certified(inspector.recipe).manifest.certificate}
+    assert claims["character"].share <= 0.35
+    assert claims["character"].caught == claims["character"].painted
+
+
+@pytest.mark.parametrize("degrees", [0, 4, 45])
+def test_a_score_line_is_no_imprint_however_it_lies(degrees):
+    y, x = np.mgrid[-40:40, -64:64].astype(np.float32)
+    across = y * math.cos(math.radians(degrees)) + x * math.sin(math.radians(degrees))
+    weights = (np.hypot(x, y) < 27).astype(np.float32)
+    assert not has_characters(Imprint(-1.6 * np.cos(across) * np.exp(-(across**2) / 16) * weights, weights, 1)).any()
 
 
 def test_a_size_limit_passes_specks_and_nothing_critical(inspector):

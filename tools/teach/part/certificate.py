@@ -16,6 +16,7 @@ from models.inspector import Inspector
 from models.part.geometry import transformed
 from models.part.view import View
 from models.recipe import Recipe
+from models.tablet.strokes import STROKE_PX, SURROUND_PX, blurred
 from models.verdict import Capture
 from tools.progress import progress
 from tools.teach.painting import covered, grain, heading, segment, smallest_caught
@@ -109,17 +110,15 @@ class _Sample:
 
     def character(self, share: float, rng: np.random.Generator) -> Capture:
         """This share of one character's strokes is gone, as a quarter is from an 8 that reads 3."""
-        strokes, paleness = self.characters[rng.integers(len(self.characters))]
+        strokes, kind = self.characters[rng.integers(len(self.characters))]
         along = strokes @ heading(rng)
         gone = strokes[along >= np.quantile(along, 1 - share)]
         hull = cv2.convexHull((gone[:, None] + SOFT_EDGE_PX * _CORNERS).reshape(-1, 2).astype(np.float32))[:, 0]
-        opened, closed = self._without_strokes
-        bare = cv2.addWeighted(opened, paleness, closed, 1 - paleness, 0)
-        return covered(self.capture, transformed(hull, self.view.to_capture), np.atleast_3d(bare))
+        return covered(self.capture, transformed(hull, self.view.to_capture), np.atleast_3d(self._bare[kind]))
 
     @cached_property
-    def characters(self) -> list[tuple[Plane, float]]:
-        """The pixels of each in the aligned image, and 1 for pale ink, 0 for dark ink or 0.5 for debossing.
+    def characters(self) -> list[tuple[Plane, str]]:
+        """The pixels of each in the aligned image, and whether it is pale, dark or debossed.
 
         Gloss runs along the part or lies near its rim, so only what is short and well inside counts.
         """
@@ -127,25 +126,32 @@ class _Sample:
         paler, darker = (cv2.morphologyEx(grey, each, along) for each in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
         beyond_ground = grey.astype(int) - cv2.medianBlur(grey, CHARACTER_PX[1])
         inside = self.printed & (self.depth_px > 0.45 * self.depth_px.max())
-        details = {1.0: np.minimum(paler, beyond_ground) * inside, 0.0: np.minimum(darker, -beyond_ground) * inside}
+        details = {
+            "pale": np.minimum(paler, beyond_ground) * inside,
+            "dark": np.minimum(darker, -beyond_ground) * inside,
+        }
         if max(each.max() for each in details.values()) < FAINTEST_INK:
-            details = {0.5: cv2.blur(cv2.absdiff(grey, cv2.medianBlur(grey, 7)).astype(np.float32), (3, 3)) * inside}
+            relief = cv2.subtract(*(blurred(self.ideal.mean(axis=2), spread) for spread in (STROKE_PX, SURROUND_PX)))
+            clear = cv2.erode((self.depth_px > 0).view(np.uint8), along * along.T)
+            details = {"debossed": np.sqrt(blurred(relief * relief * clear, SOFT_EDGE_PX)) * inside}
         found, level = [], 0.4 * max(each.max() for each in details.values())
-        for paleness, detail in details.items():
+        for kind, detail in details.items():
             count, labels, boxes, _ = cv2.connectedComponentsWithStats((detail > level).view(np.uint8))
             short, long = np.sort(boxes[:, 2:4], axis=1).T
             fits = (CHARACTER_PX[0] <= long) & (long <= CHARACTER_PX[1]) & (long < 3 * short)
-            found += [(np.argwhere(labels == each)[:, ::-1], paleness) for each in range(1, count) if fits[each]]
+            found += [(np.argwhere(labels == each)[:, ::-1], kind) for each in range(1, count) if fits[each]]
         largest = max((len(strokes) for strokes, _ in found), default=0)
         return [each for each in found if len(each[0]) >= MAIN_PRINT * largest]
 
     @cached_property
-    def _without_strokes(self) -> list[Capture]:
-        """Without the pale ones, and without the dark ones."""
+    def _bare(self) -> dict[str, Capture]:
+        """The capture without each kind of stroke."""
         side = round(WIDEST_STROKE_PX * float(np.hypot(*self.view.to_capture[:, 0]))) | 1
-        return [
-            cv2.morphologyEx(self.capture, each, np.ones((side, side))) for each in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE)
-        ]
+        return {
+            "pale": cv2.morphologyEx(self.capture, cv2.MORPH_OPEN, np.ones((side, side))),
+            "dark": cv2.morphologyEx(self.capture, cv2.MORPH_CLOSE, np.ones((side, side))),
+            "debossed": cv2.blur(cv2.blur(self.capture, (side, side)), (side, side)),
+        }
 
     def _somewhere(self, rng: np.random.Generator) -> Plane:
         places = np.argwhere(self.depth_px > 0.15 * self.depth_px.max())[:, ::-1]

@@ -60,7 +60,8 @@ def outlier_limit(name: str, readings: Plane) -> float:
     limit = (upper + (upper - lower) * unsure * math.log(0.25 / rate) / math.log(0.6 / 0.25)) ** (1 / power)
     if name == "surface":
         limit = min(limit, PLAIN_MARK * max(np.median(readings) / ROUGH, 1))
-    return float(max(limit, margin * check_named(name).least, LEAST_LIMIT))
+    check = check_named(name)
+    return float(min(max(limit, margin * check.least, LEAST_LIMIT), check.most))
 
 
 def require_rate(rate: float) -> None:

@@ -23,7 +23,11 @@ FOLDS = 4
 SCREENINGS = 3
 HARMLESS_OUTLIERS = 0.03  # too few to have changed the others' readings
 FIXTURE_VIEWS = 40
-WORDS = {"foreign": "surroundings", "breach": "surface", "blemish": "surface", "marks": "surface", "identity": "print"}
+WORDS = {
+    "foreign": "surroundings",
+    **dict.fromkeys(("breach", "blemish", "marks"), "surface"),
+    **dict.fromkeys(("identity", "strokes"), "print"),
+}
 
 
 class Fitter(Protocol):

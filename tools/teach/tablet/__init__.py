@@ -1,29 +1,26 @@
 """Fits the detectors of a part that lies on one of its faces."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
 from models.arrays import Plane
 from models.face.comparison import GRAPH, FaceComparer
 from models.part.edges import RAYS
-from models.part.view import NotFound, View
+from models.part.view import NotFound
 from models.recipe import Recipe, array_bytes
-from models.tablet.alignment import TaughtFace
+from models.tablet.alignment import TabletView, TaughtFace
 from models.tablet.characters import has_characters
 from models.tablet.detectors import FACE_ARRAYS, TabletDetectors
-from models.tablet.marks import DETAILS, MEANS, PRECISIONS, detail_of, inside_of, squared_size, turn_terms
+from models.tablet.marks import MARK_ARRAYS, MEANS
 from models.tablet.settings import FaceSettings, TabletSettings
+from models.tablet.strokes import STROKE_ARRAYS
 from models.tablet.tracing import OutlineGauge, evenly_spaced, outward_normals, smoothed, usual_width
 from models.verdict import Capture
 from tools.teach.faces import comparison_graph
 from tools.teach.gauges import fit_gauges, learn_rig
+from tools.teach.tablet.details import usual_marks, usual_strokes
 from tools.teach.tablet.faces import FaceSorter
 
-OUTLIER_VARIANCES = 12  # a speck on one teaching tablet counts for no more than this
-PLACEMENT_PX = 0.15  # how well any face can be registered
-RIDGE = np.diag([0, 0.5, 0.5])  # a face that was seen at one turn only gets no regression
 FEWEST_VIEWS = 3
 
 
@@ -49,9 +46,9 @@ class TabletFitter:
         ]
         self.settings = TabletSettings(rig=rig, faces=tuple(faces))
         self.depths_px = [finder.depth_px(each.outline.points) for each in self._faces]
-        self.views: list[View] = []
+        self.views: list[TabletView] = []
 
-    def view(self, capture: Capture) -> View | NotFound:
+    def view(self, capture: Capture) -> TabletView | NotFound:
         """For `views`. It may be called from several threads."""
         if isinstance(found := self._finder.find(capture), NotFound):
             return found
@@ -59,14 +56,18 @@ class TabletFitter:
 
     def fit(self, chosen: Plane) -> dict[str, bytes]:
         faces = [self._showing(number, chosen) for number in range(len(self._faces))]
-        marks = zip(
-            *(_usual_marks(views, depth) for views, depth in zip(faces, self.depths_px, strict=True)), strict=True
-        )
-        taught = [
-            (each.face.harmonics, each.face.imprint.mean, each.face.imprint.weights, each.outline.points)
-            for each in self._faces
+        of_faces = [
+            (
+                *usual_marks(views, depth),
+                *usual_strokes(views, depth, settings.imprinted),
+                *(each.face.harmonics, each.face.imprint.mean, each.face.imprint.weights, each.outline.points),
+            )
+            for views, depth, settings, each in zip(
+                faces, self.depths_px, self.settings.faces, self._faces, strict=True
+            )
         ]
-        arrays = zip((MEANS, DETAILS, PRECISIONS, *FACE_ARRAYS), (*marks, *zip(*taught, strict=True)), strict=True)
+        names = MEANS, *MARK_ARRAYS, *STROKE_ARRAYS, *FACE_ARRAYS
+        arrays = zip(names, zip(*of_faces, strict=True), strict=True)
         return (
             {name: array_bytes(np.array(each)) for name, each in arrays}
             | fit_gauges(faces)
@@ -83,7 +84,7 @@ class TabletFitter:
         lines = [f"The part lies on a face: {' and '.join(faces)} of the captures."]
         return lines + ["Any other face is rejected. If the product has one, teach with both up."] * (len(faces) == 1)
 
-    def _showing(self, number: int, chosen: Plane) -> list[View]:
+    def _showing(self, number: int, chosen: Plane) -> list[TabletView]:
         """The chosen views of a face, or where a small teaching set leaves too few, all of them."""
         views = [self.views[index] for index in chosen if self.views[index].face == number]
         return (
@@ -103,28 +104,3 @@ def _usual_outline(sorter: FaceSorter, number: int) -> OutlineGauge:
         offsets = [((each[gauge.fit(each, np.ones(RAYS)).nearest] - points) * normals).sum(axis=1) for each in outlines]
         points = smoothed(evenly_spaced(points + normals * np.median(offsets, axis=0)[:, None], RAYS), 0.5)
     return OutlineGauge(points)
-
-
-def _usual_marks(views: Sequence[View], depth_px: Plane) -> tuple[Plane, Plane, Plane]:
-    """A face's mean picture, its detail's regression on the turn, and the inverse variance about that."""
-    inside = inside_of(depth_px)
-    details = np.array([detail_of(view.aligned, inside) for view in views])
-    terms = np.array([turn_terms(view) for view in views])
-    solver = np.linalg.solve(terms.T @ terms + RIDGE, terms.T).astype(np.float32)
-    coefficients = np.tensordot(solver, details, 1)
-    # Each error as if its view had been left out of the regression.
-    left_out = (details - np.tensordot(terms, coefficients, 1)) / (
-        1.001 - (terms @ solver).diagonal()[:, None, None, None]
-    )
-    errors = np.array([squared_size(each) for each in left_out])
-    variance = cv2.blur(errors.mean(axis=0), (3, 3))
-    typical = float(np.median(variance[inside[..., 0] > 0])) + 1e-3
-    robust = np.maximum(cv2.blur(np.median(errors, axis=0), (3, 3)), typical)
-    variance = cv2.blur(np.minimum(errors, OUTLIER_VARIANCES * robust).mean(axis=0), (3, 3))
-    edges = sum(squared_size(each) for each in np.gradient(coefficients[0], axis=(0, 1)))
-    precision = inside[..., 0] / (np.maximum(variance, typical) + PLACEMENT_PX**2 * edges)
-    return (
-        cv2.convertScaleAbs(np.mean([view.aligned for view in views], axis=0)),
-        coefficients,
-        precision.astype(np.float32),
-    )

@@ -1,0 +1,100 @@
+"""Whether each character is the taught one: strokes that are gone or added, against the imprint's own contrast.
+
+The face model forgives a place that is a step out of line, and so a thin stroke. This knows how little good parts vary.
+"""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from models.arrays import Plane
+from models.part.checks import Defect
+from models.part.lighting import clipped
+from models.part.view import regions_above
+from models.recipe import Recipe
+from models.tablet.alignment import TabletView
+from models.tablet.marks import RIM_PX, turn_terms
+
+STROKE_ARRAYS = tuple(f"strokes/{name}.npy" for name in ("pulls", "expected", "weights"))
+STROKE_PX, SURROUND_PX = 0.9, 2.7  # the band that holds the strokes, as standard deviations of blur
+POOLING_PX = 2.0  # about a stroke's width
+FAINTEST, BOLDEST = 0.5, 1.5  # of the taught imprint: within these, its depth or the strength of its ink is no matter
+CHARACTER_PX = (21, 21)  # what lies within this moves together, by up to a pixel
+STIFFNESS = 0.1  # of the gradients' energy: keeps a straight stroke from sliding along itself
+FOREIGN = 1.5  # of a stroke's contrast: no stroke that is gone or added makes so large a difference
+_GREY = np.full((1, 3), 1 / 3)
+
+
+def blurred(plane: Plane, spread: float = POOLING_PX) -> Plane:
+    return cv2.GaussianBlur(plane, (2 * round(2 * spread) + 1,) * 2, spread)
+
+
+def strokes_of(view: TabletView, depth_px: Plane, pulls: Plane) -> Plane:
+    """The face's fine detail, moved to where its imprint was taught.
+
+    Registration is pulled towards the shaded side of a stroke. `pulls` is that error's regression on the turn.
+    """
+    inside = (depth_px > RIM_PX).astype(np.float32)
+    band = cv2.transform(clipped(view.aligned), _GREY)
+    shown = blurred(inside, SURROUND_PX) + np.float32(1e-6)
+    for _ in range(2):  # once leaves the curve of a domed face
+        band = (band - blurred(band * inside, SURROUND_PX) / shown) * inside
+    warp = view.imprint_to_aligned - np.tensordot(turn_terms(view)[1:], pulls[1:], 1)
+    return cv2.warpAffine(
+        blurred(band, STROKE_PX), warp, band.shape[::-1], flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    )
+
+
+def differences(seen: Plane, expected: Plane, counted: Plane) -> Plane:
+    """At the taught strength, and after one step of Lucas and Kanade's optical flow."""
+    seen = seen / np.clip(
+        np.vdot(seen, expected * counted) / (np.vdot(expected, expected * counted) + 1e-9), FAINTEST, BOLDEST
+    ).astype(np.float32)
+    x, y = (cv2.Sobel(expected, -1, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
+    errors = seen - expected
+    xx, xy, yy, along, down = (cv2.blur(each, CHARACTER_PX) for each in (x * x, x * y, y * y, x * errors, y * errors))
+    ridge = STIFFNESS * (xx + yy) + np.float32(1e-4)
+    xx, yy = xx + ridge, yy + ridge
+    flow = np.array([xx * down - xy * along, yy * along - xy * down]) / (xx * yy - xy * xy)
+    rows, columns = np.indices(seen.shape, np.float32) - flow.clip(-1, 1)
+    moved: Plane = cv2.remap(seen, columns, rows, cv2.INTER_CUBIC)
+    return np.subtract(moved, expected, out=moved)
+
+
+@dataclass(frozen=True)
+class StrokesReading:
+    wrong: Plane
+    """For each aligned pixel, in shares of a stroke's contrast."""
+
+    view: TabletView
+
+    @property
+    def readings(self) -> dict[str, float]:
+        return {"strokes": float(self.wrong.max())}
+
+    def with_wrong_characters(self, local: list[Defect], limit: float) -> list[Defect]:
+        """The `local` defects too. One that explains a wrong character gives its name, but no size limit passes it."""
+        for region in regions_above(self.wrong, limit):
+            character = self.view.defect("print_wrong", region)
+            left, top, width, height = cv2.boundingRect(region)
+            foreign = self.wrong[top : top + height, left : left + width].max() > FOREIGN
+            explains = [
+                each.overlaps(character) and (foreign or each.reason in ("chip", "crack_or_hole")) for each in local
+            ]
+            local = [replace(each, excusable=False) if so else each for each, so in zip(local, explains, strict=True)]
+            local += [] if any(explains) else [character]
+        return local
+
+
+class StrokesDetector:
+    def __init__(self, recipe: Recipe, depths_px: list[Plane]) -> None:
+        self._faces = list(zip(depths_px, *map(recipe.array, STROKE_ARRAYS), strict=True))
+
+    def read(self, view: TabletView) -> StrokesReading:
+        depth_px, pulls, terms, weights = self._faces[view.face]
+        if not weights.any():
+            return StrokesReading(weights, view)
+        expected = np.tensordot(turn_terms(view), terms, 1)
+        errors = differences(strokes_of(view, depth_px, pulls), expected, weights > 0)
+        return StrokesReading(np.sqrt(blurred(errors * errors * weights)), view)
