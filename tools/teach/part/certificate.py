@@ -131,7 +131,7 @@ class _Sample:
             "dark": np.minimum(darker, -beyond_ground) * inside,
         }
         if max(each.max() for each in details.values()) < FAINTEST_INK:
-            relief = cv2.subtract(*(blurred(self.ideal.mean(axis=2), spread) for spread in (STROKE_PX, SURROUND_PX)))
+            relief = np.subtract(*(blurred(self.ideal.mean(axis=2), spread) for spread in (STROKE_PX, SURROUND_PX)))
             clear = cv2.erode((self.depth_px > 0).view(np.uint8), along * along.T)
             details = {"debossed": np.sqrt(blurred(relief * relief * clear, SOFT_EDGE_PX)) * inside}
         found, level = [], 0.4 * max(each.max() for each in details.values())

@@ -1,6 +1,7 @@
 """Learns a face's fine detail at each turn, and how much good parts differ from it."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -61,7 +62,7 @@ def usual_strokes(views: Sequence[TabletView], depth_px: Plane, imprinted: bool)
     pulls, coefficients, errors = _fitted_strokes(views, depth_px, inner)
     worst = np.array([blurred(each)[inner].max() for each in errors])
     if not (alike := worst <= UNLIKE * np.median(worst)).all():
-        pulls, coefficients, errors = _fitted_strokes([views[each] for each in np.flatnonzero(alike)], depth_px, inner)
+        pulls, coefficients, errors = _fitted_strokes(list(compress(views, alike)), depth_px, inner)
     energy = blurred(coefficients[0] ** 2 + (coefficients[1:] ** 2).mean(axis=0)) * inner
     bold = float(np.quantile(energy[inner], BOLD))
     zone = inner & (cv2.dilate(energy, np.ones((ZONE_PX,) * 2)) > STROKE * bold)
