@@ -86,7 +86,7 @@ def end_of(batch: Batch) -> int:
 
 
 def read_lot(records: Records, name: str) -> Lot:
-    name = " ".join(name.split())
+    name = records.batches.spelling_of(name)
     with records.database.snapshot():
         batches = records.database.rows(Batch, "SELECT * FROM batches WHERE lot = ? ORDER BY number", name)
         if not batches:

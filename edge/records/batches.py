@@ -118,9 +118,16 @@ class Batches:
             return batch
         raise Refusal(f"There is no batch {identity!r}. Give the identity or the lot of one that this station ran.")
 
+    def spelling_of(self, lot: str) -> str:
+        """As the lot has been spelt before. Letter case and stray spaces do not make another lot."""
+        lot = " ".join(lot.split())
+        if self.page(limit=1, lot=lot):
+            return lot
+        return str(self._database.value("SELECT lot FROM batches WHERE lot = ? COLLATE NOCASE LIMIT 1", lot) or lot)
+
     def named(self, name: str | None) -> Batch:
         """By its identity or its lot. Without a name, the latest."""
-        found = self.page(lot=name, limit=PAGE if name else 1)
+        found = self.page(lot=self.spelling_of(name)) if name else self.page(limit=1)
         if len(found) > 1:
             raise Refusal(f"That lot has several batches. Give one of: {', '.join(each.id for each in found)}")
         if not (found or name):

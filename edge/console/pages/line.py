@@ -59,7 +59,8 @@ def status(visit: Visit) -> Status:
 def start_batch(visit: Visit, lot: str, resume: bool = False) -> BatchDone:
     """A lot that has run before gains a batch. Only the console's own form must confirm that, with `resume`."""
     visit.require_line_unchanged()
-    lot = " ".join(lot.split())
+    if lot != visit.station.automatic_lot:
+        lot = visit.records.batches.spelling_of(lot)
     earlier = visit.records.batches.page(limit=1, lot=lot) if lot else []
     if earlier and visit.basis and not resume and lot != visit.station.automatic_lot:
         raise BadValue("lot", f"Lot {lot} has run before, with {earlier[0].recipe_name}. Check the number.")

@@ -75,6 +75,6 @@ def release_or_hold_lot(
 
 
 def _known(visit: Visit, lot: str) -> str:
-    if not (lot := " ".join(lot.split())) or not visit.records.batches.page(limit=1, lot=lot):
+    if not (lot := visit.records.batches.spelling_of(lot)) or not visit.records.batches.page(limit=1, lot=lot):
         raise NotFound(f"There is no lot {lot!r}. Choose one under Records.")
     return lot

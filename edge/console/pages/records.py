@@ -33,7 +33,8 @@ def alarms_page(visit: Visit, before: Number | None = None) -> Response:
 
 @routes.get("/api/batches")
 def list_batches(visit: Visit, before: Number | None = None, limit: Limit = PAGE, lot: str = "") -> Page[CountedBatch]:
-    batches = [counted(visit, batch) for batch in visit.records.batches.page(before, limit + 1, lot)]
+    found = visit.records.batches.page(before, limit + 1, visit.records.batches.spelling_of(lot))
+    batches = [counted(visit, batch) for batch in found]
     return page_of(batches, limit, lambda batch: batch.number)
 
 

@@ -54,6 +54,17 @@ def test_of_two_forms_opened_on_the_same_facts_only_one_acts(floor):
     assert "in set-up for" in engineers[0].post("/api/setup/start", data={"product": "three"}).json()["error"]
 
 
+def test_a_lot_in_another_letter_case_is_the_same_lot(floor):
+    operator = floor.visitor("operator")
+    for typed in "Case-7", " CASE-7 ":
+        assert operator.post("/api/batch/start", data={"lot": typed}).json()["batch"]["lot"] == "Case-7"
+        operator.post("/api/batch/end")
+    asked = operator.post("/api/batch/start", data=basis_of(operator.get("/")) | {"lot": "case-7"})
+    assert "Lot Case-7 has run before" in asked.json()["error"]
+    assert len(operator.get("/api/lot?lot=case-7").json()["batches"]) == 2
+    assert len(operator.get("/api/batches?lot=case-7").json()["items"]) == 2
+
+
 @pytest.mark.parametrize(
     ("address", "error"),
     [
