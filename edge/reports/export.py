@@ -15,7 +15,7 @@ from edge.orders.pouch import Event, Pouch
 from edge.records import clock
 from edge.records.audit import Entry
 from edge.records.challenges import Challenge
-from edge.records.stored_parts import order_json
+from edge.records.stored_parts import StoredPart, order_json
 from edge.reports.batch_record import BatchRecord, read_batch_record
 from edge.storage.store import Records
 from models.verdict import Order
@@ -26,6 +26,7 @@ BATCH_COLUMNS = (
 )  # fmt: skip
 AUDIT_COLUMNS = ("entry", "time_utc", "clock_synchronised", "user", "action", "old", "new", "why", "hash")
 ROWS_AT_ONCE = 500
+OTHER_VIEWS = ".other-views"  # of a reject, which show no defect: hidden, so that `evaluate` counts them as no miss
 
 Cells = dict[str, object]
 
@@ -70,12 +71,18 @@ def capture_layout(records: Records, identity: str) -> tuple[dict[str, Path], st
     """A batch's files by their new names, passes under `good` and rejects under a reason, and their `orders.csv`."""
     files, orders = {}, dict[str, Order]()
     for part in records.stored.pictured(identity):
-        reasons = (part.verdict.reasons if part.verdict else ()) or part.reasons
-        folder = "good" if part.fate == "passed" else next(iter(reasons), part.fate)
         for view, file in enumerate(part.files):
-            files[f"{folder}/{part.part}-{view}{file.suffix}"] = file
+            files[f"{_folder_of(part, view)}/{part.part}-{view}{file.suffix}"] = file
             orders |= {} if part.order is None else {f"{part.part}-{view}": part.order}
     return files, orders_csv(orders)
+
+
+def _folder_of(part: StoredPart, view: int) -> str:
+    if part.fate == "passed":
+        return "good"
+    if defects := [each for each in (part.verdict.findings if part.verdict else ()) if each.severity]:
+        return next((each.reason for each in defects if each.view == view), OTHER_VIEWS)
+    return next(iter((part.verdict.reasons if part.verdict else ()) or part.reasons), part.fate)
 
 
 def orders_csv(orders: Mapping[str, Order]) -> str:

@@ -10,13 +10,15 @@ import pytest
 from typer.testing import CliRunner
 
 from edge.cli import app
+from edge.contracts.outcome import CapturesSaved
 from edge.orders.parsing import read_orders
 from edge.records import disk
 from edge.reports.batch_report import MOST_ROWS, batch_report
 from edge.reports.export import audit_csv
 from edge.storage.store import Records
-from hw.images import read_image
+from hw.images import find_images, read_image, write_image
 from models.refusal import Refusal
+from models.verdict import Finding, Verdict
 from tests.edge.desk import BAD, GOOD
 from tests.edge.records.test_audit import tamper
 from tests.models import dots
@@ -104,6 +106,15 @@ def test_kept_captures_come_out_lossless_and_ready_to_evaluate(pharmacy, tmp_pat
     assert (read_image(tmp_path / "out" / "good" / f"{good}-0.png") == dots.capture(0.4)).all()
     assert (tmp_path / "out" / "spot" / f"{bad}-0.png").exists()
     assert read_orders(tmp_path / "out" / "orders.csv") == {f"{good}-0": {"dot": 1}, f"{bad}-0": {"dot": 2}}
+
+
+def test_only_the_views_that_show_a_defect_are_filed_under_it(desk, tmp_path):
+    found = Finding("crack", view=1, severity="critical"), Finding("spot", view=2, severity="minor")
+    [part] = desk.send(Verdict(2, found))
+    files = tuple(write_image(desk.records.captures.folder / f"{part}-{view}", dots.capture()) for view in range(3))
+    desk.records.parts.record([CapturesSaved(part, files)])
+    assert "Copied 3" in command(desk, "captures", "--batch", "l1", "--out", tmp_path / "out").output
+    assert find_images(tmp_path / "out") == [tmp_path / f"out/crack/{part}-1.png", tmp_path / f"out/spot/{part}-2.png"]
 
 
 def test_verify_fails_on_a_changed_trail(desk):
