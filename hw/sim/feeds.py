@@ -124,7 +124,8 @@ def simulated_parts(
 def simulated_pouches(spool: Spool, seed: int, error_rate: float, orders: Path) -> PartFeed:
     """Plays the pharmacy system too: each strip's orders are renamed into the station's folder."""
     pharmacy = pouches.Pharmacy(seed)
-    strips = itertools.count(time.time_ns() // 10**8 % 10**9)  # numbers that an earlier line has not used
+    # A strip takes over a second, so no recent line has used these. Pouch numbers have eight digits, as in teaching.
+    strips = itertools.count(100_000 + int(time.time()) % 800_000)
 
     def render(rate: float) -> Iterator[Supply]:
         rng = np.random.default_rng([seed, round(rate * 1e6)])

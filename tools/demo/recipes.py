@@ -21,6 +21,7 @@ from models.recipe import Recipe
 CAPTURES_AN_ITEM = 4
 EMPTY_POUCHES = 8
 TEACHING_PARTS = {"capsules": 100, "tablets": 60}
+FALSE_REJECT_RATE = 0.01  # of views, of which the line takes three of each capsule
 TEACHING_SEED = 1  # not the line's, so that it inspects no part that was taught
 
 if sys.platform == "win32":
@@ -47,9 +48,11 @@ def teach_all(scratch: Path) -> dict[str, Recipe]:
 
 
 def _recipe(name: str, scratch: Path, in_background: bool) -> Recipe:
+    from tools.teach.authorship import with_step
+
     if in_background:
         psutil.Process().nice(LOWEST_PRIORITY)
-    return pouch_recipe() if name == "pouches" else part_recipe(name, scratch)
+    return with_step(pouch_recipe() if name == "pouches" else part_recipe(name, scratch), "teach")
 
 
 def part_recipe(name: str, scratch: Path) -> Recipe:
@@ -65,7 +68,7 @@ def part_recipe(name: str, scratch: Path) -> Recipe:
     product, rng = CapsuleProduct() if name == "capsules" else TabletProduct(), np.random.default_rng(TEACHING_SEED)
     captures = (product.specimen(rng).captures[0] for _ in range(TEACHING_PARTS[name]))
     paths = [write_image(scratch / name / f"{number:03}", capture) for number, capture in enumerate(captures)]
-    recipe = teach_part(paths, filters).recipe
+    recipe = teach_part(paths, filters, FALSE_REJECT_RATE).recipe
     return with_limits(recipe, limits_of(recipe), MM_PER_PX)
 
 

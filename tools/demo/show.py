@@ -47,6 +47,7 @@ def show(first: str, port: int, seconds: float | None, broker: str | None, new_s
         station.start_batch("DEMO-1", STATION_USER)
         print(f"Console: http://127.0.0.1:{port}\nMQTT:    pillsight watch --broker {broker}", flush=True)
         print("Ctrl+C stops the line." if seconds is None else f"The line runs for {seconds:g} s.", flush=True)
+        print(f"Teaching {' and '.join(jobs)} meanwhile…", flush=True)
         threading.Thread(target=offer_others, args=(station,), daemon=True).start()
 
     def offer_others(station: Station) -> None:
@@ -54,7 +55,7 @@ def show(first: str, port: int, seconds: float | None, broker: str | None, new_s
             for name, job in jobs.items():
                 station.recipe_files.put(other := job.get())
                 station.approvals.submit(name, other.version, STATION_USER, WHY)
-                print(f"The console now offers {name} too, under Recipes.", flush=True)
+                print(f"To run {name}, end the batch and use their recipe, under Set-up, Recipes.", flush=True)
 
     with ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pillsight-demo-"))) / "station.toml"

@@ -123,7 +123,7 @@ def test_the_demo_goes_round_the_loop_too(browser, tmp_path):
     ):
         try:
             assert any(line.startswith("Console:") for line in demo.stdout)
-            assert any("offers tablets" in line for line in demo.stdout)
+            assert any("To run tablets" in line for line in demo.stdout)
             person = Person(browser.new_context(viewport=SIZES["desktop"]).new_page(), url, "desktop")
             person.page.goto(f"{url}/recipes")
             person.sees("has not been used yet", screen="demo-recipes")
