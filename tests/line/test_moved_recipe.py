@@ -21,13 +21,16 @@ def test_a_pouch_recipe_moves_between_calibrated_stations_and_not_to_an_uncalibr
     pharmacy, rng = Pharmacy(types=5), np.random.default_rng(0)
     first, second, uncalibrated = station(1, zoom=1.1), station(2, zoom=1.3), Rig(2, (240, 320, 6))
     library = {item: list(map(first, pharmacy.library(rng, drug, 4))) for item, drug in pharmacy.drugs.items()}
-    inspector = Inspector(teach_tablets(library, [first(pharmacy.empty(rng)) for _ in range(4)], {}, quick=True))
+    inspector = Inspector(teach_tablets(library, [first(pharmacy.empty(rng)) for _ in range(8)], {}, quick=True))
 
-    def passes(camera, pouches):
-        return sum(inspector.inspect([camera(pouch.captures[0])], pouch.order).passed for pouch in pouches)
+    def scores(camera, pouches):
+        verdicts = (inspector.inspect([camera(pouch.captures[0])], pouch.order) for pouch in pouches)
+        return np.array([np.inf if verdict.score is None else verdict.score for verdict in verdicts])
 
     right = [pharmacy.specimen(rng, "12345678") for _ in range(40)]
     wrong = [pharmacy.specimen(rng, "12345678", error) for error in ("missing", "extra", "swapped", "lookalike")]
-    assert passes(second, right) >= passes(first, right) - 2 >= 30
-    assert passes(second, wrong) == 0
-    assert passes(lambda scene: uncalibrated.photograph(scene / 65535), right) <= 10
+    at_home, moved = scores(first, right), scores(second, right)
+    # The cameras' noise alone changes a few verdicts, so the scores show more finely whether the two agree.
+    assert np.sum((at_home < 1) & (moved < 1) & (np.abs(at_home - moved) < 0.1)) >= 30
+    assert all(scores(second, wrong) >= 1)
+    assert np.sum(scores(lambda scene: uncalibrated.photograph(scene / 65535), right) < 1) <= 10

@@ -143,11 +143,11 @@ def test_no_tuning_passes_a_critical_defect(full, defect):
     assert [verdict.severity for verdict in verdicts] == ["critical"] * 4
 
 
-def test_another_strength_is_critical_by_the_appearance_model_alone(full, monkeypatch):
+def test_only_the_appearance_model_knows_another_strength_for_a_wrong_print(full, monkeypatch):
     assert {verdict.reasons[0] for verdict in rolled(full, 3, "print_wrong")} == {"print_wrong"}
     for detector in full.model.detectors._prints:
         monkeypatch.setattr(detector, "_appearance", lambda seen, variance, rows: (seen, 0 * variance[..., None]))
-    assert "critical" not in {verdict.severity for verdict in rolled(full, 3, "print_wrong")}
+    assert not any("print_wrong" in verdict.reasons for verdict in rolled(full, 3, "print_wrong"))
 
 
 def test_a_rail_beside_the_lane_and_lint_are_not_parts(printing):
