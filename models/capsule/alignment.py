@@ -9,13 +9,14 @@ import numpy as np
 from models.arrays import Plane
 from models.capsule.border import REACH, Border, BorderFollower
 from models.capsule.settings import Shell
+from models.part.crop import Crop, Frame
 from models.part.edges import without_lint
 from models.part.geometry import Size, transformed
 from models.part.lighting import Lighting, corrected
 from models.part.search import SAME_SIZE, Thumbnail
 from models.part.settings import Rig
 from models.part.surface import CELL_PX
-from models.part.view import Frame, NotFound, View
+from models.part.view import NotFound, View
 from models.verdict import Capture
 
 RADIUS_PX = 42  # a print's strokes are 3 px wide or more, and a finer image finds no more
@@ -63,16 +64,17 @@ class Aligner:
         parts = thumbnail.parts(self.size, self.edge_level)
         if len(parts) != 1:
             return NotFound("two_parts" if parts else "no_capsule", thumbnail)
-        border = self.follower.follow(capture, parts[0].pose)
+        crop = Crop.around(capture, parts[0].hull, REACH * self.size.radius, self.frame.scale)
+        border = self.follower.follow(crop, parts[0].pose)
         if not border.settled:
-            border = self.follower.follow(capture, border.pose)
+            border = self.follower.follow(crop, border.pose)
         # Where the capsule is of another length, the rays miss its border and say nothing about the lens.
         extra_length = abs(parts[0].size.length - self.size.length)
         if extra_length > SAME_SIZE * self.size.length:
             border = replace(border, pose=parts[0].pose, size=parts[0].size, softness=(0, 0))
         elif max(extra_length / BLUR_SWELL, abs(border.size.length - self.size.length)) > REACH * self.size.radius:
             border = replace(border, softness=(border.softness[0], 0))
-        pixels = self.frame.sample(capture, self.frame.to_capture(border.pose))
+        pixels = self.frame.sample(crop, self.frame.to_capture(border.pose))
         return Found(border, pixels, _shell_colours(pixels), thumbnail)
 
     def view(self, found: Found, rig: Rig, shell: Shell) -> View:

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from models.arrays import Plane
+from models.part.crop import Crop
 from models.part.edges import RAYS, STEPS, find_edges, robust_fit
-from models.part.geometry import Pose, Size
-from models.verdict import Capture
+from models.part.geometry import Pose, Size, composed
 
 REACH = 0.24  # radii searched on each side of the expected border
 SETTLED = 0.6  # of the reach: a fit that moves the border further is followed again
@@ -50,8 +50,8 @@ class BorderFollower:
         self._motions = np.column_stack([nx, ny, x * ny - y * nx, np.abs(nx) / 2, np.abs(ny), np.sign(x) * ny**2])
         self._sides_and_ends = np.flatnonzero(np.abs(ny) > 0.9), np.flatnonzero(np.abs(nx) > 0.75)
 
-    def follow(self, capture: Capture, guess: Pose) -> Border:
-        steps, widths = find_edges(capture, cv2.transform(self._samples, guess.matrix))
+    def follow(self, crop: Crop, guess: Pose) -> Border:
+        steps, widths = find_edges(crop.pixels, cv2.transform(self._samples, composed(crop.from_capture, guess.matrix)))
         offsets = REACH * self._size.radius - self._step * steps
         motion = robust_fit(self._motions, offsets, self._size.radius)
         moved = self._motions[:, :3] @ motion[:3]

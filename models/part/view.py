@@ -8,13 +8,9 @@ import numpy as np
 
 from models.arrays import Plane
 from models.part.checks import Defect
-from models.part.geometry import Pose, extent, transformed
+from models.part.geometry import extent, transformed
 from models.part.lighting import Lighting
 from models.part.search import Thumbnail
-from models.verdict import Capture
-
-MOST_SUPERSAMPLING = 4
-PX_PER_SAMPLE = 1.7  # bilinear samples this far apart still take in nearly every pixel of the capture
 
 
 @dataclass(frozen=True)
@@ -52,37 +48,6 @@ class View:
 class NotFound:
     reason: str
     thumbnail: Thumbnail
-
-
-@dataclass(frozen=True)
-class Frame:
-    """The grid of an aligned image, with the part's centre in its middle."""
-
-    width: int
-    height: int
-    scale: float
-    """Capture pixels to each of its own."""
-
-    @property
-    def centre(self) -> Plane:
-        return np.array([(self.width - 1) / 2, (self.height - 1) / 2])
-
-    def to_capture(self, pose: Pose) -> Plane:
-        matrix: Plane = pose.matrix * (self.scale, self.scale, 1)
-        matrix[:, 2] -= matrix[:, :2] @ self.centre
-        return matrix
-
-    def sample(self, capture: Capture, to_capture: Plane) -> Plane:
-        """As float32 colour: rounding would add more noise than is left after averaging."""
-        fine = min(math.ceil(self.scale / PX_PER_SAMPLE), MOST_SUPERSAMPLING)
-        matrix = to_capture @ [[1 / fine, 0, 0.5 / fine - 0.5], [0, 1 / fine, 0.5 / fine - 0.5], [0, 0, 1]]
-        flags, shape = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (fine * self.width, fine * self.height)
-        pixels: Plane = cv2.warpAffine(capture, matrix, shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        pixels = pixels.astype(np.float32)
-        if fine > 1:
-            averaging = cv2.INTER_LINEAR if fine == 2 else cv2.INTER_AREA  # the same when halving, and faster
-            pixels = cv2.resize(pixels, (self.width, self.height), interpolation=averaging)
-        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
 
 
 def regions_above(evidence: Plane, level: float) -> list[Plane]:

@@ -13,18 +13,20 @@ from models.face.comparison import Face, FaceComparer
 from models.face.outline import Shape, rotation, shape_of, sizes
 from models.face.registration import MIDDLE, rings_of
 from models.face.relief import Relief, cell_size, relief_of
+from models.part.crop import Crop, Frame
 from models.part.edges import without_lint
 from models.part.geometry import Size, composed, transformed
 from models.part.lighting import DARK_LEVELS, Lighting, corrected
 from models.part.search import Thumbnail
 from models.part.settings import Rig
 from models.part.surface import CELL_PX
-from models.part.view import Frame, NotFound, View
+from models.part.view import NotFound, View
 from models.tablet.tracing import OutlineGauge, trace, usual_width
 from models.verdict import Capture
 
 AREA_PX = 18_000  # of a large part in its aligned image: about a capsule's, for which the surface detector is made
 ROOM = 1.06  # round the taught size, in the aligned image
+MARGIN = 0.5  # radii of ground round the part that are resampled with it
 SIZE_UNIT, COLOUR_UNIT = 0.04, 0.15  # differences that tell two faces apart as much as a mismatch of 1 does
 DOUBTFUL = 0.1  # a mismatch at which the half turn is tried too: upside down, a 50 is much like itself
 COLOUR_DEPTH = 0.25  # of the deepest point: colour is measured inside this, clear of the bevel
@@ -129,7 +131,7 @@ class Finder:
         width, height = (math.ceil(1.2 * side / self.cell) for side in (blob.size.length, 2 * blob.size.radius))
         frame = Frame(width, height, self.cell)
         to_capture = frame.to_capture(blob.pose)
-        cells = frame.sample(capture, to_capture)
+        cells = frame.sample(Crop.around(capture, outline, MARGIN * self.size.radius, self.cell), to_capture)
         in_cells = transformed(outline, cv2.invertAffineTransform(to_capture)).astype(np.float32)
         brightness = cv2.transform(cells, np.full((1, 3), 1 / (3 * self.white)))
         relief = relief_of(brightness, in_cells, np.eye(2, dtype=np.float32))
@@ -166,8 +168,9 @@ class Finder:
         to_capture = composed(self.to_capture(found, match), fit.affine)
         to_capture[:, 2] -= to_capture[:, :2] @ self.frame.centre
         lighting = Lighting.of(match.colours, taught.colours, found.thumbnail.ground, rig)
+        crop = Crop.around(capture, found.outline, MARGIN * self.size.radius, self.frame.scale)
         return TabletView(
-            corrected(self.frame.sample(capture, to_capture), lighting.gains, self.frame.width // 2),
+            corrected(self.frame.sample(crop, to_capture), lighting.gains, self.frame.width // 2),
             self.frame.width // 2,
             to_capture,
             found.outline[fit.nearest],

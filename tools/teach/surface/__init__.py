@@ -22,7 +22,7 @@ from tools.teach.weights import Filters
 
 BLEMISHED_IMAGES = 840
 PRUNING_IMAGES = 10
-CORESET = 128  # cells for each column
+CORESET = 64  # cells for each column: twice as many find no more
 TEMPERATURE = 0.5  # of the usual squared distance to the nearest good cell: near ties are blended
 WHITENING_FLOOR = 0.01  # of the mean variance
 WORKERS = 2

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import qr
 
 from models.arrays import Plane
@@ -14,6 +15,7 @@ from tools.teach.weights import Convolution, Filters
 
 CHANNELS = 32  # of each layer's 64. Two layers' worth describe a cell as well as all 64 of the last, in half the time
 RANK = 16  # of each layer
+STEM_PX = 5  # of the stem's 7, which halves its work
 CELL_MEAN = np.outer([1, 1, 1, 0], [1, 1, 1, 0]) / 9  # the zeros centre each mean on its cell of the image
 
 Layer = list[Convolution]
@@ -31,6 +33,7 @@ def export_filters(filters: Filters, images: Sequence[Plane], int8: bool = False
     stem, first, second = filters
     kept, first = _pruned(responses([stem]), first)
     stem, second = _only(stem, kept), _only(second, kept)
+    stem = _narrowed(stem, inputs)
     stems = _factored(stem, responses([stem], linear=True))
     inner_responses = responses(stems, [first])
     kept, second = _pruned(np.maximum(inner_responses, 0), second)
@@ -54,6 +57,19 @@ def _pruned(responses: Plane, following: Convolution) -> tuple[Plane, Convolutio
     mixing = np.linalg.lstsq(centred[:, kept], centred, rcond=1e-4)[0]
     bias = following.bias + (following.weights @ (mean - mean[kept] @ mixing)).sum(axis=(1, 2))
     return kept, Convolution(following.weights @ mixing.T, bias)
+
+
+def _narrowed(stem: Convolution, images: Sequence[Plane]) -> Convolution:
+    """Filters of STEM_PX that respond to these images as the stem's do, by least squares."""
+    side = stem.weights.shape[1]
+    windows = np.concatenate([sliding_window_view(each, (side, side, 3))[::3, ::3, 0] for each in images])
+    middle = slice((side - STEM_PX) // 2, (side + STEM_PX) // 2)
+    inner = windows[:, :, middle, middle].reshape(-1, 3 * STEM_PX**2).astype(float)
+    responses = np.tensordot(windows, stem.weights, ((2, 3, 4), (1, 2, 3))).reshape(len(inner), -1)
+    centred = inner - inner.mean(axis=0)
+    weights = np.linalg.lstsq(centred.T @ centred, centred.T @ responses, rcond=1e-6)[0]
+    bias = stem.bias + responses.mean(axis=0) - inner.mean(axis=0) @ weights
+    return Convolution(weights.T.reshape(-1, STEM_PX, STEM_PX, 3), bias)
 
 
 def _factored(layer: Convolution, responses: Plane) -> Layer:
