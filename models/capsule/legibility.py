@@ -37,14 +37,14 @@ class Legibility:
         """
         difference = cv2.addWeighted(seen, 1 / min(max(strength, FAINTEST), BOLDEST), expected, -1, 0)
         difference *= np.abs(difference) * errors / (errors + SIGNIFICANT)
-        per_stroke = self._per_stroke[rows]
-        added, missing = pooled(np.maximum(difference, 0)) * per_stroke, pooled(np.minimum(difference, 0)) * -per_stroke
-        wrong = np.maximum(added, missing)
+        per_stroke, zone = self._per_stroke[rows], self._zone[rows]
+        wrong = pooled(np.maximum(difference, 0)) * per_stroke
+        stray = np.count_nonzero(self._stray(wrong, zone)) / SMALL_CHARACTER_PX
         if box:  # wear only takes ink away, and a blot only adds it. Another character does both, so the two add up
-            near = (cv2.dilate(each[box], _CHARACTER) for each in (added, missing))
-            wrong[box] += np.minimum(np.minimum(*near), wrong[box])
-        zone = self._zone[rows]
-        stray = np.count_nonzero(self._stray(added, zone)) / SMALL_CHARACTER_PX
+            added, missing = wrong[box], pooled(np.minimum(difference[box], 0)) * -per_stroke[box]
+            either = np.maximum(added, missing)
+            both = np.minimum(cv2.dilate(added, _CHARACTER), cv2.dilate(missing, _CHARACTER))
+            wrong[box] = either + np.minimum(both, either)
         return wrong, {"identity": math.sqrt(cv2.minMaxLoc(wrong, zone)[1]), "stray_ink": stray}
 
     def wrong_characters(self, wrong: Plane, rows: Plane, limits: Mapping[str, float], failed: set[str]) -> Plane:

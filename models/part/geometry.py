@@ -77,7 +77,9 @@ def transformed(points: Plane, matrix: Plane) -> Plane:
 
 def composed(second: Plane, first: Plane) -> Plane:
     """The 2 × 3 matrix that does what `first` does, and then what `second` does."""
-    return np.column_stack([second[:, :2] @ first[:, :2], second[:, :2] @ first[:, 2] + second[:, 2]])
+    both: Plane = second[:, :2] @ first
+    both[:, 2] += second[:, 2]
+    return both
 
 
 def extent(points: Plane) -> float:

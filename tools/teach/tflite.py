@@ -78,9 +78,9 @@ class GraphWriter:
         shape = (*self.shape(a)[:-1], self.shape(b)[-1])
         return self._operator("BATCH_MATMUL", [a, b], shape, schema.BatchMatMulOptionsT())
 
-    def gather(self, table: int, rows: int) -> int:
+    def gather(self, table: int, rows: int, dtype: str = "float32") -> int:
         shape = (*self.shape(rows), *self.shape(table)[1:])
-        return self._operator("GATHER", [table, rows], shape, schema.GatherOptionsT())
+        return self._operator("GATHER", [table, rows], shape, schema.GatherOptionsT(), dtype)
 
     def transpose(self, tensor: int, *axes: int) -> int:
         shape = [self.shape(tensor)[axis] for axis in axes]
@@ -130,10 +130,12 @@ class GraphWriter:
         self.graph.tensors.append(schema.TensorT(list(shape), TYPES[dtype], buffer, f"t{index}"))
         return index
 
-    def _operator(self, name: str, inputs: list[int], shape: Sequence[int], options: Any) -> int:
+    def _operator(
+        self, name: str, inputs: list[int], shape: Sequence[int], options: Any, dtype: str = "float32"
+    ) -> int:
         code = getattr(schema.BuiltinOperator, name)
         self.model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
-        output = self._tensor(shape, "float32")
+        output = self._tensor(shape, dtype)
         kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
         self.graph.operators.append(
             schema.OperatorT(len(self.model.operatorCodes) - 1, inputs, [output], kind, options)

@@ -108,7 +108,11 @@ def _export(appearance: Appearance, print_variance: Plane) -> bytes:
     rows = graph.input(1, ROWS, dtype="int32")
 
     def visible(table: Plane) -> int:
-        return graph.gather(graph.constant(table), rows)
+        """Most rows of a turn are bare, and sharing one copy of them keeps the table in the cache."""
+        distinct, places = np.unique(table, axis=0, return_inverse=True)
+        return graph.gather(
+            graph.constant(distinct), graph.gather(graph.constant(places.ravel(), "int32"), rows, "int32")
+        )
 
     q = Q[None, :, None, None]
     intercept = visible(appearance.mean - appearance.coefficient * appearance.mean_q)

@@ -38,7 +38,9 @@ def export_filters(filters: Filters, images: Sequence[Plane], int8: bool = False
     inner_responses = responses(stems, [first])
     kept, second = _pruned(np.maximum(inner_responses, 0), second)
     firsts = _factored(_only(first, kept), inner_responses[:, kept])
+    firsts = _with_fewer_inputs(firsts, responses(stems))
     seconds = _factored(second, responses(stems, firsts, [second]))
+    seconds = _with_fewer_inputs(seconds, np.maximum(responses(stems, firsts), 0))
     writer, (pooled, inner, residual) = _network(inputs[0].shape, stems, firsts, seconds)
     block = writer.add(pooled, residual, relu=True)
     cells = writer.join(*(writer.smooth(each, CELL_MEAN, stride=2) for each in (block, inner)))
@@ -82,6 +84,16 @@ def _factored(layer: Convolution, responses: Plane) -> Layer:
         Convolution(np.tensordot(down, layer.weights, 1), down @ (layer.bias - mean)),
         Convolution(up[:, None, None], mean),
     ]
+
+
+def _with_fewer_inputs(layer: Layer, inputs: Plane) -> Layer:
+    """Its filters take RANK mixes of these inputs, which completes a Tucker decomposition."""
+    filters, *rest = layer
+    channels = inputs.shape[1]
+    root = np.linalg.cholesky(inputs.T.astype(float) @ inputs / len(inputs) + 1e-6 * np.eye(channels))
+    axes = np.linalg.svd(filters.weights.reshape(-1, channels) @ root, full_matrices=False)[2][:RANK]
+    mixes = Convolution((axes @ np.linalg.inv(root))[:, None, None], np.zeros(RANK))
+    return [mixes, Convolution(filters.weights @ root @ axes.T, filters.bias), *rest]
 
 
 def _network(shape: tuple[int, ...], stem: Layer, *block: Layer, linear: bool = False) -> tuple[GraphWriter, list[int]]:
