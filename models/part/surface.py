@@ -48,10 +48,13 @@ def filter_input(aligned: Plane) -> Plane:
     return cv2.addWeighted(aligned, 1 / SPREAD, detail, DETAIL_GAIN * DETAIL_KNEE / SPREAD, -MID_GREY / SPREAD, size)
 
 
+def cell_means(pixels: Plane) -> Plane:
+    return cv2.resize(pixels, (pixels.shape[1] // CELL_PX, len(pixels) // CELL_PX), interpolation=cv2.INTER_AREA)
+
+
 def cells_on_part(depth_px: Plane) -> Plane:
     """From each pixel's distance inside the outline."""
-    cells = (depth_px.shape[1] // CELL_PX, depth_px.shape[0] // CELL_PX)
-    return cv2.resize(depth_px, cells, interpolation=cv2.INTER_AREA) > RIM_PX
+    return cell_means(depth_px) > RIM_PX
 
 
 @dataclass(frozen=True)
@@ -143,24 +146,22 @@ class SurfaceDetector:
         self._on_part = [cells_on_part(depth).astype(np.float32) for depth in depths_px]
         self._shares = [on_part / np.maximum(_pooled(on_part), 1e-3) for on_part in self._on_part]
 
-    def read(self, view: View, trust: Plane | None = None) -> SurfaceReading:
+    def read(self, view: View, trust: Plane) -> SurfaceReading:
         """`trust` scales each cell's doubt."""
         return SurfaceReading(*self._read(view.aligned, view.face, trust), view, self.depths_px[view.face])
 
     def describe(self, aligned: Plane, face: int) -> tuple[Plane, Plane]:
         """For each cell on the part: its descriptor, and the evidence of any defect."""
-        evidence, _, hidden = self._read(aligned, face, None)
+        evidence, _, hidden = self._read(aligned, face, 1)
         assert hidden is not None
         on_part = cells_on_part(self.depths_px[face])
         return _descriptors(hidden, np.argwhere(on_part)), evidence[on_part, 0]
 
-    def _read(self, aligned: Plane, face: int, trust: Plane | None) -> tuple[Plane, Plane, Plane | None]:
+    def _read(self, aligned: Plane, face: int, trust: Plane | float) -> tuple[Plane, Plane, Plane | None]:
         """A check takes the evidence in full where its own reasons have most of the votes."""
         log_odds, *hidden = self._classifier(*self._filters(filter_input(aligned)))
         odds = np.exp(np.minimum(np.maximum(log_odds, -50), 70))  # within float32
-        doubt = np.log1p(odds @ _GAINS) * self._on_part[face]
-        if trust is not None:
-            doubt *= trust
+        doubt = np.log1p(odds @ _GAINS) * self._on_part[face] * trust
         votes = odds * STAKES * (doubt / (odds @ STAKES))[..., None]
         counted = _pooled(votes @ self._counted)
         shares = np.minimum(2 * counted / (counted[..., :1] + 1e-9), 1)

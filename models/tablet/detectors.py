@@ -15,7 +15,7 @@ from models.part.geometry import extent
 from models.part.grading import Examination
 from models.part.outline import bent_stretches
 from models.part.shades import Shades
-from models.part.surface import CLASSIFIER, SurfaceDetector
+from models.part.surface import CLASSIFIER, SurfaceDetector, cell_means
 from models.part.surroundings import Surroundings, with_foreign_objects
 from models.part.view import NotFound, View
 from models.recipe import Recipe
@@ -62,10 +62,11 @@ class TabletDetectors:
 
     def examine(self, view: View) -> Examination:
         assert isinstance(view, TabletView)
-        surroundings, marks, strokes = self._surroundings.read(view), self._marks.read(view), self._strokes.read(view)
+        surroundings, strokes = self._surroundings.read(view), self._strokes.read(view)
+        marks = self._marks.read(view, strokes.trust)
         imprinted = self.settings.faces[view.face].imprinted
         weight = 1 if imprinted else BLANK_WEIGHT
-        surface = self.surface.read(view) if self.surface else None
+        surface = self.surface.read(view, cell_means(strokes.trust)) if self.surface else None
         readings = surroundings.readings | self._gauges.readings(view) | {"imprint": view.mismatch * weight}
         readings |= marks.readings | strokes.readings | (surface.readings if surface else {})
 

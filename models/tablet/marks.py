@@ -73,11 +73,11 @@ class MarksDetector:
         self._details, self._covariances, self._precisions = map(recipe.array, MARK_ARRAYS)
         self._depths, self._insides = depths_px, [inside_of(depth) for depth in depths_px]
 
-    def read(self, view: View) -> MarksReading:
+    def read(self, view: View, trust: Plane) -> MarksReading:
         terms = turn_terms(view)
         expected = np.tensordot(terms, self._details[view.face], 1)
         errors = squared_size(detail_of(view.aligned, self._insides[view.face]) - expected)
-        evidence = cv2.GaussianBlur(errors * self._precisions[view.face], (7, 7), POOLING_PX)
+        evidence = cv2.GaussianBlur(errors * trust * self._precisions[view.face], (7, 7), POOLING_PX)
         # A scored face looks the same turned half round, so teaching sees half the turns, and is unsure at their ends.
         evidence /= 1 + min(terms @ self._covariances[view.face] @ terms, MOST_LEVERAGE)
         return MarksReading(evidence, view, self._depths[view.face])

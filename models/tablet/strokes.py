@@ -23,6 +23,8 @@ FAINTEST, BOLDEST = 0.5, 1.5  # of the taught imprint: within these, its depth o
 CHARACTER_PX = (21, 21)  # what lies within this moves together, by up to a pixel
 STIFFNESS = 0.1  # of the gradients' energy: keeps a straight stroke from sliding along itself
 FOREIGN = 1.5  # of a stroke's contrast: no stroke that is gone or added makes so large a difference
+LEAST_TRUST, FULL_TRUST = 0.35, 0.6  # in other detectors, on a stroke that is right; and how wrong one is for all of it
+NEAR = np.ones((9, 9), np.uint8)
 _GREY = np.full((1, 3), 1 / 3)
 
 
@@ -30,17 +32,19 @@ def blurred(plane: Plane, spread: float = POOLING_PX) -> Plane:
     return cv2.GaussianBlur(plane, (2 * round(2 * spread) + 1,) * 2, spread)
 
 
-def strokes_of(view: TabletView, depth_px: Plane, pulls: Plane) -> Plane:
-    """The face's fine detail, moved to where its imprint was taught.
+def placement(view: TabletView, pulls: Plane) -> Plane:
+    """Registration is pulled towards the shaded side of a stroke. `pulls` is that error's regression on the turn."""
+    warp: Plane = view.imprint_to_aligned - np.tensordot(turn_terms(view)[1:], pulls[1:], 1)
+    return warp
 
-    Registration is pulled towards the shaded side of a stroke. `pulls` is that error's regression on the turn.
-    """
+
+def strokes_of(view: TabletView, depth_px: Plane, warp: Plane) -> Plane:
+    """The face's fine detail, moved to where its imprint was taught."""
     inside = (depth_px > RIM_PX).astype(np.float32)
     band = cv2.transform(clipped(view.aligned), _GREY)
     shown = blurred(inside, SURROUND_PX) + np.float32(1e-6)
     for _ in range(2):  # once leaves the curve of a domed face
         band = (band - blurred(band * inside, SURROUND_PX) / shown) * inside
-    warp = view.imprint_to_aligned - np.tensordot(turn_terms(view)[1:], pulls[1:], 1)
     return cv2.warpAffine(
         blurred(band, STROKE_PX), warp, band.shape[::-1], flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     )
@@ -66,6 +70,9 @@ def differences(seen: Plane, expected: Plane, counted: Plane) -> Plane:
 class StrokesReading:
     wrong: Plane
     """For each aligned pixel, in shares of a stroke's contrast."""
+
+    trust: Plane
+    """For each aligned pixel, how far other detectors' doubt counts. Print that lies a little aside misleads them."""
 
     view: TabletView
 
@@ -94,7 +101,10 @@ class StrokesDetector:
     def read(self, view: TabletView) -> StrokesReading:
         depth_px, pulls, terms, weights = self._faces[view.face]
         if not weights.any():
-            return StrokesReading(weights, view)
-        expected = np.tensordot(turn_terms(view), terms, 1)
-        errors = differences(strokes_of(view, depth_px, pulls), expected, weights > 0)
-        return StrokesReading(np.sqrt(blurred(errors * errors * weights)), view)
+            return StrokesReading(weights, 1 - weights, view)
+        expected, warp, zone = np.tensordot(turn_terms(view), terms, 1), placement(view, pulls), weights > 0
+        errors = differences(strokes_of(view, depth_px, warp), expected, zone)
+        wrong = np.sqrt(blurred(errors * errors * weights))
+        vouched = (1 - np.clip(cv2.dilate(wrong, NEAR) / FULL_TRUST, LEAST_TRUST, 1)) * zone
+        wrong, vouched = (cv2.warpAffine(each, warp, zone.shape[::-1]) for each in (wrong, vouched))
+        return StrokesReading(wrong, 1 - vouched, view)

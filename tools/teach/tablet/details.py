@@ -9,7 +9,7 @@ import numpy as np
 from models.arrays import Plane
 from models.tablet.alignment import TabletView
 from models.tablet.marks import detail_of, inside_of, squared_size, turn_terms
-from models.tablet.strokes import blurred, differences, strokes_of
+from models.tablet.strokes import blurred, differences, placement, strokes_of
 
 RIDGE = np.diag([0, 0.05, 0.05])  # a face that was seen at one turn only gets no regression
 OUTLIER_VARIANCES = 12  # a speck on one teaching tablet counts for no more than this
@@ -75,7 +75,7 @@ def _fitted_strokes(views: Sequence[TabletView], depth_px: Plane, inner: Plane) 
     """The regressions of the imprint's place and of its strokes, and each view's squared errors as if left out."""
     regression = _TurnRegression(views)
     pulls = regression.fit([view.imprint_to_aligned for view in views])
-    seen = [strokes_of(view, depth_px, pulls) for view in views]
+    seen = [strokes_of(view, depth_px, placement(view, pulls)) for view in views]
     coefficients = regression.fit(seen)
     pairs = zip(seen, np.tensordot(regression.terms, coefficients, 1), strict=True)
     return pulls, coefficients, np.array([differences(*pair, inner) for pair in pairs]) ** 2 / regression.free**2
