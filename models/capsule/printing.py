@@ -124,6 +124,8 @@ class PrintDetector:
             defects.append(reading.view.defect("print_wrong", self._in_aligned(characters, reading)))
         if "ink" in failed:
             defects.append(reading.view.defect(reading.misprint, self._around_print(reading)))
+            if reading.misprint == "print_blurred":  # its halo is no spot
+                known = [*known, defects[-1]]
         for check, reason, mask in (("print", "print_damaged", near), ("marks", "spot", 1 - near)):
             for region in regions_above(np.sqrt(reading.evidence * mask), limit[check]) if check in failed else []:
                 outline = self._in_aligned(region, reading).round().astype(np.int32)

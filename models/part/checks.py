@@ -71,7 +71,7 @@ CHECKS = {
     "imprint": Check("critical", least=0.4, most=1.3),
     # Standard deviations of good parts.
     "shade": Check("major", least=4, tail_power=1),
-    "outline": Check("major", least=4, tail_power=1.25),
+    "outline": Check("major", least=3, tail_power=1.25),
     "marks": Check("major", least=3, tail_power=1),
     "print": Check("minor", least=2, tail_power=1),
     # Likeness to a defect that people confirmed. Learning adds this check, with a limit of 1.

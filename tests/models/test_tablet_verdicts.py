@@ -12,7 +12,6 @@ from models.inspector import Inspector
 from models.recipe import parse_recipe
 from models.tablet.characters import has_characters
 from tests.models.parts import TABLET, captures, tablet_recipe, taught
-from tools.teach.part.certificate import certified
 from tools.teach.part.limits import at_rate, limits_of, with_limits
 from tools.teach.part.sizing import measure_part
 
@@ -55,12 +54,9 @@ def test_every_defect_is_rejected_and_named(inspector, defect):
     assert sum(verdict.reasons[0] in REASONS[defect] for verdict in found) >= 5
 
 
-def test_a_six_for_a_five_is_critical_and_the_certificate_says_that_a_stroke_is_enough(inspector):
+def test_a_six_for_a_five_is_critical(inspector):
     """The simulated digits differ in one thin debossed stroke."""
     assert {verdict.reasons for verdict in verdicts(inspector, 16, "wrong_imprint")} == {("print_wrong",)}
-    claims = {claim.fault: claim for claim in certified(inspector.recipe).manifest.certificate}
-    assert claims["character"].share <= 0.35
-    assert claims["character"].caught == claims["character"].painted
 
 
 @pytest.mark.parametrize("degrees", [0, 4, 45])

@@ -18,7 +18,7 @@ LengthMm = Annotated[float | None, typer.Option(help="The part's length, from wh
 def part(
     good_dir: Annotated[Path, typer.Argument(help="Captures of good parts, one in each: 20 at least, better 100.")],
     out: Annotated[Path, typer.Option(help="The recipe to write.")],
-    false_reject_rate: Annotated[float | None, typer.Option(help=RATE_HELP, show_default="0.03")] = None,
+    false_reject_rate: Annotated[float | None, typer.Option(help=RATE_HELP, show_default="0.015")] = None,
     mm_per_px: MmPerPx = None,
     length_mm: LengthMm = None,
     weights: Annotated[

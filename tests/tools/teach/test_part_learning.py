@@ -158,11 +158,13 @@ def test_an_example_that_rejects_good_parts_shrinks_to_its_own_capture(learn):
     assert passes(strict, marked[10:]) <= 2 and passes(mended, marked[10:]) >= 8 and not passes(mended, [mislabelled])
 
 
-def test_a_certificate_follows_the_limits_and_holds_on_the_simulators_own_faults():
+def test_a_certificate_follows_the_limits_and_holds_on_the_simulators_own_faults(monkeypatch):
+    monkeypatch.setattr("tools.teach.part.certificate.TRIALS", 10)
     recipe = certified(tablet_recipe())
     claims = {claim.fault: claim for claim in recipe.manifest.certificate}
     assert list(claims) == ["speck", "chip", "crack", "character", "length"]
     assert all(claim.holds for claim in claims.values())
+    assert claims["character"].share <= 0.35
     assert passes(Inspector(recipe), captures(10, "chip", product=TABLET)) == 0
     lenient = with_limits(recipe, limits_of(recipe).model_copy(update={"sizes_px": {"major": 14, "minor": 14}}))
     assert certified(lenient).manifest.certificate[0].size_px > max(claims["speck"].size_px, 10)

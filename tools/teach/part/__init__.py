@@ -13,7 +13,7 @@ from models.part.checks import HELD_OUT, SET_ASIDE, readings_table
 from models.part.view import View
 from models.recipe import Manifest, Recipe, Reference, array_bytes
 from models.refusal import Refusal
-from tools.teach.part.captures import Captures
+from tools.teach.part.captures import Captures, commonest
 from tools.teach.part.certificate import sample_members
 from tools.teach.part.examples import TAUGHT_FACES, TAUGHT_IMAGES
 from tools.teach.part.kinds import fitter_for
@@ -75,7 +75,7 @@ def teach_part(
 def _require_alike(causes: dict[int, str], count: int) -> None:
     if len(causes) > MOST_OUTLIERS * count:
         raise Refusal(
-            f"{len(causes)} of {count} captures are unlike the rest. "
+            f"{len(causes)} of {count} captures are unlike the rest.{commonest(causes.values())} "
             "Teach from good parts of one product, one in each capture, under one lamp."
         )
 

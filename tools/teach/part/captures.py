@@ -1,7 +1,7 @@
 """Reads a teaching set one capture at a time, and keeps only what was found in each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,11 +23,15 @@ BATCH = 32  # so that the readers never run far ahead
 Found = TypeVar("Found")
 
 
+def commonest(causes: Iterable[str]) -> str:
+    """A sentence for each of the main causes for which captures were set aside, each after a space."""
+    return "".join(f" {times} set aside: {cause}." for cause, times in Counter(causes).most_common(3))
+
+
 def require_enough(count: int, set_aside: dict[Path, str]) -> None:
     if count < FEWEST:
-        causes = "".join(f" {times} set aside: {cause}." for cause, times in Counter(set_aside.values()).most_common(3))
         raise Refusal(
-            f"{count} usable captures are too few to teach from.{causes} "
+            f"{count} usable captures are too few to teach from.{commonest(set_aside.values())} "
             f"Give at least {FEWEST} captures of good parts, and better 100 or more."
         )
 

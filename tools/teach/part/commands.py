@@ -29,10 +29,7 @@ from tools.teach.part.limits import (
 from tools.teach.part.trade_off import show_trade_off
 from tools.teach.weights import load_filters
 
-LARGEST_SIZES = {
-    "major": 0.25,
-    "minor": 1.0,
-}  # of the part's width: beyond these, a defect of the whole part could pass
+LARGEST_SIZES = {"major": 0.25, "minor": 1.0}  # of the part's width: beyond them, a defect of the whole could pass
 
 
 @dataclass(frozen=True)

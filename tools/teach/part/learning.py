@@ -35,15 +35,24 @@ def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
         declined |= {each.file: why for each in studied.values() if each.good and (why := _critical(each, limits))}
         declined |= {file: why for file, why in shaded.declined.items() if studied[file].failed & SHADE_CHECKS}
         good = [each for each in studied.values() if each.good and each.file not in declined]
-        learned = _with_marks_and_limits(shaded.recipe, good, [each for each in studied.values() if not each.good])
+        new_lot = {each.file for each in off_shade if shaded.notes}
+        bad, lot = [each for each in studied.values() if not each.good], [each for each in good if each.file in new_lot]
+        learned = _with_marks_and_limits(shaded.recipe, good, bad, lot)
     return Learned(learned.recipe, declined | learned.declined, [*shaded.notes, *learned.notes])
 
 
-def _with_marks_and_limits(recipe: Recipe, good: Sequence[Studied], bad: Sequence[Studied]) -> Learned:
+def _with_marks_and_limits(
+    recipe: Recipe, good: Sequence[Studied], bad: Sequence[Studied], lot: Sequence[Studied]
+) -> Learned:
+    """`lot` is those of the good parts that have a new shade."""
     limits, held_out = limits_of(recipe), HeldOut.of(recipe)
     usual = {name: values[~held_out.set_aside] for name, values in held_out.readings.items()}
     tightened = _tightened(limits, usual, good, bad)
-    moved = _widened(limits, usual, good, bad) | tightened
+    with_lot = held_out.extended([each.readings for each in lot]).at_rates(limits, limits.rates).readings if lot else {}
+    of_ink = {
+        name: limit for name, limit in with_lot.items() if name.endswith(".ink")
+    }  # it looks other on another shell
+    moved = _widened(limits, usual, good, bad, of_ink) | tightened
     caught = {each.file for each in bad if any(each.readings[name] >= limit for name, limit in tightened.items())}
     learned = with_examples(recipe, good, bad)
     readings = limits.readings | moved | ({KNOWN_DEFECT: 1.0} if learned.notes else {})
@@ -64,16 +73,21 @@ def _critical(studied: Studied, limits: Limits) -> str:
 
 
 def _widened(
-    limits: Limits, held_out: Mapping[str, Plane], good: Sequence[Studied], bad: Sequence[Studied]
+    limits: Limits,
+    held_out: Mapping[str, Plane],
+    good: Sequence[Studied],
+    bad: Sequence[Studied],
+    least: Mapping[str, float],
 ) -> dict[str, float]:
     """Never past a defect that only this check catches, nor further than `tune` could go."""
     widened: dict[str, float] = {}
-    for name, limit in limits.readings.items():
-        over = sorted((each.readings[name] for each in good if each.readings.get(name, 0) >= limit), reverse=True)
-        if name.endswith(WIDENED_CHECKS) and len(over) >= FEWEST_TO_WIDEN:
-            defects = [each.readings[name] / ROOM for each in bad if each.failed == {name}]
-            wider = min([ROOM * over[FEWEST_TO_WIDEN - 1], limit_at(name, held_out[name], RATES[0]), *defects])
-            widened |= {name: wider} if wider > limit else {}
+    for name in (name for name in limits.readings if name.endswith(WIDENED_CHECKS)):
+        limit = limits.readings[name]
+        over = sorted((each.readings[name] for each in good if each.readings[name] >= limit), reverse=True)
+        wanted = max(least.get(name, 0), ROOM * over[FEWEST_TO_WIDEN - 1] if len(over) >= FEWEST_TO_WIDEN else 0)
+        defects = [each.readings[name] / ROOM for each in bad if each.failed == {name}]
+        if wanted > limit and (wider := min([wanted, limit_at(name, held_out[name], RATES[0]), *defects])) > limit:
+            widened[name] = wider
     return widened
 
 

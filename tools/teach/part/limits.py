@@ -1,7 +1,7 @@
 """Sets each check's limit from the readings that good parts gave when teaching held them out."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from models.refusal import Refusal
 from models.verdict import Severity
 from tools.evaluate.metrics import rate_interval
 
-DEFAULT_RATE = 0.03
+DEFAULT_RATE = 0.015
 RATES = (0.0001, 0.2)
 CLASS_SHARES: dict[Severity, float] = {"major": 0.25, "minor": 0.75}  # of one rate for both: most doubt is cosmetic
 CRITICAL_RATE = 1e-4  # for each critical check
@@ -89,6 +89,11 @@ class HeldOut:
     def of(cls, recipe: Recipe) -> "HeldOut":
         table = recipe.array(HELD_OUT)
         return cls({name: table[name] for name in table.dtype.names or ()}, recipe.array(SET_ASIDE))
+
+    def extended(self, parts: Sequence[Mapping[str, float]]) -> "HeldOut":
+        """With the readings of more good parts."""
+        readings = {name: np.append(values, [each[name] for each in parts]) for name, values in self.readings.items()}
+        return HeldOut(readings, np.append(self.set_aside, np.zeros(len(parts), bool)))
 
     def scores(self, limits: Limits) -> Plane:
         rows = np.column_stack(list(self.readings.values())).tolist()

@@ -169,9 +169,8 @@ class _Brush:
 
 
 _Painter: TypeAlias = Callable[[_Brush], _Mark]
-PAINTERS: dict[
-    _Painter, tuple[str, float, float]
-] = {  # each one's reason, and its share on a solid part and on a shell
+# Each one's reason, and its share on a solid part and on a shell.
+PAINTERS: dict[_Painter, tuple[str, float, float]] = {
     _Brush.scratch: ("scratch", 0.36, 0.34),
     _Brush.crack: ("crack_or_hole", 0.16, 0.11),
     _Brush.hole: ("crack_or_hole", 0.07, 0.07),
