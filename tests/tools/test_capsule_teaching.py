@@ -146,7 +146,7 @@ def test_the_benchmark_runs(tmp_path, capsys, monkeypatch):
     written(tmp_path / "test" / "print_wrong", captures(3, "print_wrong"))
     filters_or_skip()
     for name, value in {
-        "surface.BLEMISHED_IMAGES": 20,
+        "surface.BLEMISHED_IMAGES": (20, 20),
         "surface.classifier.STEPS": 5,
         "part.validation.SCREENINGS": 1,
     }.items():

@@ -20,7 +20,7 @@ from tools.teach.surface.filters import export_filters
 from tools.teach.tflite import GraphWriter
 from tools.teach.weights import Filters
 
-BLEMISHED_IMAGES = 840
+COPIES, BLEMISHED_IMAGES = 8, (720, 1200)  # blemished ones of each view, and the fewest and most in all
 PRUNING_IMAGES = 10
 CORESET = 64  # cells for each column: twice as many find no more
 TEMPERATURE = 0.5  # of the usual squared distance to the nearest good cell: near ties are blended
@@ -37,7 +37,7 @@ class SurfaceFitter:
         on_face = np.array([cells_on_part(depth).T for depth in depths_px])
         self._on_part: Plane = on_face.max(axis=0)
         blemishers = [Blemisher(depth, hollow) for depth in depths_px]
-        copies = np.arange(max(BLEMISHED_IMAGES, len(views))) % len(views)
+        copies = np.arange(np.clip(COPIES * len(views), *BLEMISHED_IMAGES)) % len(views)
         self._sources = np.concatenate([np.arange(len(views)), copies])
 
         def example(index: int) -> tuple[Plane, Plane]:
