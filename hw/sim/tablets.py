@@ -93,7 +93,7 @@ def _form(design: _Design, front: bool) -> Plane:
     out = np.hypot(x, y) / (design.radius * (1 + design.lobes * np.cos(5 * np.arctan2(y, x))))
     depth = (1 - out) * design.radius
     strokes, text = np.zeros((TILE, TILE), np.uint8), design.front if front else design.back
-    _engrave(strokes, text, design.radius * GRID)
+    engrave(strokes, text, design.radius * GRID)
     if not text:
         cv2.line(strokes, (TILE // 2, 0), (TILE // 2, TILE), (255,), 3)
     hollow = cv2.GaussianBlur(strokes.astype(np.float32) / 255, (0, 0), 1.2)
@@ -101,12 +101,14 @@ def _form(design: _Design, front: bool) -> Plane:
     return np.dstack([depth, surface, hollow]).astype(np.float32)
 
 
-def _engrave(strokes: Pixels, text: str, step_px: float) -> None:
-    """In the middle. OpenCV's own lettering differs from one version to the next."""
+def engrave(strokes: Pixels, text: str, step_px: float) -> None:
+    """In the middle of a square. OpenCV's own lettering differs from one version to the next."""
     for number, character in enumerate(text):
         path = np.array([list(place) for place in CHARACTERS[character].split()], float)
         path += (6.5 * (number - (len(text) - 1) / 2) - 2, -4)
-        cv2.polylines(strokes, [(TILE / 2 + step_px * path).round().astype(np.int32)], False, (255,), 2, cv2.LINE_AA)
+        cv2.polylines(
+            strokes, [(len(strokes) / 2 + step_px * path).round().astype(np.int32)], False, (255,), 2, cv2.LINE_AA
+        )
 
 
 def _lay(scene: Pixels, design: _Design, front: bool, at: Plane, rng: np.random.Generator, defect: str | None) -> None:

@@ -11,10 +11,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from models.arrays import Floats
+from models.arrays import Floats, Mask
+from models.face.characters import MARKED, character_strength
 from models.face.outline import TURNS, Shape, lowest_turn, sizes, turn_costs
-from models.face.registration import Imprint, place, resampled, turn_scores
+from models.face.registration import Imprint, laid, laid_in_layers, place, turn_scores
 from models.face.relief import Relief
+from models.face.strokes import stroke_mismatch
 from models.litert import Graph
 
 GRAPH = "faces.tflite"
@@ -22,6 +24,7 @@ MAP_STEP = 2  # places of the canvas to one of the graph's maps
 OUTLINE_SPREADS = (0.02, 0.2, 0.25)  # of a size, and cells on a size and on the form: how firmly an outline sets a turn
 OUTLINE_WORTH = 6  # the squares of relief that a turn must gain for each variance by which its outline fits worse
 TURNS_TRIED, TURNS_APART = 2, 8
+NEARLY_OPPOSITE = -0.99  # a cosine
 CLEAR_GAIN, CLEAR_TURN = 50, 0.3  # a turn that gains so many squares, and the next so small a share, is tried alone
 LEAST_MARKS = 0.05  # a face has at least this mean square to explain, so that a blank one is not judged by a speck
 RIM_SHARE = 0.55  # of the half width: towards the rim a difference counts ever less, since gloss sparkles there
@@ -29,6 +32,9 @@ RIM_SHARE = 0.55  # of the half width: towards the rim a difference counts ever 
 # The mismatch that real tablets need, over all and in one place. Together they admit 93% of 108 faces of 54
 # products, each set against another tablet of its product that was photographed apart.
 OVERALL_LIMIT, LOCAL_LIMIT = 0.22, 0.42
+ROOM = 1.3  # what those limits are widened by where each stroke is checked too
+PLAIN_MISFIT, WORST_STROKE = 1.3, 2  # beyond the first, no stroke need be sought; beyond the second, none is worse
+AROUND_CHARACTERS = np.ones((9, 9), np.uint8)  # only these may move apart, or a snapped tablet would fit
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,15 @@ class Face:
     @cached_property
     def inwardness(self) -> Floats:
         depth = cv2.distanceTransform((self.imprint.weights > 0.5).view(np.uint8), cv2.DIST_L2, 3)
-        return np.asarray(depth[::MAP_STEP, ::MAP_STEP] / max(RIM_SHARE * float(depth.max()), 1)).clip(max=1)
+        return np.asarray(depth / max(RIM_SHARE * float(depth.max()), 1)).clip(max=1)
+
+    @cached_property
+    def character_strength(self) -> Floats:
+        return character_strength(self.imprint)
+
+    @cached_property
+    def characters(self) -> Mask:
+        return self.character_strength > MARKED
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,23 @@ class Comparison:
     warp: Floats
     """The 2 × 3 map from the canvas to the relief's cells."""
 
+    relief: Relief
+    seen: Imprint
+    face: Face
+
+    @property
+    def to_cells(self) -> Floats:
+        """The warp, to the cells that outlines are measured in."""
+        return np.column_stack([self.warp[:, :2], self.warp[:, 2] + self.relief.corner])
+
+    def misfit(self, limit: float = 1) -> float:
+        """With the worst single stroke, and 1 at so many times the usual limit. Two near misses add up to one."""
+        if (coarse := self.mismatch / (ROOM * limit)) > PLAIN_MISFIT:
+            return coarse
+        characters = self.face.character_strength > MARKED * min(limit, 1) ** 3  # coarse cells blur them too
+        strokes = stroke_mismatch(self.seen, self.face.imprint, characters, self.face.inwardness**2 / limit)
+        return float(np.cbrt(coarse**3 + min(strokes, WORST_STROKE) ** 3))
+
 
 class FaceComparer:
     def __init__(self, graph: bytes) -> None:
@@ -73,17 +104,33 @@ class FaceComparer:
 
         `turns` are the angles to try, in place of the likeliest.
         """
-        imprint = face.imprint
-        warp = place(relief, imprint, shape.centre, turns or _likeliest_turns(rings, shape, face))
-        values, weights = resampled(relief.values, warp), resampled(relief.weights, warp)
-        maps = self._graph(values, weights, imprint.mean, imprint.weights)
+        warp = place(relief, face.imprint, shape.centre, turns or _likeliest_turns(rings, shape, face))
+        return self._compared(laid(relief, face.imprint, warp), face, warp, relief)
+
+    def compare_thoroughly(self, relief: Relief, rings: Floats, shape: Shape, face: Face) -> Comparison:
+        """The best of each likely turn, in one layer and in two. It takes about five times as long."""
+        first, *others = _likeliest_turns(rings, shape, face)
+        turns = first, first + np.pi, *(turn for turn in others if np.cos(turn - first) > NEARLY_OPPOSITE)
+        warps = [place(relief, face.imprint, shape.centre, [turn]) for turn in turns]
+        movable = cv2.dilate(face.characters.view(np.uint8), AROUND_CHARACTERS) > 0
+        found = [
+            self._compared(seen, face, warp, relief)
+            for warp in warps
+            for seen in (laid(relief, face.imprint, warp), laid_in_layers(relief, face.imprint, warp, movable))
+        ]
+        return min(found, key=lambda each: each.misfit())
+
+    def _compared(self, seen: Imprint, face: Face, warp: Floats, relief: Relief) -> Comparison:
+        taught = face.imprint
+        maps = self._graph(seen.mean, seen.weights, taught.mean, taught.weights)
         differing, marked, compared, differences = (each[..., 0] for each in maps)
         overall = differing.sum() / (marked.sum() + LEAST_MARKS * compared.sum() + 1e-6)
-        shown = cv2.sumElems(weights * imprint.weights)[0] / max(cv2.sumElems(imprint.weights)[0], 1)
-        mismatch = math.hypot(overall / OVERALL_LIMIT, (differences * face.inwardness).max() / LOCAL_LIMIT)
-        seen, taught = values * imprint.weights, imprint.mean * weights
-        correlation = np.vdot(seen, taught) / (np.linalg.norm(seen) * np.linalg.norm(taught) + 1e-6)
-        return Comparison(mismatch, differences, float(correlation), shown, warp)
+        worst = (differences * face.inwardness[::MAP_STEP, ::MAP_STEP]).max()
+        shown = cv2.sumElems(seen.weights * taught.weights)[0] / max(cv2.sumElems(taught.weights)[0], 1)
+        ours, theirs = seen.mean * taught.weights, taught.mean * seen.weights
+        correlation = np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-6)
+        mismatch = math.hypot(overall / OVERALL_LIMIT, worst / LOCAL_LIMIT)
+        return Comparison(mismatch, differences, float(correlation), shown, warp, relief, seen, face)
 
 
 def _likeliest_turns(rings: Floats, shape: Shape, face: Face) -> list[float]:

@@ -1,12 +1,13 @@
 """Lays a seen relief over a taught one: by its turn, by the shift of its print, and by its tilt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from models.arrays import Floats
+from models.arrays import Floats, Mask
 from models.face.outline import ANGLES, TURNS, rotation
 from models.face.relief import Relief
 
@@ -20,6 +21,8 @@ MOST_SHIFT = 8  # steps, or about a millimetre: how far ink moves between real t
 SHIFT_COST = 0.25  # the share of its correlation that a match loses at the most shift
 STIFFNESS = np.array([3, 3, 4e3, 4e3, 4e3, 4e3], np.float32)  # holds a blank face still; an imprint far outweighs it
 REFINEMENTS = 2
+MATCHED, MATCH_STEPS, FAINT_MARKS = 0.75, 2.5, 0.05  # the share of a mark that must be seen, in so wide a window
+LAYER_STEPS, LAYER_GAIN = 4, 0.03  # the window in which a second layer must match better, and by how much
 
 _RINGS = (RADII[:, None] * np.exp(1j * ANGLES)).astype(np.complex64)
 _CENTRES = np.append(0, OFF_CENTRE * np.exp(2j * np.pi * np.arange(6) / 6)).astype(np.complex64)
@@ -31,11 +34,11 @@ _SHIFT_WORTH = (1 - SHIFT_COST * (_SHIFTS**2 + _SHIFTS[:, None] ** 2) / MOST_SHI
 
 @dataclass(frozen=True)
 class Imprint:
-    """A taught face's relief, on the canvas."""
+    """A face's relief, on the canvas."""
 
     mean: Floats
     weights: Floats
-    """1 where teaching saw the face."""
+    """1 where the face was seen."""
 
     step: float
     """Cells from one place on the canvas to the next."""
@@ -91,6 +94,26 @@ def place(relief: Relief, imprint: Imprint, centre: Floats, angles: list[float])
     return warp
 
 
+def laid(relief: Relief, imprint: Imprint, warp: Floats) -> Imprint:
+    """On the imprint's canvas."""
+    return Imprint(resampled(relief.values, warp), resampled(relief.weights, warp), imprint.step)
+
+
+def laid_in_layers(relief: Relief, imprint: Imprint, warp: Floats, movable: Mask) -> Imprint:
+    """With a second shift for those `movable` marks that the first leaves unmatched.
+
+    Print wanders against a score line, and a capsule's cap against its body.
+    """
+    first = laid(relief, imprint, warp)
+    found, taught = (cv2.GaussianBlur(each * imprint.mean, (0, 0), MATCH_STEPS) for each in (first.mean, imprint.mean))
+    unmatched = movable * imprint.mean * (1 - found / (MATCHED * (taught + FAINT_MARKS))).clip(0, 1)
+    *_, place = cv2.minMaxLoc(_by_shift(first.mean, cv2.dft(unmatched)) * _SHIFT_WORTH)
+    second = laid(relief, imprint, _moved(warp, place))
+    better = cv2.GaussianBlur((second.mean - first.mean) * imprint.mean, (0, 0), LAYER_STEPS) > LAYER_GAIN
+    mean, weights = np.where(better & movable, (second.mean, second.weights), (first.mean, first.weights))
+    return Imprint(mean, weights, imprint.step)
+
+
 def placing(relief: Relief, step: float, centre: Floats, angle: float) -> Floats:
     linear = step * rotation(angle)
     return np.column_stack([linear, centre - relief.corner - linear @ MIDDLE])
@@ -103,16 +126,22 @@ def resampled(cells: Floats, warp: Floats, size: tuple[int, int] = (COLUMNS, ROW
 def _shifted(relief: Relief, imprint: Imprint, warp: Floats) -> tuple[float, Floats]:
     """By the squares that each shift saves. None gains by moving taught marks out of view."""
     products, showing = (
-        cv2.idft(cv2.mulSpectrums(cv2.dft(resampled(seen, warp)), taught, 0, conjB=True), flags=_REAL)[
-            _SHIFTS[:, None], _SHIFTS
-        ]
+        _by_shift(resampled(seen, warp), taught)
         for seen, taught in zip((relief.values, relief.weights), imprint.spectra, strict=True)
     )
-    _, best, _, (x, y) = cv2.minMaxLoc(
+    _, best, _, place = cv2.minMaxLoc(
         2 * products * _SHIFT_WORTH - np.maximum(showing, showing[MOST_SHIFT, MOST_SHIFT])
     )
-    warp[:, 2] += warp[:, :2] @ _SHIFTS[[x, y]]
-    return best, warp
+    return best, _moved(warp, place)
+
+
+def _by_shift(image: Floats, spectrum: Floats) -> Floats:
+    """The sum of its products with the image of that spectrum, at each of the shifts in y and x."""
+    return cv2.idft(cv2.mulSpectrums(cv2.dft(image), spectrum, 0, conjB=True), flags=_REAL)[_SHIFTS[:, None], _SHIFTS]
+
+
+def _moved(warp: Floats, place: Sequence[int]) -> Floats:
+    return np.column_stack([warp[:, :2], warp[:, 2] + warp[:, :2] @ _SHIFTS[list(place)]])
 
 
 def _ring_spectra(image: Floats, places: Floats) -> Floats:

@@ -12,7 +12,7 @@ RIM = 2.8  # pixels inside the outline that still mix with the ground
 CLEAN_SHARE = 0.7  # the smoothest pixels: the rest may hold glare, print, a score line or an imprint
 LEAST_BARE = 0.15  # of a piece: if print and glare leave less, its colour is read through them
 THIN = np.ones((5, 5), np.uint8)  # what does not fit this square is a line or a spot
-FAINTEST_HUE = 0.03  # in log spectrum
+FAINTEST_HUE, FAINTEST_GLARE = 0.03, 0.04  # in log spectrum
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))  # closes the chinks in a thin line
 # The means between these quantiles. The outer two fall one in each colour of a capsule, and none jumps when a narrow
 # band shows a little more or less.
@@ -50,6 +50,11 @@ def clean_spectra(spectra: Floats, body: Mask, bare: Mask) -> Floats:
     )
     filled_in: Floats = spectra[clean][nearest[body] - 1]
     return filled_in
+
+
+def glare(spectra: Floats) -> Mask:
+    """The thin, bright lines and spots in a piece's box. They have the lamp's colour, whatever they lie on."""
+    return cv2.morphologyEx(brightness_of(spectra), cv2.MORPH_TOPHAT, THIN) > FAINTEST_GLARE
 
 
 def cleft(spectra: Floats, bare: Mask, body: Mask, own: Floats, ground: Floats) -> float:

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from models.arrays import Floats, Mask
+from models.arrays import Floats, Mask, Polygon
 from models.pouch.backdrop import Backdrop, Scene, brightness_of, root
+from models.pouch.regions import filled
 
 WIDEST_LINE = np.ones((5, 5), np.uint8)
 FAINT, BRIGHT = 0.005, 0.04  # in square roots of white
 OVER_NOISE = 2  # times the height of the upper third of all peaks
 SHORTEST, SHORTEST_ON_GROUND, THICKEST = 8, 6, 5  # pixels
 STRAIGHTNESS = 2.5  # the least ratio of a line's spread along to its spread across
-RIM_TO_RIM = 0.8  # of the way across a piece: so long a line may be a break
+RIM_TO_RIM, PART_WAY = 0.8, 0.7  # of the way across a piece: so long a line may be a break, and so short a one not
 HALO, SHADOW = 4, 12  # pixels outside a piece: where it may ring, and where a line may fade before it reaches it
 HIDDEN_WIDTH = 7  # pixels: the glare, and the line of shade beside it
 
@@ -21,6 +22,8 @@ HIDDEN_WIDTH = 7  # pixels: the glare, and the line of shade beside it
 TURNS, ALONG, ACROSS = np.exp(1j * np.linspace(-0.28, 0.28, 15)), np.arange(64), np.arange(-3, 4)
 FAINTEST_PROFILE = 0.006  # in square roots of white, averaged along a line
 OVERRUN = 3  # pixels
+FADING = 8  # pixels: how far short of the rim a line in a relief may end
+RUN_ON, UNBROKEN = np.arange(3, 9), 0.8  # pixels beyond the rim, and the share of them that must be glare
 
 
 def with_creases(scene: Scene, backdrop: Backdrop, cover: Floats, overlay: Floats) -> Floats:
@@ -49,6 +52,32 @@ def with_creases(scene: Scene, backdrop: Backdrop, cover: Floats, overlay: Float
     return np.maximum(overlay * (1 - breaks), glare)
 
 
+def creases_among(marks: Mask, scene: Scene, backdrop: Backdrop, cover: Floats, outline: Polygon) -> Mask:
+    """The lines among a piece's marks that come in from its rim, and can be no break or score line.
+
+    They run on beyond the piece as glare, or are bright and end well short of the other rim.
+    """
+    gaps = cv2.distanceTransform((cover <= 0.5).view(np.uint8), cv2.DIST_L2, 3)
+    _, raised = _ridges(root(brightness_of(scene)), backdrop, gaps)
+    glare, inside = np.zeros(marks.shape, np.uint8), filled(outline, marks.shape)
+    inner, marked = cv2.erode(inside, WIDEST_LINE, iterations=2), cv2.dilate(marks.view(np.uint8), WIDEST_LINE)
+    bright = list(_lines(raised & marks, SHORTEST_ON_GROUND))
+    # On a white tablet, the shade beside a crease shows more than its glare.
+    for ends in (*bright, *_lines(marks, SHORTEST, HIDDEN_WIDTH + 1)):
+        for near, far in (ends, ends[::-1]):
+            heading, middle = (near - far) / abs(near - far), (near + far) / 2
+            rim = middle + heading * _sampled(inside, middle + heading * ALONG[None]).argmin()
+            part_way = ends in bright and 0 < _share_of_chord(marked, inner, near, far) < PART_WAY
+            if abs(rim - near) < FADING and (part_way or _runs_on(raised, rim, heading)):
+                _draw(glare, rim, far - heading * OVERRUN)
+    return glare
+
+
+def _runs_on(raised: Mask, rim: complex, heading: complex) -> bool:
+    places = rim + heading * (TURNS[:, None, None] * RUN_ON + 1j * ACROSS[:, None])
+    return bool(_sampled(raised.astype(np.float32), places.reshape(-1, len(RUN_ON))).mean(axis=1).max() > UNBROKEN)
+
+
 def shows_crease(empty: Scene, backdrop: Backdrop) -> bool:
     _, raised = _ridges(root(brightness_of(empty)), backdrop, np.full(empty.shape[:2], np.inf))
     return any(_lines(raised, 2 * SHORTEST))
@@ -64,10 +93,10 @@ def _ridges(brightness: Floats, backdrop: Backdrop, gaps: Floats) -> tuple[Float
     return ridges, ridges > max(FAINT, OVER_NOISE * float(np.quantile(peaks[::5, ::5], 0.7))) + backdrop.ridges
 
 
-def _lines(marks: Mask, shortest: float) -> Iterator[tuple[complex, complex]]:
+def _lines(marks: Mask, shortest: float, thickest: float = THICKEST) -> Iterator[tuple[complex, complex]]:
     """The ends of each thin and straight one, as x + iy."""
     for contour in cv2.findContours(marks.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
-        if len(contour) >= 1.4 * shortest and cv2.contourArea(contour) < (THICKEST - 1) * len(contour) / 2:
+        if len(contour) >= 1.4 * shortest and cv2.contourArea(contour) < (thickest - 1) * len(contour) / 2:
             points = contour[:, 0] @ np.array([1, 1j])
             offsets = points - (middle := points.mean())
             total, swing = np.vdot(offsets, offsets).real, (offsets**2).sum()

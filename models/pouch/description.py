@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from models.arrays import Floats
 from models.pouch.stock import Faces, Stock
 from models.recipe import Recipe
 from models.tables import stored
@@ -22,5 +23,8 @@ def describe(recipe: Recipe) -> tuple[dict[str, str], dict[str, str]]:
         loosest = ", ".join(f"{name} {values[own].max():.3g}" for name, values in limits.items())
         counts = f"looks {np.count_nonzero(looks)}, faces {np.count_nonzero(own)}, captures {faces.captures[own].sum()}"
         items[item] = f"{counts}; limits: {loosest}" if item in stock.orderable else f"retired; {counts}"
-    ranges = {name.capitalize(): f"{values.min():.3g} to {values.max():.3g}" for name, values in limits.items()}
-    return ranges, items
+    return {name.capitalize(): _range(values) for name, values in limits.items()}, items
+
+
+def _range(values: Floats) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.3g}" for end in (values.min(), values.max())))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -42,6 +43,10 @@ class Ground:
     """The largest patch that the ground's SVM may refuse."""
 
     clipped_pixels: Floats
+
+    @cached_property
+    def printed(self) -> Mask:
+        return np.isinf(self.depths)
 
     def is_module(self, outline: Polygon) -> bool:
         """Whether a region is small and lies on a barcode, whose modules no network can tell from crumbs."""

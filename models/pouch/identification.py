@@ -11,8 +11,8 @@ import numpy as np
 
 from models.arrays import Floats
 from models.face import comparison
-from models.face.comparison import FaceComparer
-from models.face.outline import Shape, rotation, turned
+from models.face.comparison import Comparison, FaceComparer
+from models.face.outline import Shape, area_of, rotation, turned
 from models.face.registration import rings_of, turn_scores
 from models.face.relief import Relief
 from models.pouch.pieces import Piece
@@ -25,9 +25,9 @@ from models.tables import stored
 MARGIN = 6.0  # in cost: the best reading must be 20 times as likely as its rival
 TWIN_MARGIN, PLAIN_IMPRINT = 24.0, 0.6  # the same beside a twin, which is ruled out only by such a correlation
 MOST_COMPARISONS = 7  # of one piece, the likeliest first
-PLAIN_FIT, ROUGH_MARGIN = 0.5, 15  # once an imprint fits so well, what is roughly so much costlier is not compared
+PLAIN_FIT, ROUGH_MARGIN = 0.4, 15  # once an imprint fits so well, what is roughly so much costlier is not compared
 FACES_KEPT_READY, RINGS_KEPT_READY = 200, 2000  # about 200 kB and 26 kB each
-BLANK_IMPRINT_LIMIT = 1.3  # a face with no characters differs mostly in its gloss, and has no identity to lose
+VERIFIED_LENIENCE, SAME_AREA = 1.3, 0.05  # for an outline that print or a neighbour has bent, if all else is sure
 HALF_LENIENCE = 1.25  # a break runs along the score line, and spoils the face beside it
 USUAL_MISFIT = 0.25  # of a tablet to its own imprint: a better fit is no further evidence
 LIKENESS_WEIGHT, ENOUGH_CELLS = 35, 900  # about the independent places of a face, and of how large a face
@@ -35,7 +35,7 @@ UNEXPLAINED = 0.15  # the share of a relief that differs between any two tablets
 IMPRINT_WEIGHTS = 4.0, 4.0  # of a misfit's logarithm and its square: one past its limit rules a face out
 LEAST_SHOWN = 0.15  # of a face: under more print and glare than that leaves, it is not confirmed
 JOINT_LIMIT = 1.1  # what is odd in colour, outline and imprint at once is likelier an untaught tablet
-JOINT_IMPRINT = 0.7  # how much the imprint counts in that: real tablets vary most in it
+JOINT_IMPRINT = 0.95  # how much the imprint counts in that: real tablets vary most in it
 SEEN_IMPRINT = 0.5  # the correlation from which a piece surely shows a face
 # An edge that no capture showed must fit the more closely, the rarer edges are: narrow strangers fit it too.
 EDGE_ODDNESS, MOST_EDGE_ODDNESS = 0.08, 0.75
@@ -51,7 +51,7 @@ class Identifier:
         self._face = lru_cache(FACES_KEPT_READY)(self.faces.face)
         self._rings = lru_cache(RINGS_KEPT_READY)(lambda row: self._face(row).imprint.rings)
 
-    def read(self, piece: Piece, relief: Relief, shortlist: list[Reading]) -> list[Reading]:
+    def read(self, piece: Piece, relief: Relief, shortlist: list[Reading], thorough: bool = False) -> list[Reading]:
         """Those of the shortlist that could be the best or its rival, with their imprints compared, the best first.
 
         A rough look at each imprint spares most of the close ones, where dozens of white tablets are alike.
@@ -63,13 +63,22 @@ class Identifier:
             if not self._comparable(reading):
                 return reading
             shape, limit = self._whole_shape(piece, reading), float(self.faces.imprint_limits[reading.face])
-            found = self._comparer.compare(relief, about(self._offset(reading)), shape, self._face(reading.face))
-            misfit = found.mismatch / limit / (HALF_LENIENCE if reading.kind == HALF else 1)
-            vagueness = max(1, limit / BLANK_IMPRINT_LIMIT)  # a face that varies much is the weaker evidence
-            likeness = weight * _likeness_cost(max(found.correlation, 0) ** 2) / vagueness
-            cost = reading.cost + _misfit_cost(misfit * limit / vagueness) + float(likeness)
+            face = self._face(reading.face)
+            compare = (
+                self._comparer.compare_thoroughly if thorough and face.characters.any() else self._comparer.compare
+            )
+            found = compare(relief, about(self._offset(reading)), shape, face)
+            misfit = found.misfit(limit * (HALF_LENIENCE if reading.kind == HALF else 1))
+            likeness = (
+                weight * _likeness_cost(max(found.correlation, 0) ** 2) / max(1, limit)
+            )  # a face that varies is weak evidence
+            cost = reading.cost + _misfit_cost(misfit * comparison.ROOM) + float(likeness)
             shown = found.shown / reading.share
-            return replace(reading, cost=cost, imprint_misfit=misfit, correlation=found.correlation, shown=shown)
+            if misfit < PLAIN_FIT and _verified(piece, reading, found, self.faces):
+                reading = replace(reading, outline_misfit=reading.outline_misfit / VERIFIED_LENIENCE)
+            return replace(
+                reading, cost=cost, imprint_misfit=misfit, correlation=found.correlation, shown=shown, comparison=found
+            )
 
         rough, groups = np.array([each.cost for each in shortlist]), defaultdict(list)
         for index, each in enumerate(shortlist):
@@ -80,7 +89,10 @@ class Identifier:
             explained = turn_scores(about(offset), taught).max(axis=1) / squares
             rough[indices] += weight * _likeness_cost(explained.clip(max=1))
         readings: list[Reading] = []
-        for index in np.argsort(rough, kind="stable")[:MOST_COMPARISONS]:
+        ranked = np.argsort(rough, kind="stable")
+        imprinted = np.isin(ranked, [index for indices in groups.values() for index in indices])
+        # Dozens of round tablets on edge can look like one oval, and must not crowd out its own face.
+        for index in ranked[np.where(imprinted, imprinted.cumsum(), (~imprinted).cumsum()) <= MOST_COMPARISONS]:
             if readings and (best := readings[0]).imprint_misfit < PLAIN_FIT:
                 if rough[index] > rough.min() + ROUGH_MARGIN + TWIN_MARGIN * (best.face in self._twins):
                     break
@@ -127,6 +139,14 @@ class Identifier:
     @cached_property
     def _comparer(self) -> FaceComparer:
         return FaceComparer(self._recipe.members[comparison.GRAPH])
+
+
+def _verified(piece: Piece, reading: Reading, found: Comparison, faces: Faces) -> bool:
+    """Whether its characters say which tablet it is, and its area that it is one, and whole."""
+    if reading.kind != WHOLE or found.correlation < PLAIN_IMPRINT:
+        return False
+    share = area_of(piece.shape.harmonics) / faces.areas[reading.face, WHOLE]
+    return bool(abs(share - 1) < SAME_AREA and found.face.characters.any())
 
 
 def _likeness_cost(explained: Floats | float) -> Floats:

@@ -51,7 +51,7 @@ def migrate(recipe: Recipe) -> Recipe:
         np.zeros(frame, np.float32), np.full(frame, np.inf, np.float32), widest, barcodes, no_limit, no_limit
     )
     added = members(faces, Twins(twins.reshape(-1, 2)), ground, Slant(np.eye(2, dtype=np.float32), np.zeros(2)))
-    added |= members(Grain(no_limit))
+    added |= members(Grain(no_limit, np.ones(1)))
     added["stock/retired.npy"] = array_bytes(np.zeros(count, bool))
     added["backdrop/creased.npy"] = array_bytes(np.array([True]))
     added["votes/patch_limits.npy"] = added["stock/cleft_limits.npy"] = array_bytes(no_limit.repeat(count))

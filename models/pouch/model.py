@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from models.arrays import Polygon
 from models.pouch import segmentation, svms
 from models.pouch.backdrop import Backdrop, reduction
-from models.pouch.colour import sample
+from models.pouch.colour import glare, sample
 from models.pouch.ground import Ground, between, clipped
 from models.pouch.identification import Identifier
 from models.pouch.parting import Part, part
@@ -21,6 +22,7 @@ from models.pouch.shortlist import Reading, shortlist
 from models.pouch.slant import Slant
 from models.pouch.stock import Stock
 from models.pouch.svms import VOTING_PIXELS, SvmInputs, Svms, Votes, largest_patch
+from models.pouch.veils import unveiled
 from models.pouch.view import RGB_BANDS, View
 from models.recipe import Recipe
 from models.tables import stored
@@ -28,6 +30,7 @@ from models.verdict import Capture, Finding, Order, Outline, Picture, Verdict
 
 LIGHT_RANGE = 2.0  # drift within this factor is corrected; beyond it, a lamp has failed or the lens is covered
 MOST_PIECES = 60
+SECOND_LOOK = 0.7  # the imprint misfit from which a piece is looked at again, more slowly
 MOST_FACES_SHOWN = 3  # of an item, in a picture of what to expect
 
 
@@ -85,16 +88,25 @@ class PouchModel:
     def parts(self, frame: Frame) -> list[Part] | None:
         """None if there are too many to read."""
 
-        def read(region: Region) -> Part:
-            piece = Piece.of(frame, self.slant, region)
-            likely = shortlist(piece, self.stock, self.faces)
-            return Part(
-                region, piece, likely, lambda: self.identifier.read(piece, piece.relief(frame, self.grain), likely)
-            )
-
         regions = find_regions(frame.scene, frame.segments.cover, self.stock.least_area, frame.segments.seams)
         regions = [region for region in regions if not self.ground.is_module(region.outline)]
-        return None if len(regions) > MOST_PIECES else part(regions, read, self.stock.least_area)
+        if len(regions) > MOST_PIECES:
+            return None
+        parts = part(regions, partial(self._read, frame), self.stock.least_area)
+        return [self._looked_at_again(frame, each) for each in parts]
+
+    def _read(self, frame: Frame, region: Region, thorough: bool = False) -> Part:
+        piece = Piece.of(frame, self.slant, region)
+        likely = shortlist(piece, self.stock, self.faces)
+        compare = partial(self.identifier.read, piece, shortlist=likely, thorough=thorough)
+        return Part(region, piece, likely, cache(partial(piece.relief, frame, self.grain)), compare)
+
+    def _looked_at_again(self, frame: Frame, first: Part) -> Part:
+        best = first.readings[0]
+        if best.imprint_misfit < SECOND_LOOK or best.outline_misfit >= 1:
+            return first
+        frame = unveiled(frame, self.backdrop, self.ground.printed, first.piece, best.comparison)
+        return self._read(frame, first.region, thorough=True)
 
     def evidence(self, piece: Piece, readings: Sequence[Reading], order: Order) -> Evidence:
         best = readings[0]
@@ -138,4 +150,8 @@ class PouchModel:
 def refused_patch(piece: Piece, appearance: int, stock: Stock, votes: Votes, exported: Svms) -> int:
     """The pixels in the largest patch that is of another material than the rest of a piece."""
     spectra = stock.in_taught_shade(appearance, piece.spectra, piece.tones)
-    return int(largest_patch(votes.refused(exported, appearance, spectra, piece.inside)).sum())
+    return int(
+        largest_patch(
+            (votes.refused(exported, appearance, spectra, piece.inside) > glare(piece.spectra)).view(np.uint8)
+        ).sum()
+    )

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from models.arrays import Indices
+from models.face.relief import Relief
 from models.pouch.pieces import Piece
 from models.pouch.poses import WHOLE
 from models.pouch.regions import Region, area, dents
@@ -29,12 +30,13 @@ class Part:
     region: Region
     piece: Piece
     shortlist: list[Reading]
-    compare: Callable[[], list[Reading]]
+    relief: Callable[[], Relief]
+    compare: Callable[[Relief], list[Reading]]
 
     @cached_property
     def readings(self) -> list[Reading]:
         """With their imprints compared, which takes the longest."""
-        return self.compare()
+        return self.compare(self.relief())
 
     @property
     def misfit(self) -> float:
@@ -49,6 +51,10 @@ class Part:
         return any(each.kind == WHOLE for each in self.shortlist) and self.misfit < 1 and self.readings[0].kind == WHOLE
 
     @property
+    def plainly_whole(self) -> bool:
+        return self.whole and self.misfit < CLEAR_FIT
+
+    @property
     def share(self) -> float:
         return (self.readings if self.misfit < WORST_MISFIT else self.shortlist)[0].share
 
@@ -56,7 +62,7 @@ class Part:
 def part(regions: Sequence[Region], read: Callable[[Region], Part], least_area: float) -> list[Part]:
     parts = [read(region) for region in regions]
     for first, second in combinations(list(parts), 2):
-        if first in parts and second in parts and not (first.whole or second.whole):
+        if first in parts and second in parts and not (first.plainly_whole or second.plainly_whole):
             parts = _joined(parts, first, second, read)
     return [piece for each in parts for piece in _cut(each, read, least_area)]
 
@@ -67,11 +73,15 @@ def _joined(parts: list[Part], first: Part, second: Part, read: Callable[[Region
     within = [each for each in parts if cv2.pointPolygonTest(hull, each.region.outline.mean(axis=0), False) > 0]
     if not LEAST_SOLIDITY < sum(area(each.region.outline) for each in within) / area(hull) < 1 / LEAST_SOLIDITY:
         return parts
-    if any(each.whole for each in within):
+    if any(each.plainly_whole for each in within):
         return parts
     others = [each for each in parts if each not in within]
     joint = read(Region.among(hull, [each.region.outline for each in others]))
-    return [*others, joint] if joint.whole else parts
+    return (
+        [*others, joint]
+        if joint.whole and joint.misfit < max(each.misfit if each.whole else 1 for each in within)
+        else parts
+    )
 
 
 def _cut(whole: Part, read: Callable[[Region], Part], least_area: float) -> list[Part]:

@@ -13,6 +13,7 @@ from models.face.relief import Relief, relief_of
 from models.pouch.backdrop import Backdrop, Box, Scene, binned, reduction
 from models.pouch.colour import body, clean_spectra, cleft, colour_of, log_spectra, sample, tones_of
 from models.pouch.creases import with_creases
+from models.pouch.necks import SEAM
 from models.pouch.regions import Region, area
 from models.pouch.runtime import Graph
 from models.pouch.segmentation import Segments, segment
@@ -20,6 +21,7 @@ from models.pouch.slant import Slant
 from models.verdict import Capture
 
 OWN_HUES = 8
+AROUND = 2 * np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)], np.float32)  # pixels from an outline
 MARGIN = 3  # pixels of a scene around a piece, for the relief's resampling
 
 
@@ -27,6 +29,9 @@ MARGIN = 3  # pixels of a scene around a piece, for the relief's resampling
 class Grain:
     coarsest: Floats
     """On this rig, a face that seems rougher than this is filled by its imprint."""
+
+    fineness: Floats
+    """Below 1, cells are coarser than usual, and real faces differ less, in about that proportion."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,9 @@ class Piece:
     contact: float
     """The length along which other pieces touch it, in cells."""
 
+    seamless: float
+    """The part of that length where no seam shows, as when a guess has cut one tablet in two."""
+
     veiled: float
     """The share of its outline that lies under print or glare."""
 
@@ -88,8 +96,9 @@ class Piece:
         spectra = log_spectra(frame.scene[box])
         ground = log_spectra(frame.empty[box][::4, ::4].mean(axis=(0, 1)))
         veiled = float(cv2.remap(frame.segments.overlay, region.outline[None], None, cv2.INTER_NEAREST).mean())
+        seamless = contact and contact * (1 - _seam_share(frame.segments, region))
         shape, notch = shape_of(outline), _concavity(outline)
-        return cls(region.outline, to_cells, shape, notch, contact, veiled, box, spectra, ground, *masks)
+        return cls(region.outline, to_cells, shape, notch, contact, seamless, veiled, box, spectra, ground, *masks)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -131,6 +140,11 @@ class Piece:
             float(grain.coarsest[0]),
         )
         return replace(relief, corner=relief.corner + self.to_cells @ origin)
+
+
+def _seam_share(segments: Segments, region: Region) -> float:
+    near = region.outline[region.touching][:, None] + AROUND
+    return float((cv2.remap(segments.seams, near, None, cv2.INTER_NEAREST).max(axis=1) > SEAM).mean())
 
 
 def _concavity(outline: Polygon) -> float:

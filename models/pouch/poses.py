@@ -6,6 +6,7 @@ from models.arrays import Floats
 from models.face.outline import ANGLES, Shape, cut, outline_of, shape_of, sizes
 
 CUTS = np.radians([0, 20, 50, 90, 130, 160, 180, 200, 230, 270, 310, 340])  # closest around a cut across the length
+LONGEST_CUT = 1.25  # of the width: nobody halves an oblong tablet along its length
 BLUNTNESS, BLUNTEST = 0.22, 7  # the radius to which tracing rounds a half's corners: of the half width, and in cells
 THICKNESSES = np.array([0.34, 0.42, 0.52])  # of a round tablet's width
 OBLONG_THICKNESS = 0.4  # an oblong one is thicker for its width, by this power of its elongation
@@ -26,7 +27,7 @@ def poses_of(harmonics: Floats) -> tuple[Floats, Floats]:
     length, width = np.ptp(outline, axis=0) / 2
     directions = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])
     edges = [directions / np.linalg.norm(directions, power, axis=1, keepdims=True) for power in EDGE_SQUARENESS]
-    shapes = [_half(harmonics, angle, min(BLUNTNESS * width, BLUNTEST)) for angle in CUTS]
+    shapes = [_half(harmonics, angle, min(BLUNTNESS * width, BLUNTEST)) for angle in _likely_cuts(length, width)]
     shapes += [
         shape_of((edge * (length, thickness * width * (length / width) ** OBLONG_THICKNESS)).astype(np.float32))
         for thickness in THICKNESSES
@@ -34,6 +35,12 @@ def poses_of(harmonics: Floats) -> tuple[Floats, Floats]:
     ]
     origins = np.array([(0, 0), *(-shape.centre for shape in shapes)], np.float32)
     return np.array([harmonics, *(shape.harmonics for shape in shapes)], np.complex64), origins
+
+
+def _likely_cuts(length: float, width: float) -> Floats:
+    """CUTS, with a cut across the length in place of each that is too long."""
+    chords = 1 / np.hypot(np.cos(CUTS) / width, np.sin(CUTS) / length)
+    return np.where(chords < LONGEST_CUT * width, CUTS, np.pi * np.rint(CUTS / np.pi))
 
 
 def _half(harmonics: Floats, angle: float, corner_radius: float) -> Shape:

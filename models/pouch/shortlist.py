@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Floats, Indices
+from models.face.comparison import Comparison
 from models.face.outline import FORM, WIDTH, area_of, asymmetry, lowest_turn, turn_costs
 from models.pouch.pieces import Piece
 from models.pouch.poses import HALF, KINDS, ON_EDGE, SHARES, WHOLE
@@ -18,6 +19,7 @@ REACH = 36.0  # in cost: no imprint can make up for so much worse a colour and o
 MOST_POSES, MOST_READINGS = 900, 80  # of one piece, the likeliest first
 CONTACT_SPREADS = np.array([0.05, 0.05, 0.04, 0.12], np.float32)  # length, width, form and notch: see `_hidden_spreads`
 LONGEST_CONTACT = 1.2  # radii: a longer one is a side against a side, which hides nothing more
+LONGEST_SEAMLESS = 0.75  # of its width: two tablets cannot meet so broadly with nothing to show for it
 VEILED_SPREAD = 0.7  # cells: by how much print or glare all around an outline would blur it
 HALF_AREA_SPREAD = 0.07  # in log area: how unevenly tablets are halved
 THICKEST_EDGE = 0.88  # of the width when flat
@@ -38,6 +40,7 @@ class Reading:
     imprint_misfit: float = 0
     correlation: float = 0
     shown: float = 1
+    comparison: Comparison | None = None
 
     @property
     def kind(self) -> int:
@@ -66,10 +69,12 @@ def shortlist(piece: Piece, stock: Stock, faces: Faces) -> list[Reading]:
     # Nor does a lopsided one. An edge is the same when turned half round, and a tablet that has lost a side is not.
     lopsided = (KINDS[poses] == ON_EDGE) * asymmetry(piece.shape.harmonics)
     lopsided = lopsided / np.hypot(faces.spreads[rows, WHOLE, FORM], hidden[FORM])
+    unparted = piece.seamless / (LONGEST_SEAMLESS * 2 * float(piece.sizes[WIDTH]))
 
     def reading(index: int) -> Reading:
         face = int(rows[index])
         appearance = int(faces.appearances[face])
+        deviations = math.hypot(math.sqrt(squares[index]), notches[index], lopsided[index])
         return Reading(
             item=str(stock.items[appearance]),
             appearance=appearance,
@@ -78,8 +83,7 @@ def shortlist(piece: Piece, stock: Stock, faces: Faces) -> list[Reading]:
             angle=lowest_turn(by_turn[index]),
             cost=float(costs[index]),
             colour_misfit=float(distances[appearance] / stock.colour_limit[appearance]),
-            outline_misfit=math.hypot(math.sqrt(squares[index]), notches[index], lopsided[index])
-            / faces.outline_limits[face],
+            outline_misfit=max(unparted, deviations / faces.outline_limits[face]),
         )
 
     ranked = np.argsort(costs)[: (costs < costs.min() + REACH).sum()]

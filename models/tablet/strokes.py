@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from models.arrays import Plane
+from models.face.strokes import eased
 from models.part.checks import Defect
 from models.part.lighting import clipped
 from models.part.view import regions_above
@@ -20,8 +21,7 @@ STROKE_ARRAYS = tuple(f"strokes/{name}.npy" for name in ("pulls", "expected", "w
 STROKE_PX, SURROUND_PX = 0.9, 2.7  # the band that holds the strokes, as standard deviations of blur
 POOLING_PX = 2.0  # about a stroke's width
 FAINTEST, BOLDEST = 0.5, 1.5  # of the taught imprint: within these, its depth or the strength of its ink is no matter
-CHARACTER_PX = (21, 21)  # what lies within this moves together, by up to a pixel
-STIFFNESS = 0.1  # of the gradients' energy: keeps a straight stroke from sliding along itself
+CHARACTER_PX = 21  # what lies within this moves together, by up to a pixel
 FOREIGN = 1.5  # of a stroke's contrast: no stroke that is gone or added makes so large a difference
 LEAST_TRUST, FULL_TRUST = 0.35, 0.6  # in other detectors, on a stroke that is right; and how wrong one is for all of it
 NEAR = np.ones((9, 9), np.uint8)
@@ -51,19 +51,12 @@ def strokes_of(view: TabletView, depth_px: Plane, warp: Plane) -> Plane:
 
 
 def differences(seen: Plane, expected: Plane, counted: Plane) -> Plane:
-    """At the taught strength, and after one step of Lucas and Kanade's optical flow."""
+    """At the taught strength, and eased into place."""
     seen = seen / np.clip(
         np.vdot(seen, expected * counted) / (np.vdot(expected, expected * counted) + 1e-9), FAINTEST, BOLDEST
     ).astype(np.float32)
-    x, y = (cv2.Sobel(expected, -1, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
-    errors = seen - expected
-    xx, xy, yy, along, down = (cv2.blur(each, CHARACTER_PX) for each in (x * x, x * y, y * y, x * errors, y * errors))
-    ridge = STIFFNESS * (xx + yy) + np.float32(1e-4)
-    xx, yy = xx + ridge, yy + ridge
-    flow = np.array([xx * down - xy * along, yy * along - xy * down]) / (xx * yy - xy * xy)
-    rows, columns = np.indices(seen.shape, np.float32) - flow.clip(-1, 1)
-    moved: Plane = cv2.remap(seen, columns, rows, cv2.INTER_CUBIC)
-    return np.subtract(moved, expected, out=moved)
+    errors: Plane = eased(seen, expected, CHARACTER_PX) - expected
+    return errors
 
 
 @dataclass(frozen=True)

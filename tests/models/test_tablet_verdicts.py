@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from hw.sim.tablets import DEFECTS, TabletProduct
+from models.face.characters import has_characters
 from models.face.registration import Imprint
 from models.inspector import Inspector
 from models.recipe import parse_recipe
-from models.tablet.characters import has_characters
 from tests.models.parts import TABLET, captures, tablet_recipe, taught
 from tools.teach.part.limits import at_rate, limits_of, with_limits
 from tools.teach.part.sizing import measure_part

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from hw.sim.tablets import engrave
 from models.face.comparison import FaceComparer
 from models.face.outline import cut, lowest_turn, outline_of, rotation, shape_of, sizes, turn_costs
 from models.face.relief import relief_of
@@ -12,12 +13,14 @@ CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 90, endpoint=False)).astype(np.co
 ROUND, OBLONG = (30, 30), (75, 28)
 
 
-def seen(text, radii, degrees, depth=0.08, shift=0, scratched=False, hide=False):
+def seen(text, radii, degrees, depth=0.08, shift=0, scratched=False, hide=False, scored=False):
     """A white tablet with that text pressed into it."""
-    face = np.full((180, 180), 0.9, np.float32)
-    strokes = cv2.putText(np.zeros((180, 180), np.uint8), text, (68 + shift, 98), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 255)
+    strokes = np.zeros((180, 180), np.uint8)
+    engrave(strokes, text, 2)
+    strokes = np.roll(strokes, shift + 25 * scored, axis=1)
+    strokes[:, 89:91] |= np.uint8(255 * scored)
     scratch = cv2.line(np.zeros((180, 180), np.uint8), (82, 50), (97, 130), 1, 3) * scratched
-    face *= (1 - depth * strokes / np.float32(255)) * (1 - np.float32(0.3) * scratch)
+    face = np.float32(0.9 * (1 - depth * strokes / 255) * (1 - 0.3 * scratch))
     turn = cv2.getRotationMatrix2D((90, 90), degrees, 1)
     picture = cv2.GaussianBlur(cv2.warpAffine(face, turn, (180, 180)), (0, 0), 0.6)
     picture += np.random.default_rng(degrees).normal(0, 0.004, picture.shape).astype(np.float32)
@@ -26,12 +29,12 @@ def seen(text, radii, degrees, depth=0.08, shift=0, scratched=False, hide=False)
     return SeenFace(relief_of(picture, outline, np.eye(2, dtype=np.float32), hidden), shape_of(outline))
 
 
-def taught(text, radii):
-    return average_face([seen(text, radii, degrees) for degrees in (10, 130, 250)], COMPARER)
+def taught(text, radii, **look):
+    return average_face([seen(text, radii, degrees, **look) for degrees in (10, 130, 250)], COMPARER)
 
 
 def fits(tablet, face):
-    return tablet.against(face, COMPARER).mismatch < 1
+    return tablet.against(face, COMPARER).misfit() < 1
 
 
 @pytest.mark.parametrize("radii", [ROUND, OBLONG])
@@ -43,6 +46,21 @@ def test_a_face_is_known_at_any_turn_and_depth_of_imprint_and_no_other_is(radii)
         assert not fits(seen("A70", radii, degrees), face)
         assert not fits(seen("", radii, degrees), face)
         assert not fits(seen("A25", radii, degrees), taught("", radii))
+
+
+@pytest.mark.parametrize(("text", "other"), [("50", "60"), ("60", "50"), ("125", "126")])
+def test_a_single_stroke_tells_one_strength_from_another(text, other):
+    face = taught(text, ROUND)
+    for degrees in range(5, 360, 47):
+        assert fits(seen(text, ROUND, degrees), face)
+        wrong = seen(other, ROUND, degrees)
+        assert COMPARER.compare_thoroughly(wrong.relief, wrong.rings, wrong.shape, face).misfit() >= 1
+
+
+def test_print_that_has_moved_against_the_score_line_fits_in_two_layers():
+    face, moved = taught("2", OBLONG, scored=True), seen("2", OBLONG, 40, scored=True, shift=6)
+    assert not fits(moved, face)
+    assert COMPARER.compare_thoroughly(moved.relief, moved.rings, moved.shape, face).misfit() < 0.5
 
 
 def test_blank_faces_are_alike():

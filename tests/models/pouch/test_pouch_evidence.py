@@ -6,10 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.face.outline import ANGLES, cut, shape_of, sizes
 from models.pouch.colour import clean_spectra, cleft, colour_of, sample, tones_of
 from models.pouch.parting import cuts
+from models.pouch.pieces import Piece
+from models.pouch.poses import HALF, KINDS, poses_of
 from models.pouch.reconcile import Evidence, reconcile
-from models.pouch.regions import area, find_regions
+from models.pouch.regions import Region, area, find_regions
+from models.pouch.shortlist import shortlist
 from models.pouch.svms import VOTING_PIXELS, histogram
 from tests.models.pouch.pharmacy import LOOKALIKE, TABLET, inspector, pouch
 
@@ -115,6 +119,27 @@ def test_a_line_of_the_ground_s_hue_is_a_cleft_and_a_score_line_is_not(line, sha
     spectra, body = np.tile(own, (20, 40, 1)), np.ones((20, 40), bool)
     spectra[:, 13:15] = line
     assert cleft(spectra, body, body, own, ground) == pytest.approx(share)
+
+
+@pytest.mark.parametrize(("half_length", "lengthwise"), [(22, True), (50, False)])
+def test_only_a_nearly_round_tablet_may_be_halved_along_its_length(half_length, lengthwise):
+    oval = np.column_stack([half_length * np.cos(ANGLES), 20 * np.sin(ANGLES)]).astype(np.float32)
+    halves = poses_of(shape_of(oval).harmonics)[0][KINDS == HALF]
+    assert (sizes(halves)[:, 1].min() < 13) == lengthwise
+
+
+def test_parts_of_one_tablet_fit_nothing_where_no_seam_lies_between_them():
+    model = inspector().model
+    frame = model.frame(pouch(TABLET))
+    (whole,) = model.parts(frame)
+    outline = whole.region.outline
+    along = np.linalg.svd(outline - outline.mean(axis=0))[2][0]
+    first, second = (cut(outline, side * along, side * (outline @ along).mean()) for side in (1, -1))
+    alone, against = (
+        Piece.of(frame, model.slant, Region.among(first, others)) for others in ([], [Region.among(second, []).outline])
+    )
+    assert shortlist(alone, model.stock, model.faces)[0].outline_misfit < 1
+    assert min(each.outline_misfit for each in shortlist(against, model.stock, model.faces)) >= 1
 
 
 def test_what_the_network_imagines_on_bare_ground_is_no_piece():

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from models.capsule.alignment import Aligner, Found
+from models.face.characters import has_characters
 from models.part.geometry import Size
 from models.part.search import Thumbnail
 from models.tablet.alignment import Finder
-from models.tablet.characters import has_characters
 from models.tablet.tracing import trace
 from tools.teach.capsule import CapsuleFitter, measured_aligner
 from tools.teach.gauges import white_level

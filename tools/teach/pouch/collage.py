@@ -18,7 +18,7 @@ FILL = 0.45  # the share of a collage that its pieces would cover if none lay ou
 MOST_PIECES = 14
 # How often, for a piece:
 CRUMB, MADE_UP, OWN_COLOUR, LIKE_THE_GROUND, WHITE, LIKE_THE_LAST = 0.2, 0.2, 0.55, 0.6, 0.25, 0.3
-CUT, ON_EDGE, TOUCHING, OVERLAPPING, STACKED = 0.22, 0.12, 0.5, 0.25, 0.06
+CUT, ON_EDGE, TOUCHING, OVERLAPPING, STACKED, DOUBLED = 0.22, 0.12, 0.5, 0.25, 0.06, 0.05
 REAL_SHADOW = 0.6
 # And for a collage:
 CREASED, BLED, MOVED_PRINT = 0.7, 0.25, 0.6
@@ -131,6 +131,13 @@ class Collage:
             or (place := self._place(cv2.convexHull(outline)[:, 0])) is None
         ):
             return
+        self._paste(sprite, turn, outline, place, whole, on_edge)
+        if whole and rng.random() < DOUBLED:
+            slip = first[0] * np.ptp(outline @ first[0]) * rng.uniform(0.12, 0.5)
+            self._paste(sprite, turn, outline, place + slip, whole, on_edge)
+
+    def _paste(self, sprite: Sprite, turn: Floats, outline: Polygon, place: Floats, whole: bool, on_edge: bool) -> None:
+        rng = self._rng
         left, top = np.maximum(place + outline.min(axis=0) - SHADOW_REACH, 0).astype(int)
         right, bottom = np.maximum(place + outline.max(axis=0) + SHADOW_REACH, 0).astype(int)
         box = np.s_[top:bottom, left:right]

@@ -8,24 +8,26 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from models.pouch.identification import MARGIN
+from models.pouch.identification import MARGIN, Identifier
 from models.pouch.model import PouchModel
+from models.pouch.pieces import Grain
 from models.pouch.poses import WHOLE
 from models.pouch.reconcile import Evidence, portions
-from models.pouch.shortlist import Reading
+from models.pouch.shortlist import Reading, shortlist
 from models.pouch.stock import Faces, Stock
 from models.recipe import Recipe
 from models.tables import stored, with_tables
 from tools.teach.judged import Judged, Learned
 from tools.teach.parallel import in_threads, one_thread
-from tools.teach.pouch.lessons import Lesson, lesson_of
+from tools.teach.pouch.lessons import Lesson, picture_of
 from tools.teach.pouch.library import Unusable, load
 from tools.teach.pouch.recipes import rescored, stock_of
 from tools.teach.pouch.refining import refined
-from tools.teach.pouch.stocking import appearances_of, keeping, stocked
+from tools.teach.pouch.stocking import Appearance, appearances_of, keeping, stocked
 from tools.teach.pouch.variation import ColourVariation
 from tools.teach.sources import spread_over
 
@@ -63,18 +65,23 @@ def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
         useful = agreed + [pouch for pouch in judged if (pouch.defect is None) != pouch.verdict.passed]
         tablets = [tablet for each in in_threads(study, useful, "Reading the pouches") for tablet in each]
         usual = [(reading, tablet.lesson) for tablet, reading in tablets if reading and _usual(tablet, reading)]
-        looks = _new_looks(tablets, declined)
-        learned = refined(recipe, usual)
-        new = appearances_of(looks, stored(ColourVariation, recipe))
-        old = len(stored(Stock, recipe).items)
-        learned = stocked(learned, keeping(learned, np.arange(old)), new, recipe.manifest.item_names)
+        new = appearances_of(_new_looks(tablets, declined), stored(ColourVariation, recipe), stored(Grain, recipe))
+        surer = refined(recipe, usual)
+        learned = _with_looks(surer, new)
+        if refuted := _refuted(learned, new, [tablet for tablet, reading in tablets if reading]):
+            for lesson in (lesson for index in refuted for lesson in new[index].lessons):
+                declined[cast(Path, lesson.source)] = "more tablets that look the same were labelled right"
+            new = [each for index, each in enumerate(new) if index not in refuted]
+            learned = _with_looks(surer, new)
+    counts = Counter(each.item for each in new for _ in each.lessons)
     notes = [f"{len(usual)} tablets that passed made {len({each.face for each, _ in usual})} faces surer."]
     notes += [
-        f"{item} has a new look, from {len(each)} tablets." for item, each in looks.items() if item != CONFIRMED_WRONG
+        f"{count} wrong tablets that passed are now known, with their like."
+        if item == CONFIRMED_WRONG
+        else f"{item} has a new look, from {count} tablets."
+        for item, count in counts.items()
     ]
-    if CONFIRMED_WRONG in looks:
-        notes.append(f"{len(looks[CONFIRMED_WRONG])} wrong tablets that passed are now known, with their like.")
-    return Learned(rescored(_only_as_seen(learned, old)), declined, notes)
+    return Learned(rescored(learned), declined, notes)
 
 
 def _tablets(model: PouchModel, pouch: Judged) -> list[_Tablet]:
@@ -85,8 +92,9 @@ def _tablets(model: PouchModel, pouch: Judged) -> list[_Tablet]:
     if any(model.ground.foreign(frame.scene, model.backdrop, model.svms, [part.piece.outline for part in parts])):
         raise Unusable("something foreign lies in it")
     for part in parts:
-        lesson = lesson_of(pouch.file.name, pouch.file, frame, part.piece, model)
-        tablets.append(_Tablet(lesson, model.evidence(part.piece, part.readings, pouch.order or {}), part.readings))
+        lesson = Lesson(pouch.file.name, pouch.file, part.piece, part.relief(), picture_of(part.piece, frame, model))
+        readings = [replace(each, comparison=None) for each in part.readings]  # thousands would fill the memory
+        tablets.append(_Tablet(lesson, model.evidence(part.piece, readings, pouch.order or {}), readings))
     return tablets
 
 
@@ -138,15 +146,36 @@ def _new_looks(tablets: list[tuple[_Tablet, Reading | None]], declined: dict[Pat
     for tablet, reading in odd:
         if _verified(reading) or pouches[reading.item] >= FEWEST_UNVERIFIED:
             looks[reading.item].append(tablet.lesson)
-        elif isinstance(file := tablet.lesson.source, Path):
-            declined[file] = f"no imprint and no second pouch vouches for that look of {reading.item}"
+        else:
+            declined[cast(Path, tablet.lesson.source)] = (
+                f"no imprint and no second pouch vouches for that look of {reading.item}"
+            )
     if wrong := [tablet.lesson for tablet, reading in tablets if reading is None]:
         looks[CONFIRMED_WRONG] = wrong
     return looks
 
 
-def _only_as_seen(recipe: Recipe, first_new: int) -> Recipe:
+def _refuted(learned: Recipe, new: Sequence[Appearance], right: Sequence[_Tablet]) -> set[int]:
+    """Which of the new looks are wrong ones that would send more right tablets to review than they were seen in."""
+    if not any(each.item == CONFIRMED_WRONG for each in new):
+        return set()
+    identifier, doubted = Identifier(learned), Counter[int]()
+    first_new = len(identifier.stock.items) - len(new)
+    for piece, relief in ((each.lesson.piece, each.lesson.relief) for each in right):
+        likely = shortlist(piece, identifier.stock, identifier.faces)
+        if any(each.item == CONFIRMED_WRONG for each in likely):
+            readings = identifier.read(piece, relief, likely)
+            doubt, (rival, _) = identifier.doubt(readings)
+            if readings[0].item == CONFIRMED_WRONG or (doubt >= 1 and rival == CONFIRMED_WRONG):
+                nearest = next(each for each in (*readings, *likely) if each.item == CONFIRMED_WRONG)
+                doubted[nearest.appearance - first_new] += 1
+    return {index for index, count in doubted.items() if index >= 0 and count > len(new[index].lessons)}
+
+
+def _with_looks(recipe: Recipe, looks: Sequence[Appearance]) -> Recipe:
     """A learned look may be an edge already, so no half or edge is derived from it. Nor does it loosen an imprint."""
+    first_new = len(stored(Stock, recipe).items)
+    recipe = stocked(recipe, keeping(recipe, np.arange(first_new)), looks, recipe.manifest.item_names)
     stock, faces = stored(Stock, recipe), stored(Faces, recipe)
     new = faces.appearances >= first_new
     faces.rarity[new, WHOLE + 1 :] = np.inf

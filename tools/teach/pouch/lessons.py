@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.face.outline import sizes
-from models.face.relief import Relief
+from models.face.outline import WIDTH, sizes
+from models.face.relief import CELLS_ACROSS, Relief
 from models.pouch.backdrop import reduction
 from models.pouch.model import PouchModel
 from models.pouch.pieces import Frame, Grain, Piece
@@ -25,6 +25,7 @@ ODD_LENGTH = 0.12  # in log length: on any side, a tablet keeps its length bette
 ODD_NOTCH = 3  # cells deeper than the item's usual dent
 USUAL_GRAIN = 0.002  # in square roots of white; few real tablets are rougher
 GRAIN_ITEMS, GRAIN_QUANTILE = 30, 0.9
+LEAST_FINENESS = 0.5
 FEWEST_TO_COMPARE = 3  # captures
 
 
@@ -67,25 +68,26 @@ def study_library(rig: Rig, library: Library) -> tuple[dict[str, list[Lesson]], 
 def measure_grain(rig: Rig, library: Library) -> Grain:
     """Gloss, coarse pixels and JPEG make the tablets on some rigs far rougher than real ones are."""
     few = {item: spread_over(library[item], 2) for item in spread_over(list(library), GRAIN_ITEMS)}
-    grains = [lesson.relief.grain for each in study_library(rig, few)[0].values() for lesson in each]
-    return Grain(np.array([max(USUAL_GRAIN, np.quantile([0, *grains], GRAIN_QUANTILE))]))
+    lessons = [lesson for each in study_library(rig, few)[0].values() for lesson in each]
+    coarsest = max(USUAL_GRAIN, np.quantile([0, *(each.relief.grain for each in lessons)], GRAIN_QUANTILE))
+    width = 2 * np.median([each.piece.sizes[WIDTH] for each in lessons] or [CELLS_ACROSS])
+    return Grain(np.array([coarsest]), np.clip([width / CELLS_ACROSS], LEAST_FINENESS, 1))
 
 
 def _study(rig: Rig, network: Graph, name: str, source: Source) -> Lesson:
     frame = Frame.of(load(source, rig.form), rig.backdrop, network)
     piece = Piece.of(frame, rig.slant, Region(the_tablet(rig.backdrop, frame.scene, frame.segments)))
-    return lesson_of(name, source, frame, piece, rig)
+    return Lesson(name, source, piece, piece.relief(frame, rig.grain), picture_of(piece, frame, rig))
 
 
-def lesson_of(name: str, source: Source, frame: Frame, piece: Piece, rig: Rig | PouchModel) -> Lesson:
+def picture_of(piece: Piece, frame: Frame, rig: Rig | PouchModel) -> Picture:
     low, high = piece.outline.min(axis=0), piece.outline.max(axis=0)
     side = max(PICTURE_SHARE * min(frame.scene.shape[:2]), 1.1 * (high - low).max())
     zoom = reduction(*frame.capture.shape[:2])
     columns, rows = np.round(zoom * (low + high - side) / 2).astype(int)[:, None] + np.arange(round(zoom * side))
     counts = frame.capture[rows.clip(0, len(frame.capture) - 1)[:, None], columns.clip(0, frame.capture.shape[1] - 1)]
     picture = rig.view.picture((counts / (rig.backdrop.white * frame.light)).astype(np.float32))
-    small = cv2.resize(picture, (PICTURE_SIDE, PICTURE_SIDE), interpolation=cv2.INTER_AREA)
-    return Lesson(name, source, piece, piece.relief(frame, rig.grain), np.asarray(small, np.uint8))
+    return np.asarray(cv2.resize(picture, (PICTURE_SIDE, PICTURE_SIDE), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _odd_ones(lessons: Sequence[Lesson]) -> list[int]:

@@ -59,8 +59,8 @@ def teach_stock(rig: Rig, samples: Sequence[Sample], library: Library, names: Ma
     rig = replace(rig, grain=measure_grain(rig, library))
     lessons, left_out = _study(rig, library)
     colours, held_out_colours = measure_colour_variation(list(lessons.values()), rig.backdrop)
-    new = appearances_of(lessons, colours)
-    faces, held_out_outlines = measure_face_variation([each.faces for each in new])
+    new = appearances_of(lessons, colours, rig.grain)
+    faces, held_out_outlines = measure_face_variation([each.faces for each in new], float(rig.grain.fineness[0]))
     spectra = np.array([sample(lesson.piece.clean_spectra, PIXELS) for each in new for lesson in each.lessons])
     space = _pixel_space(rig.backdrop, spectra, samples)
     misfits = held_out_colours / colours.limit, held_out_outlines / faces.outline_limit
@@ -102,7 +102,8 @@ def revise(
         gone = [item for item in forget if item in lessons or item not in added]  # not one that failed to be replaced
         rows = np.flatnonzero(~np.isin(stock.items, gone))
         _require_room(len(rows_of(stock, rows).orderable | set(lessons)))
-        new, kept = appearances_of(lessons, stored(ColourVariation, recipe)), keeping(with_tables(recipe, stock), rows)
+        new = appearances_of(lessons, stored(ColourVariation, recipe), rig.grain)
+        kept = keeping(with_tables(recipe, stock), rows)
         return rescored(_noting(stocked(recipe, kept, new, {**manifest.item_names, **(names or {})}), left_out))
 
 

@@ -36,7 +36,7 @@ JOINT = np.ones((5, 5), np.uint8)  # the gap that the network may leave at a cap
 SECOND_TABLET = 0.35  # of the first's area; anything smaller is a speck
 TABLET_HUE = 0.015  # standard deviation between tablets of one item, in log hue
 ROUNDS, QUICK_ROUNDS = (200, 400, 500, 1800), (80, 220)  # the steps of learning before and after each tracing
-ANY_GRAIN = Grain(np.array([np.inf]))
+ANY_GRAIN = Grain(np.array([np.inf]), np.ones(1))
 
 
 @dataclass(frozen=True)

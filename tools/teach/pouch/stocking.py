@@ -8,6 +8,7 @@ import numpy as np
 from models.arrays import Indices
 from models.face.comparison import FaceComparer
 from models.pouch import svms
+from models.pouch.pieces import Grain
 from models.pouch.stock import Faces, Stock, Twins
 from models.pouch.svms import Svms, Votes
 from models.recipe import Recipe
@@ -16,8 +17,9 @@ from tools.progress import progress
 from tools.teach.faces import comparison_graph
 from tools.teach.pouch.appearance import patch_limit, samples_of, stock_row
 from tools.teach.pouch.ensemble import Ensemble, Packed, PixelSpace, Samples, export, extended
-from tools.teach.pouch.faces import FaceVariation, Sorted, face_rows, sort_faces
+from tools.teach.pouch.faces import FaceVariation, face_rows
 from tools.teach.pouch.lessons import Lesson
+from tools.teach.pouch.sorting import Sorted, sort_faces
 from tools.teach.pouch.twins import twin_pairs
 from tools.teach.pouch.variation import ColourVariation, appearances
 
@@ -37,10 +39,13 @@ class Kept:
     patch_limits: list[float]
 
 
-def appearances_of(lessons: Mapping[str, Sequence[Lesson]], colours: ColourVariation) -> list[Appearance]:
-    comparer = FaceComparer(comparison_graph())
+def appearances_of(lessons: Mapping[str, Sequence[Lesson]], colours: ColourVariation, grain: Grain) -> list[Appearance]:
+    comparer, fineness = FaceComparer(comparison_graph()), float(grain.fineness[0])
     groups = [(item, group) for item, each in lessons.items() for group in appearances(each, colours)]
-    return [Appearance(item, group, sort_faces(group, comparer)) for item, group in progress(groups, "Sorting faces")]
+    return [
+        Appearance(item, group, sort_faces(group, comparer, fineness))
+        for item, group in progress(groups, "Sorting faces")
+    ]
 
 
 def keeping(recipe: Recipe, rows: Indices) -> Kept:

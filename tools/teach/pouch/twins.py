@@ -11,7 +11,7 @@ from models.pouch.stock import Faces, Stock
 from tools.teach.faces import as_seen
 
 LEAST_SEPARATION = 2.3  # standard deviations of colour and outline; further apart, each piece's rivals decide
-LEAST_MISFIT = 0.35  # of the imprint's limit
+LEAST_MISFIT = 0.3  # of the imprint's limit
 
 
 def twin_pairs(stock: Stock, faces: Faces, rows: Iterable[int], comparer: FaceComparer) -> set[tuple[int, int]]:
@@ -30,6 +30,6 @@ def twin_pairs(stock: Stock, faces: Faces, rows: Iterable[int], comparer: FaceCo
             if (pair := (min(row, other), max(row, other))) not in tried:
                 tried.add(pair)
                 limit = faces.imprint_limits[[row, other]].max()
-                if seen.against(faces.face(other), comparer).mismatch < LEAST_MISFIT * limit:
+                if seen.against(faces.face(other), comparer).misfit(limit) < LEAST_MISFIT:
                     pairs.add(pair)
     return pairs

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from models.arrays import Plane
+from models.face.characters import has_characters
 from models.face.comparison import GRAPH, FaceComparer
 from models.part.edges import RAYS
 from models.part.view import NotFound
 from models.recipe import Recipe, array_bytes
 from models.tablet.alignment import TabletView, TaughtFace
-from models.tablet.characters import has_characters
 from models.tablet.detectors import FACE_ARRAYS, TabletDetectors
 from models.tablet.marks import MARK_ARRAYS, MEANS
 from models.tablet.settings import FaceSettings, TabletSettings

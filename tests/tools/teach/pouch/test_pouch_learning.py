@@ -65,6 +65,14 @@ def test_a_wrong_tablet_that_passed_is_caught_from_then_on_and_a_right_one_calle
     assert "nothing in it looks different" in learned.declined[mislabelled[0].file]
 
 
+def test_a_wrong_label_is_outvoted_by_right_tablets_that_look_the_same(tmp_path):
+    large = Piece(replace(OTHER, size_mm=tuple(1.05 * each for each in OTHER.size_mm)), face_up=False)
+    (mislabelled,) = judged(tmp_path, large, [0], "stranger")
+    learned = learn(recipe(), [mislabelled, *judged(tmp_path, large, range(1, 9))])
+    assert findings(learned.recipe, large) == []
+    assert "were labelled right" in learned.declined[mislabelled.file]
+
+
 def test_one_capture_may_be_right_for_one_order_and_wrong_for_another(tmp_path):
     for name in ("right", "wrong"):
         write_image(tmp_path / "judged" / name, pouch(TABLET))
