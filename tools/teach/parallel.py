@@ -1,6 +1,7 @@
 """Work spread over the cores."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -36,5 +37,5 @@ def in_processes(work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], d
 
 def in_threads(work: Callable[[Job], Result], jobs: Sequence[Job], description: str) -> list[Result]:
     """For work on images, during which the libraries let go of the interpreter."""
-    threads = Parallel(min(cpu_count(), MOST_THREADS), prefer="threads", return_as="generator")
-    return list(progress(threads(map(delayed(work), jobs)), description, len(jobs)))
+    with ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as threads:
+        return list(progress(threads.map(work, jobs), description, len(jobs)))
