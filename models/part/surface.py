@@ -20,8 +20,8 @@ REASONS = ("scratch", "crack_or_hole", "spot", "dent", "print_damaged")  # the c
 CHECKS = ("surface", "blemish", "breach")
 """Any defect, a major one, and a critical one. COUNTED is REASONS × CHECKS: how far each counts in each."""
 
-STAKES = np.array([1, 6, 5, 4, 2], np.float32)
-"""For each reason, the cost of naming it as another. So a mark is a crack unless a scratch is six times as likely."""
+STAKES = np.array([1, 12, 5, 3, 2], np.float32)
+"""For each reason, the cost of naming it as another. So a mark is a crack unless a scratch is 12 times as likely."""
 
 CELL_PX = 8
 RIM_PX = 0.8  # cells whose middle is nearer the outline than this are mostly ground

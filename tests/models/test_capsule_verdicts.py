@@ -47,17 +47,12 @@ def test_good_capsules_pass_at_any_roll_and_under_lamp_drift(full, gain):
 
 
 @pytest.mark.parametrize("defect", DEFECTS)
-def test_every_defect_is_rejected_and_outlined(full, defect):
-    verdicts = rolled(full, 3, defect)
+def test_every_defect_is_rejected_and_outlined_and_three_in_four_are_named(full, defect):
+    verdicts, names = rolled(full, 3, defect, 12), set(NAMES.get(defect, {defect}))
     assert all(verdict.score >= 1 and verdict.findings for verdict in verdicts)
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     assert all(len(finding.outline) >= 3 and finding.severity and finding.size_px > 0 for finding in findings)
-
-
-@pytest.mark.parametrize("defect", DEFECTS)
-def test_three_defects_in_four_are_named(full, defect):
-    names = set(NAMES.get(defect, {defect}))
-    assert sum(not names.isdisjoint(verdict.reasons) for verdict in rolled(full, 3, defect, 12)) >= 9
+    assert sum(not names.isdisjoint(verdict.reasons) for verdict in verdicts) >= 9
 
 
 @pytest.mark.parametrize("defect", PRINT_DEFECTS)
