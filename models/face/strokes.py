@@ -12,6 +12,7 @@ STIFFNESS = 0.1  # of the gradients' energy: keeps a straight stroke from slidin
 # The mean square of difference in the worst place. The limit admits about 19 in 20 real faces, each set against another
 # tablet of its product. It is lower where the other characters match closely, by the median of theirs.
 STROKE_LIMIT, CLOSE_LIMIT, LIMIT_GROWTH = 0.42, 0.28, 2
+MOST_FADING, FAINT_MARKS = 0.5, 0.03  # how much fainter or bolder a character may be, and a mean square that is none
 USUAL_SHARE = 0.6  # of the limit: what wear and light leave
 
 
@@ -36,7 +37,14 @@ def stroke_mismatch(seen: Imprint, taught: Imprint, characters: Mask, worth: Flo
         return 0
     left, top, width, height = cv2.boundingRect(cv2.dilate(judged.view(np.uint8), STEP_AROUND, iterations=4))
     box = np.s_[top : top + height, left : left + width]
-    errors = (eased(seen.mean[box], taught.mean[box], CHARACTER_STEPS) - taught.mean[box]) * judged[box]
+    errors = _errors(seen.mean[box], taught.mean[box]) * judged[box]
     squares = cv2.GaussianBlur(errors * errors, (0, 0), STROKE_STEPS)
     limit = min(STROKE_LIMIT, CLOSE_LIMIT + LIMIT_GROWTH * np.median(squares[judged[box]]))
     return max(0, float((squares * worth[box]).max() / limit) - USUAL_SHARE) / (1 - USUAL_SHARE)
+
+
+def _errors(seen: Floats, taught: Floats) -> Floats:
+    """Once each character is in its place, and at its taught strength."""
+    errors = eased(seen, taught, CHARACTER_STEPS) - taught
+    excess, marks = (cv2.blur(each * taught, (CHARACTER_STEPS,) * 2) for each in (errors, taught))
+    return np.asarray(errors - taught * (excess / (marks + FAINT_MARKS)).clip(-MOST_FADING, MOST_FADING))

@@ -13,6 +13,7 @@ CLEAN_SHARE = 0.7  # the smoothest pixels: the rest may hold glare, print, a sco
 LEAST_BARE = 0.15  # of a piece: if print and glare leave less, its colour is read through them
 THIN = np.ones((5, 5), np.uint8)  # what does not fit this square is a line or a spot
 FAINTEST_HUE, FAINTEST_GLARE = 0.03, 0.04  # in log spectrum
+DARK_GROUND = 0.4  # in log brightness, below a piece
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))  # closes the chinks in a thin line
 # The means between these quantiles. The outer two fall one in each colour of a capsule, and none jumps when a narrow
 # band shows a little more or less.
@@ -58,20 +59,26 @@ def glare(spectra: Floats) -> Mask:
 
 
 def cleft(spectra: Floats, bare: Mask, body: Mask, own: Floats, ground: Floats) -> float:
-    """The share of a piece that a line of the ground's hue cuts off, as where a tablet has snapped.
+    """The share of a piece that a line of ground cuts off, as where a tablet has snapped.
 
     `own` are a few of its clean spectra. A score line is darker than those, but has their hue.
     """
-    pixels, known = (each - brightness_of(each)[:, None] for each in (spectra[bare], np.vstack([ground, own])))
-    if np.linalg.norm(known[1:] - known[0], axis=1).min() < 2 * FAINTEST_HUE:
-        return 0  # the ground could not be told from it
-    squares = (pixels**2).sum(axis=1) - 2 * known @ pixels.T + (known**2).sum(axis=1)[:, None]
-    gap = np.zeros(body.shape, np.uint8)
-    gap[bare] = squares[1:].min(axis=0) > np.maximum(squares[0], FAINTEST_HUE**2)
+    known, gap = np.vstack([ground, own]), np.zeros(body.shape, np.uint8)
+    hues, known_hues = (each - brightness_of(each)[:, None] for each in (spectra[bare], known))
+    if np.linalg.norm(known_hues[1:] - known_hues[0], axis=1).min() > 2 * FAINTEST_HUE:
+        squares = _squared_distances(known_hues, hues)
+        gap[bare] = squares[1:].min(axis=0) > np.maximum(squares[0], FAINTEST_HUE**2)
+    if brightness_of(own).min() > ground.mean() + DARK_GROUND:  # no glare is so dark, so what seems hidden counts too
+        squares = _squared_distances(known, spectra[body])
+        gap[body] |= squares[1:].min(axis=0) > 2 * squares[0]
     if not gap.any():
         return 0
     boxes = cv2.connectedComponentsWithStats((body > cv2.dilate(gap, CROSS)).view(np.uint8), connectivity=4)[2]
     return float(np.sort(boxes[1:, cv2.CC_STAT_AREA])[-2:-1].sum() / body.sum())
+
+
+def _squared_distances(few: Floats, many: Floats) -> Floats:
+    return np.asarray((many**2).sum(axis=1) - 2 * few @ many.T + (few**2).sum(axis=1)[:, None])
 
 
 def tones_of(spectra: Floats) -> Floats:

@@ -121,6 +121,13 @@ def test_a_line_of_the_ground_s_hue_is_a_cleft_and_a_score_line_is_not(line, sha
     assert cleft(spectra, body, body, own, ground) == pytest.approx(share)
 
 
+def test_a_dark_gap_in_a_white_tablet_is_a_cleft_even_where_it_was_taken_for_print():
+    own, ground = np.full((1, 3), -0.1, np.float32), np.full(3, -1.5, np.float32)
+    spectra, body = np.tile(own, (20, 40, 1)), np.ones((20, 40), bool)
+    spectra[:, 13:15] = -1.2
+    assert cleft(spectra, body & (np.abs(np.arange(40) - 14) > 4), body, own, ground) == pytest.approx(0.3)
+
+
 @pytest.mark.parametrize(("half_length", "lengthwise"), [(22, True), (50, False)])
 def test_only_a_nearly_round_tablet_may_be_halved_along_its_length(half_length, lengthwise):
     oval = np.column_stack([half_length * np.cos(ANGLES), 20 * np.sin(ANGLES)]).astype(np.float32)
