@@ -22,7 +22,7 @@ from tools.bench.capsules.peers import coreset
 from tools.evaluate.metrics import auroc
 from tools.teach.capsule.appearance import regress
 from tools.teach.part import teach_part
-from tools.teach.part.limits import HeldOut, at_rate, exceeded_at, limits_of, outlier_limit
+from tools.teach.part.limits import HeldOut, at_rate, exceeded_at, limit_at, limits_of, outlier_limit
 from tools.teach.weights import WeightsUnavailable, load_filters
 
 
@@ -68,6 +68,11 @@ def test_bad_capsules_and_unusable_files_are_named_and_do_not_blunt_the_recipe(t
 def test_a_few_marked_parts_in_a_small_set_raise_no_limit_above_a_plain_mark():
     readings = np.append(np.linspace(0.6, 1.7, 35), [2.1, 2.3, 2.4, 2.8, 3.4])
     assert 1.7 < outlier_limit("surface", readings) < 2.1
+
+
+def test_a_small_set_with_a_long_tail_still_rejects_a_bold_mark():
+    readings = np.append(np.linspace(0.3, 1.1, 18), [1.2, 1.3, 1.6, 1.7, 2.0, 2.1])
+    assert limit_at("blemish", readings, 0.002) < 2.5 < limit_at("blemish", 3 * readings, 0.002)
 
 
 def test_where_teaching_always_showed_print_a_capsule_without_it_is_rejected():

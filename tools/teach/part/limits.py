@@ -27,6 +27,7 @@ FEW_READINGS = 20  # the quantiles of this many are so unsure that their distanc
 OUTLIER_MARGIN = 1.5  # over a check's least limit: good parts just beyond that must raise it, not be set aside
 SURFACE_OUTLIER_RATE = 0.005  # faint defects lie just above good parts, and would be learned as good
 PLAIN_MARK = 1.8  # few good parts of any product reach this surface reading, which a small set cannot show
+BOLD_MARK = 2.3  # none did, so no limit lies higher, however unsure a small set leaves the tail
 ROUGH = 1.1  # for a product whose median is above this, a plain mark reads more in proportion
 LEAST_LIMIT = 1e-3
 
@@ -49,6 +50,8 @@ def limit_at(name: str, readings: Plane, rate: float) -> float:
     median = np.median(readings)
     excess = exceeded_at(np.maximum(readings - median, 0) ** check.tail_power, rate)
     limit = median + max(excess, 0) ** (1 / check.tail_power)
+    if name in ("surface", "blemish"):
+        limit = min(limit, BOLD_MARK * _roughness(readings))
     return float(min(max(limit, check.least, LEAST_LIMIT), check.most))
 
 
@@ -59,9 +62,13 @@ def outlier_limit(name: str, readings: Plane) -> float:
     lower, upper = np.quantile(readings**power, [0.4, 0.75]).tolist()
     limit = (upper + (upper - lower) * unsure * math.log(0.25 / rate) / math.log(0.6 / 0.25)) ** (1 / power)
     if name == "surface":
-        limit = min(limit, PLAIN_MARK * max(np.median(readings) / ROUGH, 1))
+        limit = min(limit, PLAIN_MARK * _roughness(readings))
     check = check_named(name)
     return float(min(max(limit, margin * check.least, LEAST_LIMIT), check.most))
+
+
+def _roughness(readings: Plane) -> float:
+    return max(float(np.median(readings)) / ROUGH, 1)
 
 
 def require_rate(rate: float) -> None:

@@ -9,13 +9,13 @@ from rich.table import Table
 
 from hw.images import UnreadableImage, read_image
 from models.inspector import Inspector
-from models.part.grading import PartModel
 from models.part.settings import Limits
 from models.recipe import Recipe
 from tools.evaluate.labelled import GOOD_FOLDER, LabelledSet
 from tools.progress import progress
 from tools.reports.wording import percent
 from tools.teach.part.limits import DEFAULT_RATE, HeldOut, limits_of, shared_between_classes
+from tools.teach.part.studied import model_of
 
 CURVE = (0.001, 0.003, DEFAULT_RATE, 0.05)
 
@@ -41,8 +41,7 @@ def _rejected(recipe: Recipe, settings: list[Limits], folder: Path) -> dict[str,
     """For each kind of defect, each capture and each setting. A capture is examined once, and graded under each."""
     labelled, inspector = LabelledSet(folder), Inspector(recipe)
     parts = labelled.parts(recipe)
-    model = inspector.model
-    assert isinstance(model, PartModel)
+    model = model_of(inspector)
     rejected: dict[str, list[list[bool]]] = defaultdict(list)
     for part, defect in zip(progress(parts, "Inspecting"), labelled.defects(parts), strict=True):
         try:
