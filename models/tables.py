@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from models.arrays import Indices
 from models.recipe import Recipe, array_bytes
 
 Table = TypeVar("Table")
+_SHARED: WeakValueDictionary[tuple[type, str], Any] = WeakValueDictionary()
 
 
 def members(*tables: Any) -> dict[str, bytes]:
@@ -26,6 +28,12 @@ def with_tables(recipe: Recipe, *tables: Any) -> Recipe:
 
 def stored(kind: type[Table], recipe: Recipe) -> Table:
     return kind(*(recipe.array(_member(kind, field.name)) for field in fields(kind)))  # type: ignore[arg-type]
+
+
+def shared(kind: type[Table], recipe: Recipe) -> Table:
+    """As `stored`, but one copy serves every thread that inspects, so none may change it."""
+    table: Table = _SHARED.get(key := (kind, recipe.version)) or _SHARED.setdefault(key, stored(kind, recipe))
+    return table
 
 
 def rows_of(table: Table, rows: Indices) -> Table:

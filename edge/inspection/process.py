@@ -39,6 +39,7 @@ from edge.inspection.preview import Preview, preview
 from edge.inspection.print_policy import reject_unseen_print
 from edge.process.children import TIME_SLICE_S, become_child
 from edge.process.link import Link, wait
+from edge.process.memory import give_back_memory
 from hw.errors import HardwareError
 from models.recipe import read_recipe
 from models.refusal import Refusal
@@ -114,7 +115,7 @@ class Inspection:
         pool = InspectorPool(recipe) if recipe else None
         self._source = CaptureSource(self._config, load.product, recipe.manifest if recipe else None)
         self._pool = pool
-        gc.collect()
+        give_back_memory()
         gc.freeze()  # a full collection over the libraries' objects would outlast a part
 
     def _unload(self) -> None:

@@ -2,12 +2,15 @@
 
 import logging
 import multiprocessing
+import os
 import signal
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+
+from edge.process.memory import ONE_HEAP
 
 TIME_SLICE_S = 0.0005  # how long one thread may keep the interpreter from another; the default is 5 ms
 
@@ -21,6 +24,7 @@ class Failed:
 
 def start_child(name: str, target: Callable[..., None], *arguments: object) -> BaseProcess:
     """A fresh interpreter, so that a child inherits no threads, locks or memory."""
+    os.environ.update(ONE_HEAP)
     child = multiprocessing.get_context("spawn").Process(target=target, args=arguments, name=name)
     child.start()
     return child

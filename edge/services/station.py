@@ -13,6 +13,7 @@ from edge.config.sections import Config, require_name
 from edge.contracts.activity import Activity, Mode
 from edge.inspection.preview import Preview
 from edge.orders.folder import OrderFolder
+from edge.process.memory import give_back_memory
 from edge.quality.approvals import Approvals
 from edge.quality.dossier import changes, changes_in_words, dossier
 from edge.records.audit import STATION_USER
@@ -372,6 +373,7 @@ class Station:
         self.control.recorder.monitor = LineMonitor(recipe.manifest, self.config.product_named(name).views)
         self.orderable = Inspector(recipe).orderable if recipe.manifest.needs_order else None
         self.manifest = recipe.manifest
+        give_back_memory()
 
     def _load_active(self) -> None:
         self.manifest = None

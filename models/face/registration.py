@@ -123,6 +123,12 @@ def resampled(cells: Floats, warp: Floats, size: tuple[int, int] = (COLUMNS, ROW
     return cv2.warpAffine(cells, warp, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
+def sampled(image: Floats, places: Floats) -> Floats:
+    """At rows of places, each x + iy."""
+    pairs = places.astype(np.complex64).view(np.float32).reshape(len(places), -1, 2)
+    return cv2.remap(image, pairs, None, cv2.INTER_LINEAR)
+
+
 def _shifted(relief: Relief, imprint: Imprint, warp: Floats) -> tuple[float, Floats]:
     """By the squares that each shift saves. None gains by moving taught marks out of view."""
     products, showing = (
@@ -145,7 +151,6 @@ def _moved(warp: Floats, place: Sequence[int]) -> Floats:
 
 
 def _ring_spectra(image: Floats, places: Floats) -> Floats:
-    flat = places.reshape(-1, TURNS).astype(np.complex64)
-    rings = cv2.remap(image, flat.view(np.float32).reshape(*flat.shape, 2), None, cv2.INTER_LINEAR)
+    rings = sampled(image, places.reshape(-1, TURNS))
     areas = RADII * (RADII[1] - RADII[0]) * (2 * np.pi / TURNS)
     return np.fft.rfft(rings.reshape(places.shape) * np.sqrt(areas)[:, None]).astype(np.complex64)

@@ -16,6 +16,7 @@ LIGHT_CELL = 8  # pixels that are averaged before the light is measured, so that
 DARK = 0.05  # of white; below it, a camera's own noise outweighs the photons'
 BLACK = 0.001  # of white; keeps a ratio finite on a ground that reflects nothing
 NEIGHBOURS = np.ones((3, 3), np.uint8)
+WIDEST_LINE = np.ones((5, 5), np.uint8)  # what does not fit this square is a line or a spot
 
 Scene: TypeAlias = Floats
 """A binned capture under the teaching light: height × width × bands, float32, about 1 for white."""
@@ -78,8 +79,7 @@ class Backdrop:
     @cached_property
     def ridges(self) -> Floats:
         """How high the bright lines are that the rig shows by itself, at each place or beside it."""
-        square = np.ones((5, 5), np.uint8)
-        return cv2.dilate(cv2.morphologyEx(self.brightness, cv2.MORPH_TOPHAT, square), square)
+        return cv2.dilate(cv2.morphologyEx(self.brightness, cv2.MORPH_TOPHAT, WIDEST_LINE), WIDEST_LINE)
 
     @cached_property
     def structure(self) -> Floats:

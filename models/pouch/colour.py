@@ -4,14 +4,13 @@ import cv2
 import numpy as np
 
 from models.arrays import Floats, Mask, Polygon
-from models.pouch.backdrop import Box, Scene, brightness_of
+from models.pouch.backdrop import WIDEST_LINE, Box, Scene, brightness_of
 from models.pouch.regions import filled
 
 FLOOR = 0.04  # of white; keeps the logarithm of a dark band from being all noise
 RIM = 2.8  # pixels inside the outline that still mix with the ground
 CLEAN_SHARE = 0.7  # the smoothest pixels: the rest may hold glare, print, a score line or an imprint
 LEAST_BARE = 0.15  # of a piece: if print and glare leave less, its colour is read through them
-THIN = np.ones((5, 5), np.uint8)  # what does not fit this square is a line or a spot
 FAINTEST_HUE, FAINTEST_GLARE = 0.03, 0.04  # in log spectrum
 DARK_GROUND = 0.4  # in log brightness, below a piece
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))  # closes the chinks in a thin line
@@ -42,8 +41,8 @@ def clean_spectra(spectra: Floats, body: Mask, bare: Mask) -> Floats:
     A rough or hidden pixel takes the nearest smooth one's spectrum, so each of a capsule's colours keeps its share.
     """
     brightness = brightness_of(spectra)
-    thin = cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, THIN) - cv2.morphologyEx(brightness, cv2.MORPH_OPEN, THIN)
-    roughness = cv2.blur(thin, (3, 3))
+    closed, opened = (cv2.morphologyEx(brightness, each, WIDEST_LINE) for each in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN))
+    roughness = cv2.blur(closed - opened, (3, 3))
     rank = int(CLEAN_SHARE * bare.sum())
     clean = bare & (roughness <= np.partition(roughness[bare], rank)[rank])
     _, nearest = cv2.distanceTransformWithLabels(
@@ -55,7 +54,7 @@ def clean_spectra(spectra: Floats, body: Mask, bare: Mask) -> Floats:
 
 def glare(spectra: Floats) -> Mask:
     """The thin, bright lines and spots in a piece's box. They have the lamp's colour, whatever they lie on."""
-    return cv2.morphologyEx(brightness_of(spectra), cv2.MORPH_TOPHAT, THIN) > FAINTEST_GLARE
+    return cv2.morphologyEx(brightness_of(spectra), cv2.MORPH_TOPHAT, WIDEST_LINE) > FAINTEST_GLARE
 
 
 def cleft(spectra: Floats, bare: Mask, body: Mask, own: Floats, ground: Floats) -> float:

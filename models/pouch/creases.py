@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from models.arrays import Floats, Mask, Polygon
-from models.pouch.backdrop import Backdrop, Scene, brightness_of, root
+from models.face.registration import sampled
+from models.pouch.backdrop import WIDEST_LINE, Backdrop, Scene, brightness_of, root
 from models.pouch.regions import filled
 
-WIDEST_LINE = np.ones((5, 5), np.uint8)
 FAINT, BRIGHT = 0.005, 0.04  # in square roots of white
 OVER_NOISE = 2  # times the height of the upper third of all peaks
 SHORTEST, SHORTEST_ON_GROUND, THICKEST = 8, 6, 5  # pixels
@@ -40,12 +40,12 @@ def with_creases(scene: Scene, backdrop: Backdrop, cover: Floats, overlay: Float
     faces = cv2.merge([detail * inner, inner])
     for ends in _lines(raised & (gaps > 1) & (gaps < 2 * SHADOW), SHORTEST_ON_GROUND):
         for start, end in (ends, ends[::-1]):
-            far, near = _sampled(gaps, np.array([[start, end]]))[0]
+            far, near = sampled(gaps, np.array([[start, end]]))[0]
             if far > HALO and near < min(SHADOW, far + 1):
                 _draw(glare, end, _followed(faces, end, (end - start) / abs(end - start)))
     near_ridges = cv2.dilate((ridges > BRIGHT / 2).view(np.uint8), WIDEST_LINE)
     for start, end in _lines((ridges > BRIGHT) & (depths > 1), SHORTEST):
-        first, *_, last = along = _sampled(depths, np.linspace(start, end, SHORTEST)[None])[0]
+        first, *_, last = along = sampled(depths, np.linspace(start, end, SHORTEST)[None])[0]
         ends_shallow = max(first, last) < along.max() / 2  # also where another piece touches it
         across = ends_shallow or _share_of_chord(near_ridges, inner, start, end) > RIM_TO_RIM
         _draw(breaks if across else glare, start, end)
@@ -66,7 +66,7 @@ def creases_among(marks: Mask, scene: Scene, backdrop: Backdrop, cover: Floats, 
     for ends in (*bright, *_lines(marks, SHORTEST, HIDDEN_WIDTH + 1)):
         for near, far in (ends, ends[::-1]):
             heading, middle = (near - far) / abs(near - far), (near + far) / 2
-            rim = middle + heading * _sampled(inside, middle + heading * ALONG[None]).argmin()
+            rim = middle + heading * sampled(inside, middle + heading * ALONG[None]).argmin()
             part_way = ends in bright and 0 < _share_of_chord(marked, inner, near, far) < PART_WAY
             if abs(rim - near) < FADING and (part_way or _runs_on(raised, rim, heading)):
                 _draw(glare, rim, far - heading * OVERRUN)
@@ -75,7 +75,7 @@ def creases_among(marks: Mask, scene: Scene, backdrop: Backdrop, cover: Floats, 
 
 def _runs_on(raised: Mask, rim: complex, heading: complex) -> bool:
     places = rim + heading * (TURNS[:, None, None] * RUN_ON + 1j * ACROSS[:, None])
-    return bool(_sampled(raised.astype(np.float32), places.reshape(-1, len(RUN_ON))).mean(axis=1).max() > UNBROKEN)
+    return bool(sampled(raised.astype(np.float32), places.reshape(-1, len(RUN_ON))).mean(axis=1).max() > UNBROKEN)
 
 
 def shows_crease(empty: Scene, backdrop: Backdrop) -> bool:
@@ -110,7 +110,7 @@ def _followed(faces: Floats, start: complex, direction: complex) -> complex:
     """The end of the line from there that keeps one profile the longest, in the faces' detail and weights."""
     headings = direction * TURNS
     places = start + headings[:, None, None] * (ALONG[:, None] + 1j * ACROSS)
-    sums, counts = np.moveaxis(_sampled(faces, places).reshape(*places.shape, 2).cumsum(axis=1), 3, 0)
+    sums, counts = np.moveaxis(sampled(faces, places).reshape(*places.shape, 2).cumsum(axis=1), 3, 0)
     sums -= counts * sums.sum(axis=2, keepdims=True) / (counts.sum(axis=2, keepdims=True) + 1e-6)  # a dome is no line
     energies = (sums**2 / (counts + 2)).mean(axis=2)
     turn, steps = np.unravel_index(energies.argmax(), energies.shape)
@@ -121,15 +121,8 @@ def _followed(faces: Floats, start: complex, direction: complex) -> complex:
 def _share_of_chord(marks: Mask, inner: Floats, start: complex, end: complex) -> float:
     """How much of the line through two points is marked, from one rim of their piece to the other."""
     middle, steps = (start + end) / 2, np.outer([1, -1], ALONG) * (end - start) / abs(end - start)
-    within = np.minimum.accumulate(_sampled(inner, middle + steps), axis=1)
-    return float((_sampled(marks, middle + steps) * within).sum() / (within.sum() + 1e-6))
-
-
-def _sampled(image: Floats, places: Floats) -> Floats:
-    """At rows of places, each x + iy."""
-    return cv2.remap(
-        image, places.astype(np.complex64).view(np.float32).reshape(len(places), -1, 2), None, cv2.INTER_LINEAR
-    )
+    within = np.minimum.accumulate(sampled(inner, middle + steps), axis=1)
+    return float((sampled(marks, middle + steps) * within).sum() / (within.sum() + 1e-6))
 
 
 def _draw(mask: Mask, start: complex, end: complex) -> None:

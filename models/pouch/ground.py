@@ -8,14 +8,13 @@ import cv2
 import numpy as np
 
 from models.arrays import Floats, Indices, Mask, Polygon
-from models.pouch.backdrop import NEIGHBOURS, Backdrop, Scene, binned, brightness_of, root
+from models.pouch.backdrop import NEIGHBOURS, WIDEST_LINE, Backdrop, Scene, binned, brightness_of, root
 from models.pouch.colour import log_spectra
 from models.pouch.regions import area
 from models.pouch.segmentation import BORDER
 from models.pouch.svms import Svms, largest_patch
 
 SHADOW_REACH = 7  # pixels around a piece, where marks and tints are its own
-WIDEST_MARK = np.ones((5, 5), np.uint8)
 INK = 0.09  # the depth of a mark, in square roots of white, that ink and hair reach and a crease's shade does not
 UNEVEN_LIGHT = 1.03  # in square roots: how much brighter than when empty the ground may be in places
 GROUND_SVM = 0  # it knows the colours of the film, its print and its glare
@@ -86,7 +85,7 @@ def between(scene: Scene, pieces: Iterable[Polygon]) -> Mask:
 def mark_depths(scene: Scene, backdrop: Backdrop, bare: Mask, fixed: Floats | float = 0) -> Floats:
     """How much darker each bare pixel is than those on all sides of it. The gap between two glints is no mark."""
     brightness = root(brightness_of(scene))
-    around = np.minimum(cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, WIDEST_MARK), backdrop.unmarked * UNEVEN_LIGHT)
+    around = np.minimum(cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, WIDEST_LINE), backdrop.unmarked * UNEVEN_LIGHT)
     return np.asarray(np.maximum(around - brightness - fixed, 0) * bare)
 
 

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -20,13 +20,12 @@ from models.pouch.poses import HALF, ON_EDGE, WHOLE
 from models.pouch.shortlist import Reading
 from models.pouch.stock import Faces, Stock, Twins
 from models.recipe import Recipe
-from models.tables import stored
+from models.tables import shared, stored
 
 MARGIN = 6.0  # in cost: the best reading must be 20 times as likely as its rival
 TWIN_MARGIN, PLAIN_IMPRINT = 24.0, 0.6  # the same beside a twin, which is ruled out only by such a correlation
 MOST_COMPARISONS = 7  # of one piece, the likeliest first
 PLAIN_FIT, ROUGH_MARGIN = 0.4, 15  # once an imprint fits so well, what is roughly so much costlier is not compared
-FACES_KEPT_READY, RINGS_KEPT_READY = 200, 2000  # about 200 kB and 26 kB each
 VERIFIED_LENIENCE, SAME_AREA = 1.3, 0.05  # for an outline that print or a neighbour has bent, if all else is sure
 HALF_LENIENCE = 1.25  # a break runs along the score line, and spoils the face beside it
 USUAL_MISFIT = 0.25  # of a tablet to its own imprint: a better fit is no further evidence
@@ -44,12 +43,10 @@ EDGE_ODDNESS, MOST_EDGE_ODDNESS = 0.08, 0.75
 class Identifier:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self.stock, self.faces = stored(Stock, recipe), stored(Faces, recipe)
+        self.stock, self.faces = shared(Stock, recipe), shared(Faces, recipe)
         self._twins: dict[int, list[int]] = {}
         for face, twin in np.concatenate([pairs := stored(Twins, recipe).pairs, pairs[:, ::-1]]).tolist():
             self._twins.setdefault(face, []).append(twin)
-        self._face = lru_cache(FACES_KEPT_READY)(self.faces.face)
-        self._rings = lru_cache(RINGS_KEPT_READY)(lambda row: self._face(row).imprint.rings)
 
     def read(self, piece: Piece, relief: Relief, shortlist: list[Reading], thorough: bool = False) -> list[Reading]:
         """Those of the shortlist that could be the best or its rival, with their imprints compared, the best first.
@@ -63,7 +60,7 @@ class Identifier:
             if not self._comparable(reading):
                 return reading
             shape, limit = self._whole_shape(piece, reading), float(self.faces.imprint_limits[reading.face])
-            face = self._face(reading.face)
+            face = self.faces.ready_face(reading.face)
             compare = (
                 self._comparer.compare_thoroughly if thorough and face.characters.any() else self._comparer.compare
             )
@@ -85,7 +82,7 @@ class Identifier:
             if self._comparable(each):
                 groups[self._offset(each)].append(index)
         for offset, indices in groups.items():
-            taught = np.array([self._rings(shortlist[index].face) for index in indices])
+            taught = np.array([self.faces.rings(shortlist[index].face) for index in indices])
             explained = turn_scores(about(offset), taught).max(axis=1) / squares
             rough[indices] += weight * _likeness_cost(explained.clip(max=1))
         readings: list[Reading] = []

@@ -7,6 +7,7 @@ import numpy as np
 
 from models.face.outline import ANGLES, shape_of
 from models.face.registration import COLUMNS, ROWS
+from models.pictures import as_jpeg
 from models.pouch.ground import Ground
 from models.pouch.pieces import Grain
 from models.pouch.poses import pose_spreads, poses_of
@@ -41,7 +42,7 @@ def migrate(recipe: Recipe) -> Recipe:
         imprints=np.full((count, ROWS, COLUMNS), UNSEEN, np.int8),
         steps=np.ones(count, np.float32),
         imprint_limits=np.ones(count, np.float32),
-        pictures=recipe.array("stock/pictures.npy"),
+        jpegs=np.array([as_jpeg(each) for each in recipe.array("stock/pictures.npy")]),
     )
     twins = np.array([(face, twin) for face, twin in enumerate(recipe.array("stock/twins.npy")) if twin > face], int)
     no_limit = np.array([np.inf], np.float32)

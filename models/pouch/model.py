@@ -25,7 +25,7 @@ from models.pouch.svms import VOTING_PIXELS, SvmInputs, Svms, Votes, largest_pat
 from models.pouch.veils import unveiled
 from models.pouch.view import RGB_BANDS, View
 from models.recipe import Recipe
-from models.tables import stored
+from models.tables import shared, stored
 from models.verdict import Capture, Finding, Order, Outline, Picture, Verdict
 
 LIGHT_RANGE = 2.0  # drift within this factor is corrected; beyond it, a lamp has failed or the lens is covered
@@ -40,8 +40,8 @@ def load(recipe: Recipe) -> "PouchModel":
 
 class PouchModel:
     def __init__(self, recipe: Recipe) -> None:
-        self.backdrop, self.slant, self.view = stored(Backdrop, recipe), stored(Slant, recipe), stored(View, recipe)
-        self.identifier, self.votes, self.ground = Identifier(recipe), stored(Votes, recipe), stored(Ground, recipe)
+        self.backdrop, self.slant, self.view = shared(Backdrop, recipe), stored(Slant, recipe), stored(View, recipe)
+        self.identifier, self.votes, self.ground = Identifier(recipe), stored(Votes, recipe), shared(Ground, recipe)
         self.stock, self.faces = self.identifier.stock, self.identifier.faces
         self.grain = stored(Grain, recipe)
         self.orderable = self.stock.orderable
@@ -143,7 +143,7 @@ class PouchModel:
         for item in order or ():
             if len(rows := np.flatnonzero(self.stock.items[self.faces.appearances] == item)):
                 commonest = rows[np.argsort(-self.faces.captures[rows], kind="stable")[:MOST_FACES_SHOWN]]
-                pictures[item] = np.concatenate(self.faces.pictures[commonest], axis=1)
+                pictures[item] = np.hstack([self.faces.picture(row) for row in commonest])
         return pictures
 
 

@@ -16,7 +16,7 @@ from models.pouch.regions import Region, area, dents
 from models.pouch.shortlist import Reading
 
 CUTS_TRIED = 4  # of one outline
-MOST_READINGS = 24  # of one region, which bounds the time that a heap takes
+MOST_CUTS = 12  # of one region, which bounds the time that a heap takes
 PIECE_COST, CONTACT_COST = 0.5, 0.3  # of two explanations that fit alike, fewer pieces, halves and cuts win
 WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it would be cut to pieces
 CLEAR_FIT = 0.7  # ends the search
@@ -85,24 +85,21 @@ def _joined(parts: list[Part], first: Part, second: Part, read: Callable[[Region
 
 
 def _cut(whole: Part, read: Callable[[Region], Part], least_area: float) -> list[Part]:
-    readings = 0
-
-    def explain(part: Part) -> list[Part]:
-        nonlocal readings
-        best = [part]
-        if part.misfit < CLEAR_FIT:
-            return best
-        for halves in islice(cuts(part.region, least_area), CUTS_TRIED):
-            if (readings := readings + 2) > MOST_READINGS:
-                break
-            best = min(best, [piece for half in halves for piece in explain(read(half))], key=_cost)
-            if len(best) > 1 and _clear(best):
-                break
-        return best
-
     if whole.misfit < 1 or (whole.shortlist[0].misfit < 1 and dents(whole.region.outline).max() < CLUMP_NOTCH):
         return [whole]
-    return explain(whole)
+    return _explained(whole, read, least_area, iter(range(MOST_CUTS)))
+
+
+def _explained(part: Part, read: Callable[[Region], Part], least_area: float, tries: Iterator[int]) -> list[Part]:
+    """Each cut uses up one of the `tries`."""
+    best = [part]
+    if part.misfit < CLEAR_FIT:
+        return best
+    for halves, _ in zip(islice(cuts(part.region, least_area), CUTS_TRIED), tries, strict=False):
+        pieces = [piece for half in halves for piece in _explained(read(half), read, least_area, tries)]
+        if len(best := min(best, pieces, key=_cost)) > 1 and _clear(best):
+            break
+    return best
 
 
 def cuts(region: Region, least_area: float) -> Iterator[list[Region]]:

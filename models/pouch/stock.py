@@ -1,7 +1,8 @@
 """What the taught items look like."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -9,10 +10,13 @@ from models.arrays import Floats, Indices, Mask
 from models.face.comparison import Face
 from models.face.outline import area_of, sizes
 from models.face.registration import Imprint
+from models.pictures import from_jpeg
 from models.pouch.colour import colour_of
 from models.pouch.poses import KINDS, spread_cost
+from models.verdict import Picture
 
 LEVELS, UNSEEN = 40, -128  # how a relief is kept in a byte
+FACES_KEPT_READY, RINGS_KEPT_READY = 80, 800  # about 280 kB and 26 kB each
 
 
 @dataclass(frozen=True)
@@ -100,11 +104,24 @@ class Faces:
     imprint_limits: Floats
     """The mismatch that is allowed."""
 
-    pictures: Indices
+    jpegs: Indices
+    """A picture of each, for people."""
+
+    def picture(self, row: int) -> Picture:
+        return from_jpeg(self.jpegs[row])
 
     def face(self, row: int) -> Face:
         seen = (self.imprints[row] != UNSEEN).astype(np.float32)
         return Face(self.harmonics[row, 0], Imprint(self.imprints[row] * seen / LEVELS, seen, float(self.steps[row])))
+
+    @cached_property
+    def ready_face(self) -> Callable[[int], Face]:
+        """As `face`, with all that has been worked out from the latest ones."""
+        return lru_cache(FACES_KEPT_READY)(self.face)
+
+    @cached_property
+    def rings(self) -> Callable[[int], Floats]:
+        return lru_cache(RINGS_KEPT_READY)(lambda row: self.face(row).imprint.rings)
 
     @cached_property
     def sizes(self) -> Floats:

@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 
 import cv2
@@ -6,6 +7,7 @@ import pytest
 
 from hw.sim.pouches import ERRORS, Pharmacy, Piece
 from models.inspector import Inspector
+from models.pouch.pieces import Frame
 from models.recipe import parse_recipe
 from tests.models.pouch.pharmacy import (
     CAPSULE,
@@ -186,6 +188,18 @@ def test_an_order_that_cannot_be_checked_rejects(order, findings):
 def test_every_view_must_show_the_order():
     verdict = inspector().inspect([pouch(TABLET), pouch(TABLET, OTHER)], {TABLET.item: 1})
     assert [(finding.reason, finding.view) for finding in verdict.findings] == [("extra", 1)]
+
+
+def test_a_verdict_leaves_no_frame_for_the_garbage_collector():
+    capture, _ = pouch(TABLET, Piece(OTHER, 0.7)), inspector()
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(each, Frame) for each in gc.get_objects())
+        inspect(capture, {TABLET: 1})
+        assert sum(isinstance(each, Frame) for each in gc.get_objects()) == before
+    finally:
+        gc.enable()
 
 
 def test_noise_never_passes():

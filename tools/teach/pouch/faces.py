@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.arrays import Floats
+from models.pictures import as_jpeg
 from models.pouch.poses import FORM_FREEDOM, pose_spreads, poses_of
 from models.pouch.stock import Faces, packed
 from models.tables import joined
@@ -79,7 +80,7 @@ def face_rows(appearance: int, taught: Sorted, variation: FaceVariation) -> Face
             imprints=packed(face.imprint)[None],
             steps=np.array([face.imprint.step], np.float32),
             imprint_limits=np.array([imprint_limit], np.float32),
-            pictures=group[0].picture[None],
+            jpegs=np.array([as_jpeg(group[0].picture)]),
         )
         rows.append(row)
     return joined(rows)

@@ -64,7 +64,7 @@ def write_teaching_report(recipe: Recipe, path: Path) -> None:
         _Row(
             label,
             int(stock.captures[index]),
-            list(faces.pictures[faces.appearances == index]),
+            [faces.picture(row) for row in np.flatnonzero(faces.appearances == index).tolist()],
             ensemble.svms[index, EVERYTHING].held_out_recall,
             int(np.count_nonzero(votes.weights[index])) - 1,
         )
@@ -135,8 +135,8 @@ def _shared_faces(recipe: Recipe) -> list[_SharedFace]:
     for face in np.unique(pairs[:, 0]):
         if not stock.retired[own := faces.appearances[face]]:
             share = faces.captures[face] / stock.captures[stock.items == stock.items[own]].sum()
-            rivals = {labels[faces.appearances[each]]: faces.pictures[each] for each in pairs[pairs[:, 0] == face, 1]}
-            shared.append(_SharedFace(labels[own], faces.pictures[face], float(share), list(rivals.items())))
+            rivals = {labels[faces.appearances[each]]: faces.picture(each) for each in pairs[pairs[:, 0] == face, 1]}
+            shared.append(_SharedFace(labels[own], faces.picture(face), float(share), list(rivals.items())))
     return shared
 
 

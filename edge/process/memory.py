@@ -1,0 +1,14 @@
+"""Keeps the station's memory near what it uses. glibc holds on to what has been freed, for each thread apart."""
+
+import ctypes
+import gc
+
+ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
+"""For the environment of a process that is about to start."""
+
+
+def give_back_memory() -> None:
+    """After loading or proving a recipe, which briefly takes several times its size."""
+    gc.collect()
+    if trim := getattr(ctypes.pythonapi, "malloc_trim", None):  # other C libraries need no telling
+        trim(0)
