@@ -86,7 +86,8 @@ class Sample:
         if kind == "debossed":
             bare = cv2.blur(cv2.blur(patch, (side, side)), (side, side))
         else:
-            bare = cv2.morphologyEx(patch, cv2.MORPH_OPEN if kind == "pale" else cv2.MORPH_CLOSE, np.ones((side, side)))
+            reach = np.ones((3 * side // 2,) * 2)  # where bold strokes meet, ink is wider than any of them
+            bare = cv2.morphologyEx(patch, cv2.MORPH_OPEN if kind == "pale" else cv2.MORPH_CLOSE, reach)
         return self._with(box, covered(patch, hull - corner, np.atleast_3d(bare)))
 
     @cached_property
