@@ -87,10 +87,10 @@ def _agreed_face(seen: Sequence[SeenFace], comparer: FaceComparer) -> Face:
 
 
 def _same_face(found: Comparison, fineness: float) -> bool:
-    if (misfit := found.misfit(fineness)) < SAME_FACE:
+    if found.misfit() < SAME_FACE:
         return True
     blank = not (found.face.characters.any() or has_characters(found.seen).any())  # those differ in their grain alone
-    return misfit < NEARLY_SAME and (blank or found.correlation > SAME_IMPRINT)
+    return found.misfit(fineness) < NEARLY_SAME and (blank or found.correlation > SAME_IMPRINT)
 
 
 def _seen(lesson: Lesson) -> SeenFace:
