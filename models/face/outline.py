@@ -17,6 +17,7 @@ LENGTH, WIDTH, FORM = range(3)
 FIRST_OF_FORM = 3  # the harmonics below it are size, place and elongation
 
 _DIRECTIONS = np.array([np.cos(ANGLES), np.sin(ANGLES)], np.float32)
+_LONG_AND_SHORT = np.array([1, -1], np.float32)
 _PHASES = np.exp(1j * np.outer(np.arange(HARMONICS), ANGLES)).astype(np.complex64)
 
 
@@ -57,8 +58,7 @@ def rotation(angle: float) -> Floats:
 
 def sizes(harmonics: Floats) -> Floats:
     """... × (half the length, half the width), smoothed to the second harmonic."""
-    mean, swing = harmonics[..., 0].real, np.abs(harmonics[..., 2])
-    return np.stack([mean + swing, mean - swing], axis=-1)
+    return np.asarray(harmonics[..., :1].real + np.abs(harmonics[..., 2:3]) * _LONG_AND_SHORT)
 
 
 def area_of(harmonics: Floats) -> Floats:

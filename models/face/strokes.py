@@ -39,8 +39,10 @@ def stroke_mismatch(seen: Imprint, taught: Imprint, characters: Mask, worth: Flo
     box = np.s_[top : top + height, left : left + width]
     errors = _errors(seen.mean[box], taught.mean[box]) * judged[box]
     squares = cv2.GaussianBlur(errors * errors, (0, 0), STROKE_STEPS)
+    if (worst := float((squares * worth[box]).max())) < USUAL_SHARE * CLOSE_LIMIT:
+        return 0
     limit = min(STROKE_LIMIT, CLOSE_LIMIT + LIMIT_GROWTH * np.median(squares[judged[box]]))
-    return max(0, float((squares * worth[box]).max() / limit) - USUAL_SHARE) / (1 - USUAL_SHARE)
+    return max(0, float(worst / limit) - USUAL_SHARE) / (1 - USUAL_SHARE)
 
 
 def _errors(seen: Floats, taught: Floats) -> Floats:

@@ -33,6 +33,7 @@ LIKENESS_WEIGHT, ENOUGH_CELLS = 35, 900  # about the independent places of a fac
 UNEXPLAINED = 0.15  # the share of a relief that differs between any two tablets
 IMPRINT_WEIGHTS = 4.0, 4.0  # of a misfit's logarithm and its square: one past its limit rules a face out
 LEAST_SHOWN = 0.15  # of a face: under more print and glare than that leaves, it is not confirmed
+WELL_SHOWN = 0.8  # the less than this shows, the better it must fit
 JOINT_LIMIT = 1.1  # what is odd in colour, outline and imprint at once is likelier an untaught tablet
 JOINT_IMPRINT = 0.95  # how much the imprint counts in that: real tablets vary most in it
 SEEN_IMPRINT = 0.5  # the correlation from which a piece surely shows a face
@@ -105,7 +106,8 @@ class Identifier:
         """How unsure the best reading is, where 1 is too unsure, and what else the piece may be."""
         best = readings[0]
         guessed = self.faces.rarity[best.face, ON_EDGE] * EDGE_ODDNESS if best.kind == ON_EDGE else 0
-        squares = best.misfit**2 + (JOINT_IMPRINT * best.imprint_misfit) ** 2 + min(guessed, MOST_EDGE_ODDNESS)
+        imprint = (JOINT_IMPRINT * best.imprint_misfit) ** 2 / np.clip(best.shown / WELL_SHOWN, LEAST_SHOWN, 1)
+        squares = best.misfit**2 + imprint + min(guessed, MOST_EDGE_ODDNESS)
         oddness = math.sqrt(squares) / JOINT_LIMIT
         doubts = [(max(oddness, float(best.shown < LEAST_SHOWN)), (best.item, best.share))]
         twins = self._twins.get(best.face, [])

@@ -10,7 +10,7 @@ import numpy as np
 from models.arrays import Polygon
 from models.pouch import segmentation, svms
 from models.pouch.backdrop import Backdrop, reduction
-from models.pouch.colour import glare, sample
+from models.pouch.colour import glare
 from models.pouch.ground import Ground, between, clipped
 from models.pouch.identification import Identifier
 from models.pouch.parting import Part, part
@@ -21,7 +21,7 @@ from models.pouch.runtime import Graph
 from models.pouch.shortlist import Reading, shortlist
 from models.pouch.slant import Slant
 from models.pouch.stock import Stock
-from models.pouch.svms import VOTING_PIXELS, SvmInputs, Svms, Votes, largest_patch
+from models.pouch.svms import SvmInputs, Svms, Votes, largest_patch
 from models.pouch.veils import unveiled
 from models.pouch.view import RGB_BANDS, View
 from models.recipe import Recipe
@@ -121,7 +121,7 @@ class PouchModel:
 
     def _material_misfit(self, piece: Piece, reading: Reading) -> float:
         """By the SVMs: of the piece as a whole, and of the largest patch on it that is made of something else."""
-        scores = self.votes.scores(self.svms, reading.appearance, sample(piece.clean_spectra, VOTING_PIXELS))
+        scores = self.votes.scores(self.svms, reading.appearance, piece.voters)
         patch = refused_patch(piece, reading.appearance, self.stock, self.votes, self.svms)
         return max(
             self.votes.misfit(reading.appearance, scores), patch / float(self.votes.patch_limits[reading.appearance])

@@ -18,9 +18,10 @@ from models.pouch.regions import Region, area
 from models.pouch.runtime import Graph
 from models.pouch.segmentation import Segments, segment
 from models.pouch.slant import Slant
+from models.pouch.svms import VOTING_PIXELS
 from models.verdict import Capture
 
-OWN_HUES = 8
+HUE_STRIDE = 6  # among the voters
 AROUND = 2 * np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)], np.float32)  # pixels from an outline
 MARGIN = 3  # pixels of a scene around a piece, for the relief's resampling
 
@@ -109,6 +110,10 @@ class Piece:
         return clean_spectra(self.spectra, self.body, self.inside)
 
     @cached_property
+    def voters(self) -> Floats:
+        return sample(self.clean_spectra, VOTING_PIXELS)
+
+    @cached_property
     def tones(self) -> Floats:
         return tones_of(self.clean_spectra)
 
@@ -118,7 +123,7 @@ class Piece:
 
     @cached_property
     def cleft(self) -> float:
-        return cleft(self.spectra, self.inside, self.body, sample(self.clean_spectra, OWN_HUES), self.ground)
+        return cleft(self.spectra, self.inside, self.body, self.voters[HUE_STRIDE // 2 :: HUE_STRIDE], self.ground)
 
     def relief(self, frame: Frame, grain: Grain) -> Relief:
         """From the capture's own pixels, binned only where several fall in one cell."""

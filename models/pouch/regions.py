@@ -25,6 +25,7 @@ FAINTEST_EDGE = 0.015  # in square roots of white, or 3% of a pale ground: any s
 NOISE_EDGE = 5  # times the median step between neighbouring pixels: noise alone reaches that
 EDGELESS_SHARE = 0.4  # of an outline: with more, it is a patch of ground
 EDGE_PLACES, ACROSS_EDGE = 40, np.arange(-2.5, 3)  # along an outline, and pixels outwards at each
+_BEFORE, _AFTER = (np.roll(np.arange(EDGE_PLACES), shift) for shift in (1, -1))
 TOUCHING = 1.2  # pixels between two outlines
 BLURRED, TANGENT = 2, 4  # points beside a contact that it still bends, and over which a direction is taken
 FLATTER = 0.8  # a direction taken so far back points too far outwards
@@ -53,9 +54,10 @@ class Region:
         if self.touching is None or not 0 < self.contact < MOST_RESTORED * len(self.outline):
             return self.outline
         points, count = self.outline.copy(), len(self.outline)
-        hidden = np.any([np.roll(self.touching, shift) for shift in range(-BLURRED, BLURRED + 1)], axis=0)
-        for first in np.flatnonzero(~hidden & np.roll(hidden, -1)):
-            steps = int(np.argmin(np.roll(hidden, -first - 1))) + 1
+        hidden = self.touching[(np.arange(count)[:, None] + np.arange(-BLURRED, BLURRED + 1)) % count].any(axis=1)
+        twice = np.concatenate([hidden, hidden])
+        for first in np.flatnonzero(twice[1 : count + 1] > hidden):
+            steps = int(twice[first + 1 : first + 1 + count].argmin()) + 1
             before, start, end, after = self.outline[(first + np.array([-TANGENT, 0, steps, steps + TANGENT])) % count]
             chord, t = np.hypot(*(end - start)) + 1e-6, np.arange(steps)[:, None] / steps
             leaving, arriving = (each / (np.hypot(*each) + 1e-6) for each in (start - before, after - end))
@@ -79,7 +81,7 @@ def find_regions(scene: Scene, cover: Floats, least_area: float, seams: Floats |
                 others = cv2.dilate(((own > 0.5) & (piece < 0.4)).view(np.uint8), NEIGHBOURS)
                 regions += _outlined(piece, others, corner.astype(np.float32), least_area)
     least_step = faintest_edge(scene)
-    edged = (each for each in regions if np.quantile(edge_steps(scene, each.outline), EDGELESS_SHARE) >= least_step)
+    edged = (each for each in regions if (edge_steps(scene, each.outline) < least_step).mean() <= EDGELESS_SHARE)
     pieces = (each for each in edged if not _is_glint(scene, each.outline, UNSURE_AREAS * least_area))
     return sorted(pieces, key=lambda region: -area(region.outline))
 
@@ -94,8 +96,8 @@ def _is_glint(scene: Scene, outline: Polygon, largest: float) -> bool:
 
 def _pixels(scene: Scene, places: Floats) -> Floats:
     """The nearest to each x and y, along the last axis."""
-    columns, rows = np.moveaxis(np.rint(places).astype(int).clip(0, np.subtract(scene.shape[1::-1], 1)), -1, 0)
-    return np.asarray(scene[rows, columns])
+    nearest = np.rint(places).astype(int).clip(0, np.subtract(scene.shape[1::-1], 1))
+    return np.asarray(scene[nearest[..., 1], nearest[..., 0]])
 
 
 def _solid(cover: Floats) -> Floats:
@@ -136,9 +138,7 @@ def faintest_edge(scene: Scene) -> float:
 def edge_steps(scene: Scene, outline: Polygon) -> Floats:
     """How much the scene changes across the outline, at even distances along it."""
     points = _evenly(outline, EDGE_PLACES)
-    places = (
-        points[:, None] + np.exp(1j * np.angle(np.roll(points, 1) - np.roll(points, -1)))[:, None] * 1j * ACROSS_EDGE
-    )
+    places = points[:, None] + np.exp(1j * np.angle(points[_BEFORE] - points[_AFTER]))[:, None] * 1j * ACROSS_EDGE
     return np.asarray(np.ptp(root(_pixels(scene, np.stack([places.real, places.imag], axis=-1))), axis=1).max(axis=1))
 
 

@@ -55,5 +55,8 @@ def planes(backdrop: Backdrop, scene: Scene, box: Box = WHOLE) -> Floats:
             backdrop.variability[box] - 1,
         ]
     )
-    stack /= np.sqrt(4 * np.abs(stack) + 8)  # a pale tablet must not be lost beside a vivid one
+    scales = np.abs(stack)
+    scales *= 4
+    scales += 8
+    stack /= np.sqrt(scales, out=scales)  # a pale tablet must not be lost beside a vivid one
     return stack

@@ -70,11 +70,11 @@ def shortlist(piece: Piece, stock: Stock, faces: Faces) -> list[Reading]:
     lopsided = (KINDS[poses] == ON_EDGE) * asymmetry(piece.shape.harmonics)
     lopsided = lopsided / np.hypot(faces.spreads[rows, WHOLE, FORM], hidden[FORM])
     unparted = piece.seamless / (LONGEST_SEAMLESS * 2 * float(piece.sizes[WIDTH]))
+    misfits = np.maximum(unparted, np.sqrt(squares + notches**2 + lopsided**2) / faces.outline_limits[rows])
 
     def reading(index: int) -> Reading:
         face = int(rows[index])
         appearance = int(faces.appearances[face])
-        deviations = math.hypot(math.sqrt(squares[index]), notches[index], lopsided[index])
         return Reading(
             item=str(stock.items[appearance]),
             appearance=appearance,
@@ -83,7 +83,7 @@ def shortlist(piece: Piece, stock: Stock, faces: Faces) -> list[Reading]:
             angle=lowest_turn(by_turn[index]),
             cost=float(costs[index]),
             colour_misfit=float(distances[appearance] / stock.colour_limit[appearance]),
-            outline_misfit=max(unparted, deviations / faces.outline_limits[face]),
+            outline_misfit=float(misfits[index]),
         )
 
     ranked = np.argsort(costs)[: (costs < costs.min() + REACH).sum()]
@@ -102,8 +102,8 @@ def _near_poses(
     priors[flat[:, None] & (KINDS == ON_EDGE)] = np.inf
     errors = (piece.sizes - faces.sizes[near]) / spreads[..., :FORM]
     rough = (priors + errors[..., 0] ** 2 + errors[..., 1] ** 2).ravel()
-    count = min(MOST_POSES, (rough < rough.min() + 3 * REACH).sum())
-    rows, poses = np.divmod(np.argsort(rough)[:count], len(KINDS))
+    within = np.flatnonzero(rough < rough.min() + 3 * REACH)
+    rows, poses = np.divmod(within[np.argsort(rough[within])[:MOST_POSES]], len(KINDS))
     return near[rows], poses, spreads[rows, poses], priors[rows, poses]
 
 
