@@ -89,7 +89,7 @@ class Comparison:
         if (coarse := self.mismatch / (ROOM * limit)) > PLAIN_MISFIT:
             return coarse
         characters = self.face.character_strength > MARKED * min(limit, 1) ** 3  # coarse cells blur them too
-        strokes = stroke_mismatch(self.seen, self.face.imprint, characters, self.face.inwardness**2 / limit)
+        strokes = stroke_mismatch(self.seen, self.face.imprint, characters, self.face.inwardness**2, limit)
         return float(np.cbrt(coarse**3 + min(strokes, WORST_STROKE) ** 3))
 
 

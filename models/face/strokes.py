@@ -30,23 +30,23 @@ def eased(seen: Floats, taught: Floats, window: int) -> Floats:
     return cv2.remap(seen, columns, rows, cv2.INTER_CUBIC)
 
 
-def stroke_mismatch(seen: Imprint, taught: Imprint, characters: Mask, worth: Floats) -> float:
-    """1 at the limit."""
+def stroke_mismatch(seen: Imprint, taught: Imprint, characters: Mask, worth: Floats, scale: float) -> float:
+    """1 at `scale` times the usual limit. Below 1, on coarse cells, a wrong character looks like a faded one."""
     shown = cv2.erode((seen.weights * taught.weights > 0.5).view(np.uint8), STEP_AROUND, iterations=2) > 0
     if not (judged := shown & (cv2.dilate(characters.view(np.uint8), STEP_AROUND, iterations=2) > 0)).any():
         return 0
     left, top, width, height = cv2.boundingRect(cv2.dilate(judged.view(np.uint8), STEP_AROUND, iterations=4))
     box = np.s_[top : top + height, left : left + width]
-    errors = _errors(seen.mean[box], taught.mean[box]) * judged[box]
+    errors = _errors(seen.mean[box], taught.mean[box], MOST_FADING * min(scale, 1) ** 4) * judged[box]
     squares = cv2.GaussianBlur(errors * errors, (0, 0), STROKE_STEPS)
-    if (worst := float((squares * worth[box]).max())) < USUAL_SHARE * CLOSE_LIMIT:
+    if (worst := float((squares * worth[box]).max()) / scale) < USUAL_SHARE * CLOSE_LIMIT:
         return 0
     limit = min(STROKE_LIMIT, CLOSE_LIMIT + LIMIT_GROWTH * np.median(squares[judged[box]]))
     return max(0, float(worst / limit) - USUAL_SHARE) / (1 - USUAL_SHARE)
 
 
-def _errors(seen: Floats, taught: Floats) -> Floats:
+def _errors(seen: Floats, taught: Floats, fading: float) -> Floats:
     """Once each character is in its place, and at its taught strength."""
     errors = eased(seen, taught, CHARACTER_STEPS) - taught
     excess, marks = (cv2.blur(each * taught, (CHARACTER_STEPS,) * 2) for each in (errors, taught))
-    return np.asarray(errors - taught * (excess / (marks + FAINT_MARKS)).clip(-MOST_FADING, MOST_FADING))
+    return np.asarray(errors - taught * (excess / (marks + FAINT_MARKS)).clip(-fading, fading))
