@@ -83,8 +83,8 @@ class Match:
     """A found tablet, registered to one face."""
 
     mismatch: float
-    warp: Plane
-    """2 × 3, from the face's canvas to the relief's cells."""
+    to_cells: Plane
+    """2 × 3, from the face's canvas to the found tablet's cells."""
 
     colours: Plane
     distance: float
@@ -92,7 +92,7 @@ class Match:
 
     @property
     def radians(self) -> float:
-        return math.atan2(self.warp[1, 0] - self.warp[0, 1], self.warp[0, 0] + self.warp[1, 1])
+        return math.atan2(self.to_cells[1, 0] - self.to_cells[0, 1], self.to_cells[0, 0] + self.to_cells[1, 1])
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,8 @@ class Finder:
         dark = DARK_LEVELS * self.white / 255
         of_colour = np.abs(np.log((seen + dark) / (colours + dark))).max() / COLOUR_UNIT
         of_size = np.abs(sizes(found.shape.harmonics) / sizes(face.harmonics) - 1).max() / SIZE_UNIT
-        return Match(comparison.mismatch, comparison.warp, seen, math.hypot(comparison.mismatch, of_colour, of_size))
+        distance = math.hypot(comparison.mismatch, of_colour, of_size)
+        return Match(comparison.mismatch, comparison.to_cells, seen, distance)
 
     def to_capture(self, found: Found, match: Match) -> Plane:
         """2 × 3, from aligned pixels about the outline's centre, at the imprint's turn. Ink may lie off the centre."""
@@ -188,9 +189,8 @@ class Finder:
 
     def _imprint_to_capture(self, found: Found, match: Match, face: Face) -> Plane:
         zoom = self.frame.scale / (self.cell * face.imprint.step)
-        to_cells = composed(match.warp, np.column_stack([zoom * np.eye(2), MIDDLE - zoom * self.frame.centre]))
-        to_cells[:, 2] += found.relief.corner
-        return composed(found.cells_to_capture, to_cells)
+        to_canvas = np.column_stack([zoom * np.eye(2), MIDDLE - zoom * self.frame.centre])
+        return composed(found.cells_to_capture, composed(match.to_cells, to_canvas))
 
     def depth_px(self, outline: Plane) -> Plane:
         """Each aligned pixel's distance inside a taught outline, negative outside it."""

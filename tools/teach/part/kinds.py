@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from models.capsule.alignment import Aligner, Found
-from models.face.characters import has_characters
 from models.part.geometry import Size
 from models.part.search import Thumbnail
 from models.tablet.alignment import Finder
@@ -54,7 +53,7 @@ def _rolls(sorter: FaceSorter, size: Size, found: Sequence[Found]) -> bool:
     mismatches = np.array([[match.mismatch for match in matches] for matches in sorter.matches]).min(axis=0)
     mismatch = np.quantile(mismatches, EXPLAINED)
     if np.median([abs(each.border.step) for each in found]) > CAP_STEP:
-        return bool(mismatch > ALIKE or not any(has_characters(each.face.imprint).any() for each in sorter.faces))
+        return bool(mismatch > ALIKE or not any(each.face.characters.any() for each in sorter.faces))
     return bool(mismatch > UNLIKE)
 
 

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from models.arrays import Plane
-from models.face.characters import has_characters
 from models.face.comparison import GRAPH, FaceComparer
 from models.part.edges import RAYS
 from models.part.view import NotFound
@@ -40,7 +39,7 @@ class TabletFitter:
             FaceSettings(
                 step=each.face.imprint.step,
                 colours=each.colours.tolist(),
-                imprinted=bool(has_characters(each.face.imprint).any()),
+                imprinted=bool(each.face.characters.any()),
             )
             for each in self._faces
         ]
