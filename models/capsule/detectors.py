@@ -37,7 +37,8 @@ class CapsuleDetectors:
         self._shades, self._examples = Shades(recipe, self._gauges, settings.rig), Examples(recipe)
         self._surroundings = Surroundings(recipe, settings.rig.edge_level)
         self._prints = [PrintDetector(recipe, half, aligner.depth) for half in settings.halves]
-        self.surface = SurfaceDetector(recipe, [aligner.depth * RADIUS_PX]) if CLASSIFIER in recipe.members else None
+        self._depth_px = aligner.depth * RADIUS_PX
+        self.surface = SurfaceDetector(recipe, [self._depth_px], hollow=True) if CLASSIFIER in recipe.members else None
 
     def view(self, capture: Capture) -> View | NotFound:
         if isinstance(found := self.aligner.find(capture), NotFound):
@@ -80,7 +81,7 @@ class CapsuleDetectors:
         aligned: Plane = self._portraits[np.cos(self._portrait_angles - radians).argmax()].copy()
         for detector in self._prints:
             detector.repaint(aligned, detector.read(view))
-        return aligned, self.aligner.depth * RADIUS_PX
+        return aligned, self._depth_px
 
     def _trust(self, view: View, prints: list[PrintReading]) -> Plane:
         trust = np.ones((view.aligned.shape[0] // CELL_PX, view.aligned.shape[1] // CELL_PX), np.float32)

@@ -22,7 +22,7 @@ from models.part.view import View, regions_above
 from models.recipe import Recipe
 
 UNSEEN_VARIANCE = 1e3  # nothing counts where the view ends
-RIM_ROWS, RIM_PX = 12, 24  # unwrapped rows beyond 48°, and the aligned rows from which filters see them
+RIM_ROWS, RIM_PX = 15, 24  # unwrapped rows beyond 43°, and the aligned rows from which filters see them
 FLECK = np.ones((3, 3), np.uint8)  # anything narrower is lint or dust, or is for the surface detector
 BEYOND_INK = 0.35  # of the ink's contrast: what lies further outside the range from shell to ink is powder or shadow
 NEARLY = 0.7  # of the limit of identity

@@ -28,7 +28,10 @@ RIM_PX = 0.8  # cells whose middle is nearer the outline than this are mostly gr
 ODDS_GAIN = float(np.exp(2))  # lets doubtful cells add up along a faint scratch
 LIKELY = 0.25  # of the leading class's votes, for a mark to be a possible crack or hole, which no size limit passes
 NEIGHBOURS = np.array([0.6, 1, 0.6], np.float32)
+BLACK = 0.2  # of the shell's brightest channel: a spot that is this dark in every channel may be the shadow in a hole
+WIDEST_DOT = np.ones((2 * CELL_PX + 1,) * 2, np.uint8)
 
+_HOLE, _SPOT = REASONS.index("crack_or_hole"), REASONS.index("spot")
 _GAINS = np.full(len(REASONS), ODDS_GAIN, np.float32)
 _BOX = np.full(5, 1 / 5, np.float32)
 DETAIL_GAIN, DETAIL_KNEE = 5, 4  # the knee is in levels
@@ -137,12 +140,12 @@ def mark_size(aligned: Plane, outline: Plane, depth_px: Plane) -> float:
 
 
 class SurfaceDetector:
-    def __init__(self, recipe: Recipe, depths_px: list[Plane]) -> None:
-        """`depths_px` has, for each face, every aligned pixel's distance inside the outline."""
+    def __init__(self, recipe: Recipe, depths_px: list[Plane], hollow: bool) -> None:
+        """`depths_px` has, for each face, every aligned pixel's distance inside the outline. A shell is `hollow`."""
         self._filters = Graph(recipe.members[FILTERS])
         self._classifier = Graph(recipe.members[CLASSIFIER])
         self._counted = recipe.array(COUNTED)
-        self.depths_px = depths_px
+        self.depths_px, self.hollow = depths_px, hollow
         self._on_part = [cells_on_part(depth).astype(np.float32) for depth in depths_px]
         self._shares = [on_part / np.maximum(_pooled(on_part), 1e-3) for on_part in self._on_part]
 
@@ -162,10 +165,21 @@ class SurfaceDetector:
         log_odds, *hidden = self._classifier(*self._filters(filter_input(aligned)))
         odds = np.exp(np.minimum(np.maximum(log_odds, -50), 70))  # within float32
         doubt = np.log1p(odds @ _GAINS) * self._on_part[face] * trust
+        if self.hollow and (spotted := odds[..., _SPOT] * self._on_part[face] > 1).any():
+            pierced = spotted & _near_black_dot(aligned, self.depths_px[face])
+            odds[pierced, _HOLE] += odds[pierced, _SPOT]
+            odds[pierced, _SPOT] = 0
         votes = odds * STAKES * (doubt / (odds @ STAKES))[..., None]
         counted = _pooled(votes @ self._counted)
         shares = np.minimum(2 * counted / (counted[..., :1] + 1e-9), 1)
         return shares * np.sqrt(counted[..., 0] * self._shares[face])[..., None], votes, hidden[0] if hidden else None
+
+
+def _near_black_dot(aligned: Plane, depth_px: Plane) -> Plane:
+    """For each cell. The filters respond to contrast, and so hardly tell a black dot from a brown one."""
+    brightest = reduce(cv2.max, cv2.split(cv2.convertScaleAbs(aligned)))
+    black = (brightest < BLACK * cv2.morphologyEx(brightest, cv2.MORPH_CLOSE, WIDEST_DOT)) & (depth_px > 0)
+    return _pooled(cell_means(black.astype(np.float32))) > 0
 
 
 def _descriptors(hidden: Plane, cells: Plane) -> Plane:

@@ -53,7 +53,7 @@ class TabletDetectors:
         self._shades, self._examples = Shades(recipe, self._gauges, rig), Examples(recipe)
         self._surroundings = Surroundings(recipe, rig.edge_level)
         self._marks, self._strokes = MarksDetector(recipe, self._depths), StrokesDetector(recipe, self._depths)
-        self.surface = SurfaceDetector(recipe, self._depths) if CLASSIFIER in recipe.members else None
+        self.surface = SurfaceDetector(recipe, self._depths, hollow=False) if CLASSIFIER in recipe.members else None
 
     def view(self, capture: Capture) -> View | NotFound:
         if isinstance(found := self._finder.find(capture), NotFound):

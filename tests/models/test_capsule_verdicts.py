@@ -138,6 +138,10 @@ def test_no_tuning_passes_a_critical_defect(full, defect):
     assert [verdict.severity for verdict in verdicts] == ["critical"] * 4
 
 
+def test_a_pinhole_is_a_hole_also_on_a_shell_that_hides_its_powder(full):
+    assert all("crack_or_hole" in verdict.reasons for verdict in rolled(full, 3, "poke", 12))
+
+
 def test_only_the_appearance_model_knows_another_strength_for_a_wrong_print(full, monkeypatch):
     assert {verdict.reasons[0] for verdict in rolled(full, 3, "print_wrong")} == {"print_wrong"}
     for detector in full.model.detectors._prints:

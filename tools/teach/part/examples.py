@@ -149,7 +149,7 @@ def _taught_descriptors(recipe: Recipe) -> Iterator[Plane]:
 def _painted_descriptors(recipe: Recipe, limit: float) -> Plane:
     """Of the cells at which made-up damage is rejected."""
     surface, images, faces = _surface_of(recipe), recipe.array(TAUGHT_IMAGES), recipe.array(TAUGHT_FACES)
-    blemishers = [Blemisher(depth, recipe.manifest.kind == "capsule") for depth in surface.depths_px]
+    blemishers = [Blemisher(depth, surface.hollow) for depth in surface.depths_px]
     found, rng = [], np.random.default_rng(0)
     for index in np.arange(PAINTED_IMAGES) % len(images):
         damaged, _ = blemishers[faces[index]].blemished(images[index].astype(np.float32), rng)
