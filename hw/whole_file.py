@@ -1,6 +1,8 @@
 """Files that neither a reader nor a power cut can find half written."""
 
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -17,3 +19,15 @@ def write_whole(path: Path, content: bytes, private: bool = False, mode: int | N
         file.flush()
         os.fsync(file.fileno())
     unfinished.replace(path)
+    _flush_folder(path.parent)
+
+
+def _flush_folder(folder: Path) -> None:
+    """Or a power cut could bring back the old file, after the records have said that the new one is in place."""
+    if sys.platform != "win32":
+        with suppress(OSError):  # some network file systems cannot
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

@@ -133,7 +133,7 @@ class Setup:
 
         Without a width, the scale stays as it was.
         """
-        station, product = self._station, self._product()
+        station, setup, product = self._station, self._station.setup_entry, self._product()
         if self.references_taken != {"dark", "white"}:
             raise Refusal("Take the dark and the white reference first.")
         dark, white = self._references["dark"], self._references["white"]
@@ -143,13 +143,14 @@ class Setup:
         except HardwareError as error:
             raise Refusal(str(error)) from error
         scale = f"{calibration.mm_per_px:.5f} mm a pixel" if calibration.mm_per_px else "No scale"
-        station.records.calibrations.save(subject, calibration.to_bytes(), user, f"{scale}. {why}".strip())
-        self._references.clear()
-        station.load(product, None)
+        with station.recalibrating(setup):
+            station.records.calibrations.save(subject, calibration.to_bytes(), user, f"{scale}. {why}".strip())
+            self._references.clear()
 
     def undo_calibration(self, shown: str, user: str, why: str = "") -> None:
-        self._station.records.calibrations.undo(product := self._product(), shown, user, why)
-        self._station.load(product, None)
+        self._product()
+        with self._station.recalibrating(self._station.setup_entry) as product:
+            self._station.records.calibrations.undo(product, shown, user, why)
 
     def _field_width_mm(self, product: str | None) -> float | None:
         try:

@@ -3,7 +3,7 @@
 import logging
 import secrets
 import threading
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -13,19 +13,15 @@ from edge.config.sections import Config, require_name
 from edge.contracts.activity import Activity, Mode
 from edge.inspection.preview import Preview
 from edge.orders.folder import OrderFolder
-from edge.process.memory import give_back_memory
 from edge.quality.approvals import Approvals
-from edge.quality.dossier import changes, changes_in_words, dossier
 from edge.records.audit import STATION_USER
 from edge.records.batches import Batch
 from edge.records.database import CannotRecord
 from edge.services.active_alarms import ActiveAlarms
 from edge.services.line_control import LineControl
-from edge.services.monitor import LineMonitor
+from edge.services.recipe_loader import RecipeLoader
 from edge.storage.recipe_files import RecipeFiles
-from edge.storage.recipe_migration import runnable
 from edge.storage.store import Records
-from hw.errors import HardwareError
 from models.inspector import Inspector
 from models.recipe import Manifest, Recipe, read_recipe
 from models.refusal import Refusal
@@ -54,12 +50,6 @@ class Station:
         self.recipe_files, self.alarms = RecipeFiles(config.station.data), ActiveAlarms(records)
         self.approvals = Approvals(records)
         self.order_folder = OrderFolder(config.station.orders, records.orders) if config.station.orders else None
-        self.manifest: Manifest | None = None
-        """Of the recipe in use. None if there is none, or it could not be loaded."""
-
-        self.orderable: dict[str, str] | None = None
-        """The items of the recipe that was loaded last, if it checks orders."""
-
         self.setup_product: str | None = None
         self._setup_entry = 0
         self._ended_by_hand = False
@@ -74,6 +64,15 @@ class Station:
             self.alarms.begin("unchecked_stop")
             self.alarms.store()
         self.control = LineControl(config, records, self.alarms, run)
+        self._loader = RecipeLoader(config, records, self.alarms, self.control)
+
+    @property
+    def manifest(self) -> Manifest | None:
+        return self._loader.manifest
+
+    @property
+    def orderable(self) -> dict[str, str] | None:
+        return self._loader.orderable
 
     @property
     def mode(self) -> Mode:
@@ -102,7 +101,7 @@ class Station:
             if path and recipe and not known & self.records.recipes.with_migrations(path.stem, recipe.version):
                 self.deploy(recipe, path.stem, STATION_USER, "Named in the configuration")
             if self.manifest is None:
-                self._load_active()
+                self._loader.load_active()
             if self.order_folder:
                 self.order_folder.poll()  # a cancellation that came meanwhile goes before the first pouch
             self._assign()
@@ -112,7 +111,7 @@ class Station:
             self._require_production()
             if self.records.challenges.retest_due():
                 raise Refusal("The last challenge test failed. Find the cause, and pass a challenge test first.")
-            batch = self._record_start(lot, user, automatic=lot == self.automatic_lot)
+            batch = self._loader.record_batch(lot, user, automatic=lot == self.automatic_lot)
             self._ended_by_hand = False
             self._assign()
             return batch
@@ -165,13 +164,14 @@ class Station:
                     self.operator.mark_stopped_pouch()
                 self.control.resume_strip()
             if self.manifest is None and self.setup_product is None:
-                self._load_active()
+                self._loader.load_active()
                 self._assign()
 
     def deploy(self, recipe: Recipe, name: str, user: str, why: str = "") -> str:
         """Check a new recipe and switch to it, unless it is refused or must be approved first. Returns its version."""
         require_name(name)
-        recipe = self._runnable(name, recipe)
+        with self._lock:
+            recipe = self._loader.runnable(name, recipe)
         Inspector(recipe).prove()
         with self._lock:
             known = self.recipe_files.path(recipe.version).exists()
@@ -190,7 +190,7 @@ class Station:
     def choose_recipe(self, name: str, version: str, user: str, why: str = "") -> None:
         with self._lock:
             self.approvals.get(name, version)  # refuses a version that the station does not hold
-            self._switch(name, self._runnable(name, read_recipe(self.recipe_files.path(version))), user, why)
+            self._switch(name, self._loader.stored(name, version), user, why)
 
     def roll_back(self, user: str, why: str = "") -> None:
         with self._lock:
@@ -210,15 +210,14 @@ class Station:
             if (batch := self.records.batches.current()) and not batch.automatic:
                 raise Refusal("A batch is running. End it first.")
             with self._paused():
-                self.manifest = None
                 try:
-                    self.load(product, None)
+                    self._loader.load_for_setup(product)
                     with self.records.database.transaction():
                         if batch:
                             self.records.batches.end(user)
                         self._setup_entry = self.records.audit.append(user, "start set-up", None, product, "")
                 except Refusal:
-                    self._load_active()
+                    self._loader.load_active()
                     raise
                 self.setup_product = product
 
@@ -229,18 +228,21 @@ class Station:
             with self._paused():
                 self.records.audit.append(user, "end set-up", self.setup_product, None, "")
                 self.setup_product = None
-                self._load_active()
+                self._loader.load_active()
 
     def collect(self, folder: Path | None) -> None:
         """In set-up, keep the captures of the parts that pass the camera in this folder."""
         with self._lock:
             self._assign(folder)
 
-    def load(self, product: str | None, recipe: Path | None) -> None:
-        try:
-            self.control.load(product, recipe)
-        except HardwareError as error:
-            raise Refusal(str(error)) from error
+    @contextmanager
+    def recalibrating(self, setup_entry: int | None) -> Iterator[str]:
+        """Gives the product of this set-up, which nobody can end meanwhile. Its new calibration is then loaded."""
+        with self._lock:
+            if self.setup_product is None or self.setup_entry != setup_entry:
+                raise Refusal("Set-up has just been ended, so the calibration was not changed. Start it again.")
+            yield self.setup_product
+            self._loader.load_for_setup(self.setup_product)
 
     def do_housekeeping(self) -> None:
         """The work that is too slow for the recording loop. Call it about twice a second."""
@@ -292,18 +294,11 @@ class Station:
             with self._paused(), self.records.database.transaction():
                 self.records.batches.end(STATION_USER)
                 if may_start:
-                    self._record_start(lot, STATION_USER, automatic=True)
+                    self._loader.record_batch(lot, STATION_USER, automatic=True)
 
     def _feed_challenge_parts(self, parts: int) -> None:
         if self.operator and self.records.challenges.current():
             self.operator.feed_challenge_parts(parts)
-
-    def _record_start(self, lot: str, user: str, automatic: bool) -> Batch:
-        active = self.records.recipes.active()
-        assert active
-        self.approvals.require(active.name, active.version)
-        calibration = self.records.calibrations.version_for(active.name)
-        return self.records.batches.start(lot, active.name, active.version, user, calibration, automatic)
 
     def _switch(self, name: str, recipe: Recipe, user: str, why: str) -> None:
         """A batch has one version, so a new version of its product carries the lot on in a new batch."""
@@ -316,73 +311,25 @@ class Station:
         why = self.approvals.reason_to_switch(
             name, recipe.version, why, mid_lot=bool(batch and batch.recipe_name == name)
         )
-        changed = self._changes_from_last(name, recipe)
+        changed = self._loader.changes_from_last(name, recipe)
         with self._paused():
             try:
-                self._load_recipe(name, recipe)
+                self._loader.load(name, recipe)
                 with self.records.database.transaction():
                     if batch:
                         self.records.batches.end(user)
                     if self.setup_product:
                         self.records.audit.append(user, "end set-up", self.setup_product, None, "Recipe change")
-                    self._activate(name, recipe, user, why, changed)
+                    self._loader.record_use(name, recipe, user, why, changed)
                     if batch and batch.recipe_name == name:
-                        self._record_start(batch.lot, user, batch.automatic)
+                        self._loader.record_batch(batch.lot, user, batch.automatic)
             except Exception:
-                self._load_as_before()
+                if self.setup_product:
+                    self._loader.load_for_setup(self.setup_product)
+                else:
+                    self._loader.load_active()
                 raise
             self.setup_product = None
-
-    def _activate(self, name: str, recipe: Recipe, user: str, why: str, changed: Sequence[str] = ()) -> None:
-        kind, needs_order = recipe.manifest.kind, recipe.manifest.needs_order
-        self.records.recipes.activate(name, recipe.version, kind, user, why, needs_order, changed)
-
-    def _changes_from_last(self, name: str, recipe: Recipe) -> list[str]:
-        """From the product's version that was used last, if its file is still whole."""
-        if last := next((each for each in self.records.recipes.all() if each.name == name), None):
-            with suppress(Refusal):
-                return changes_in_words(changes(dossier(self.approvals.recipe(last.version)), dossier(recipe)))
-        return []
-
-    def _runnable(self, name: str, recipe: Recipe) -> Recipe:
-        with self._lock:
-            return runnable(recipe, name, self.recipe_files, self.records.recipes)
-
-    def _migrate_active(self, name: str, version: str) -> Recipe:
-        """The recipe in use, which the station first replaces with its migrated version if it has to."""
-        recipe = self._runnable(name, read_recipe(self.recipe_files.path(version)))
-        if recipe.version != version:
-            with self.records.database.transaction():
-                if batch := self.records.batches.current():
-                    self.records.batches.end(STATION_USER)
-                self._activate(name, recipe, STATION_USER, f"Migrated from version {version}")
-                if batch and self.approvals.active_may_run():
-                    self._record_start(batch.lot, STATION_USER, batch.automatic)
-        return recipe
-
-    def _load_as_before(self) -> None:
-        if self.setup_product:
-            self.manifest = None
-            self.load(self.setup_product, None)
-        else:
-            self._load_active()
-
-    def _load_recipe(self, name: str, recipe: Recipe) -> None:
-        self.manifest = None
-        self.load(name, self.recipe_files.path(recipe.version))
-        self.control.recorder.monitor = LineMonitor(recipe.manifest, self.config.product_named(name).views)
-        self.orderable = Inspector(recipe).orderable if recipe.manifest.needs_order else None
-        self.manifest = recipe.manifest
-        give_back_memory()
-
-    def _load_active(self) -> None:
-        self.manifest = None
-        if active := self.records.recipes.active():
-            try:
-                self._load_recipe(active.name, self._migrate_active(active.name, active.version))
-            except Refusal as refusal:
-                log.error("%s", refusal)
-                self.alarms.begin("camera_failed" if isinstance(refusal.__cause__, HardwareError) else "recipe_failed")
 
     @contextmanager
     def _paused(self) -> Iterator[None]:

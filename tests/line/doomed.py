@@ -15,7 +15,7 @@ from edge.cli import main
 from edge.records.audit import STATION_USER
 from edge.services.station import Station
 
-FILES = {"station.py", "recipe_files.py", "recipes.py", "batches.py", "audit.py"}
+FILES = {"station.py", "recipe_loader.py", "recipe_files.py", "recipes.py", "batches.py", "audit.py"}
 
 
 def die_at(step):

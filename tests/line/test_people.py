@@ -121,6 +121,25 @@ def test_calibrating_a_new_product_leaves_the_others_alone_and_can_be_undone(pla
     assert calibrations.version_for("new product") == shared
 
 
+def test_a_calibration_does_not_reach_a_batch_that_another_person_starts_meanwhile(plant, station, monkeypatch):
+    def while_another_starts_a_batch(*references):
+        station.end_setup("operator")
+        station.start_batch("L6", "operator")
+        return from_references(*references)
+
+    setup, from_references = Setup(station), Calibration.from_references
+    before = station.records.calibrations.version_for("dots")
+    monkeypatch.setattr("edge.services.setup.REFERENCE_CAPTURES", 1)
+    monkeypatch.setattr(Calibration, "from_references", while_another_starts_a_batch)
+    station.start_setup("dots", "engineer")
+    for kind in "dark", "white":
+        setup.take_reference(kind)
+    with pytest.raises(Refusal, match="Set-up has just been ended"):
+        setup.calibrate(None, "engineer")
+    plant.run(4)
+    assert (len(plant.good_bin), station.records.calibrations.version_for("dots")) == (3, before)
+
+
 def test_a_station_runs_its_own_copy_when_the_configured_recipe_file_is_gone(plant, station):
     (plant.folder / "dots.recipe").unlink()
     station.resume_work()
