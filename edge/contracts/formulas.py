@@ -8,8 +8,12 @@ _FORMULA = r"(?='*[\s\"]*[=+\-@＝＋－＠])"
 _UNGUARDED, _GUARDED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 
 
-@lru_cache(maxsize=4096)  # most of a table's cells repeat
 def guarded(text: str) -> str:
+    return text if text.isalnum() or not text else _guarded(text)
+
+
+@lru_cache(maxsize=4096)  # most of a table's cells repeat
+def _guarded(text: str) -> str:
     return _UNGUARDED.sub(r"\1'", text.replace("\0", ""))
 
 

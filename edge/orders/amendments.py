@@ -51,7 +51,8 @@ class Change(OrderRow):
 
     @property
     def terms(self) -> set[str]:
-        return terms_of(self.patient, self.ward, self.dose_time, _lots_in(self.lots))
+        details = self.patient, self.ward, self.dose_time, _lots_in(self.lots)
+        return terms_of(*details) if any(details) else set()
 
     def effect(self, if_sound: Effect) -> Effect:
         return "unreadable" if self.problem else "cancelled" if self.items is None else if_sound

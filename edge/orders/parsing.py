@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from edge.config.order_files import Action, OrderLayout
 from edge.contracts.pouch_numbers import numbered_within, read_date
@@ -20,8 +21,7 @@ _NOT_UTF_8 = re.compile("[\udc80-\udcff]")  # how `text_lines` keeps such bytes
 _ACTIONS: dict[str, Action] = {"": "new", "new": "new", "replace": "replace", "cancel": "cancel"}
 
 
-@dataclass(frozen=True, slots=True)
-class OrderChange:
+class OrderChange(NamedTuple):
     action: Action
     order: Order
     """Empty for a pouch that must hold nothing, for a cancellation, and if there is a `problem`."""
@@ -29,7 +29,7 @@ class OrderChange:
     ward: str = ""
     dose_time: str = ""
     """As "2027-01-02 08:00", or the part of that which is known, or else as it was written."""
-    lots: Mapping[str, str] = field(default_factory=dict)
+    lots: Mapping[str, str] = {}
     """The drug lot of each item that has one."""
     problem: str = ""
     """Why the pouch's rows could not be read, so that it is held. It never quotes a patient."""
@@ -143,11 +143,12 @@ class _Reader:
                 self._hold(twin, line, fault)
                 raise fault
         else:
-            self._take_action(pouch, cells[3])
+            if self._actions.get(cells[3]) != pouch.action:
+                self._take_action(pouch, cells[3])
             if details != pouch.details:
                 pouch.details = _merged(pouch.details, details)
         if pouch.action != "cancel":
-            self._take_item(pouch, cell_text(cells[1]), cell_text(cells[2]), cell_remark(cells[6]))
+            self._take_item(pouch, cell_text(cells[1]), cell_text(cells[2]), cells[6] and cell_remark(cells[6]))
         pouch.sound_rows += 1
 
     def _take_action(self, pouch: _Pouch, cell: str) -> None:

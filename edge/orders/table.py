@@ -276,6 +276,8 @@ def _plain(cell: str) -> str:
 @lru_cache(maxsize=4096)  # items and quantities repeat
 def cell_text(cell: str) -> str:
     """Of a cell that has to be exact, such as a number."""
+    if cell.isascii() and cell.isalnum() and len(cell) <= MAX_CELL_LENGTH:  # as most pouch numbers are
+        return cell
     text = unicodedata.normalize("NFC", _plain(cell))
     if len(text) > MAX_CELL_LENGTH:
         raise BadCell(f"A cell is over the limit of {MAX_CELL_LENGTH} characters. Shorten it.")

@@ -4,7 +4,7 @@ import csv
 import io
 import logging
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import chain, starmap
 from pathlib import Path, PurePath
 
@@ -53,10 +53,11 @@ def stamp_of(file: Path) -> str:
     return file.name[: len(f"{clock.now():{STAMP}}")]
 
 
-def _rows(pouch: str, change: OrderChange) -> Iterator[tuple[str, ...]]:
-    lines = {item: f"{quantity:g}" for item, quantity in change.order.items()}
-    nothing = {"?": "unreadable"} if change.problem else {"": "" if change.action == "cancel" else "0"}
-    number, patient, ward, dose_time = map(guarded, (pouch, change.patient, change.ward, change.dose_time))
-    for item, quantity in (lines or nothing).items():
-        lot = guarded(change.lots.get(item, ""))
-        yield number, guarded(item), quantity, change.action, lot, patient, ward, dose_time
+def _rows(pouch: str, change: OrderChange) -> list[tuple[str, ...]]:
+    action, order, patient, ward, dose_time, lots, problem = change
+    nothing = ("?", "unreadable") if problem else ("", "" if action == "cancel" else "0")
+    number, details = guarded(pouch), (guarded(patient), guarded(ward), guarded(dose_time))
+    return [
+        (number, guarded(item), f"{quantity:g}", action, guarded(lots[item]) if item in lots else "", *details)
+        for item, quantity in order.items()
+    ] or [(number, *nothing, action, "", *details)]
