@@ -35,10 +35,12 @@ def backup(station: ConfigFile, archive: Archive) -> None:
 @app.command()
 def restore(station: ConfigFile, archive: Archive) -> None:
     """Put a backup in place of the data folder's content, which is set aside. Stop the station first."""
+    from edge.access.restoring import keep_present_secrets
     from edge.config.sections import read_config
     from edge.storage import backup
 
-    print(f"Restored {archive}.", *backup.restore(read_config(station), archive, local_user()), sep="\n")
+    notes = backup.restore(read_config(station), archive, local_user(), keep_present_secrets)
+    print(f"Restored {archive}.", *notes, sep="\n")
 
 
 @app.command()

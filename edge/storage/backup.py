@@ -7,7 +7,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -54,8 +54,11 @@ def back_up(records: Records, archive: Path) -> int:
     return files
 
 
-def restore(config: Config, archive: Path, user: str) -> list[str]:
-    """Nothing is touched until the backup has proved whole. Returns what the person should know."""
+def restore(config: Config, archive: Path, user: str, carry_over: Callable[[Path, Path], list[str]]) -> list[str]:
+    """Nothing is touched until the backup has proved whole. Returns what the person should know.
+
+    `carry_over` takes from the present folder into the unpacked one what must not go back in time, and says what.
+    """
     folder = config.station.data
     if folder.resolve() in archive.resolve().parents:
         raise Refusal(f"{archive} is inside the data folder. Move it out first.")
@@ -65,7 +68,8 @@ def restore(config: Config, archive: Path, user: str) -> list[str]:
         shutil.rmtree(unpacked, ignore_errors=True)
         try:
             _unpack(archive, unpacked)
-            _begin_again(unpacked / FILE, archive, user)
+            kept = carry_over(folder, unpacked)
+            _begin_again(unpacked / FILE, archive, user, " ".join(kept))
             restoring.mkdir(exist_ok=True)  # while it exists, no station starts on a mixture
             replaced = _set_aside(config)
             _merge_orders(config, unpacked)
@@ -74,7 +78,7 @@ def restore(config: Config, archive: Path, user: str) -> list[str]:
                 _hand_to_owner(folder / path.name)
         finally:
             shutil.rmtree(unpacked, ignore_errors=True)
-        notes = _catch_up_orders(config, user)
+        notes = kept + _catch_up_orders(config, user)
         for path in folder.glob(f"{FILE}*"):
             _hand_to_owner(path)
         _hand_to_owner(folder / disk.LOCK)
@@ -85,9 +89,12 @@ def restore(config: Config, archive: Path, user: str) -> list[str]:
 def _catch_up_orders(config: Config, user: str) -> list[str]:
     with closing(Database(config.station.data / FILE)) as database:
         notes = take_later_files(database, Pharmacy(database, Audit(database), config), user)
+        takes_orders = database.value("SELECT 1 FROM order_files LIMIT 1")
     if orders := config.station.orders:
         unread = sorted(path.name for path in orders.glob("[!.]*") if path.is_file())
         notes += [f"{name} is still in {orders}, and is read when the station starts." for name in unread]
+    elif takes_orders:
+        notes.append("With no orders folder, no copies are kept. Upload every later orders file again, in sequence.")
     return notes
 
 
@@ -167,7 +174,7 @@ def _unpack(archive: Path, folder: Path) -> None:
         raise Refusal(f"{archive} is cut off, damaged or no backup. Copy it again, or choose another.") from error
 
 
-def _begin_again(path: Path, archive: Path, user: str) -> None:
+def _begin_again(path: Path, archive: Path, user: str, why: str) -> None:
     try:
         with closing(Database(path)) as database, database.snapshot() as reader:
             require_sound(reader)
@@ -175,7 +182,7 @@ def _begin_again(path: Path, archive: Path, user: str) -> None:
         raise Refusal(f"The records in {archive} are damaged. Choose an earlier backup.") from damage
     with closing(Database(path)) as database, database.transaction():
         begin_history(database)
-        Audit(database).append(user, "restore backup", None, archive.name)
+        Audit(database).append(user, "restore backup", None, archive.name, why)
 
 
 def _set_aside(config: Config) -> Path | None:
