@@ -8,7 +8,7 @@ from typing import Any
 from edge.config.sections import Config
 from edge.quality.policy import approval_required
 from edge.records.database import NEWEST, Row
-from edge.records.settings import Values
+from edge.records.settings import Values, product_setting
 from edge.records.signatures import Facts, Signature
 from edge.storage.store import Records
 from models.refusal import Refusal
@@ -69,10 +69,6 @@ def sign_limits(records: Records, user: str, shown_hash: str, why: str) -> Signa
     if limits_signed(records):
         raise Refusal("No looser limit awaits approval.")
     return records.signatures.add(user, "approve limits", SUBJECT, limit_facts(records), shown_hash, why)
-
-
-def product_setting(settings: Values, product: str, name: str) -> Any:
-    return settings.get(f"products.{product}.{name}", settings.get(f"product.{name}"))
 
 
 def _loosened(config: Config, last: Values) -> Iterator[HeldLimit]:

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from pydantic import Field
 
-from edge.contracts.alarms import ALARMS
 from edge.quality.lot_record import LotRecord
 from edge.records.database import Row
+from edge.reports.batch_record import faults_in_words
 
 
 class LotException(Row):
@@ -81,8 +81,8 @@ def _of_parts(record: LotRecord) -> Iterator[tuple[str, str]]:
 def _of_the_line(record: LotRecord) -> Iterator[tuple[str, str]]:
     if record.gaps:
         yield "gaps", f"Unclean stops, each with a gap in the counts: {len(record.gaps)}."
-    if faults := sum(ALARMS[alarm.code].fault for alarm in record.alarms):
-        yield "faults", f"Faults that stopped the line: {faults}."
+    if faults := faults_in_words(record.alarms, record.most_taken_back):
+        yield "faults", faults
     for entry in record.changes:
         change = f"{entry.action}, from {entry.old or 'none'} to {entry.new or 'none'}"
         yield "changed", f"During the lot, at {_time(entry.at)}, by {entry.user}: {change}."

@@ -10,7 +10,7 @@ from pydantic import Field
 from edge.contracts.counts import Counts
 from edge.quality import approvals
 from edge.quality.dossier import LIMITS, Dossier, changes, dossier
-from edge.quality.limits import LOT_LIMITS, product_setting
+from edge.quality.limits import LOT_LIMITS
 from edge.quality.lot_facts import lot_facts
 from edge.quality.lots import Lot, LotSummary, LotTest, end_of, idle_since, read_lot, summary_of
 from edge.quality.policy import approval_was_required
@@ -21,7 +21,7 @@ from edge.records.audit import Entry
 from edge.records.batches import Batch
 from edge.records.database import Row
 from edge.records.runs import Gap
-from edge.records.settings import SOFTWARE, Values
+from edge.records.settings import SOFTWARE, Values, product_setting
 from edge.records.signatures import Signature, hash_of
 from edge.reports.batch_record import BatchRecord, read_batch_record
 from edge.storage.store import Records
@@ -80,6 +80,9 @@ class LotRecord(LotSummary):
     overrides: list[Override] = Field(description="Cleared alarms, and then accepted pouches.")
     overruled: list[str] = Field(description="In words, each pouch that stands accepted although it was found wrong.")
     alarms: list[StoredAlarm]
+    most_taken_back: int | None = Field(
+        description="The most passed parts that clearing faults can have moved to the reject bin, if that is known."
+    )
     gaps: list[Gap]
     decisions: dict[str, int]
     awaiting_review: int
@@ -103,7 +106,7 @@ def read_lot_record(records: Records, name: str) -> LotRecord:
         ]
         entries = list(_entries(records, lot))
         since_start = [entry for entry in entries if entry.id > lot.batches[0].first_entry]
-        station = records.config.station
+        station, taken_back = records.config.station, [each.most_taken_back for each in batches]
         return LotRecord(
             **dict(summary),
             station=f"{station.site} / {station.name}",
@@ -118,6 +121,7 @@ def read_lot_record(records: Records, name: str) -> LotRecord:
             overrides=list(_overrides(records, lot, since_start)),
             overruled=[event.overruling for each in batches for event in each.overruled],
             alarms=list({alarm.id: alarm for each in batches for alarm in each.alarms}.values()),
+            most_taken_back=None if None in taken_back else sum(filter(None, taken_back)),
             gaps=[gap for each in batches for gap in each.gaps],
             decisions=sum((Counter(each.decisions) for each in batches), Counter[str]()),
             awaiting_review=sum(each.awaiting_review for each in batches),

@@ -49,6 +49,10 @@ class SettingsHistory:
         return [*filter(None, [self.before(first)]), *later]
 
 
+def product_setting(settings: Values, product: str, name: str) -> Any:
+    return settings.get(f"products.{product}.{name}", settings.get(f"product.{name}"))
+
+
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
     return {key: (old.get(key), new.get(key)) for key in {**new, **old} if old.get(key) != new.get(key)}
 

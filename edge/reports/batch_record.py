@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from edge.contracts.alarms import ALARMS
 from edge.contracts.counts import Totals
 from edge.orders.pouch import Event
 from edge.records import clock
@@ -10,8 +11,9 @@ from edge.records.alarms import StoredAlarm
 from edge.records.audit import Verification
 from edge.records.batches import Batch
 from edge.records.challenges import Challenge
-from edge.records.database import Row
+from edge.records.database import NEWEST, Row
 from edge.records.runs import Gap
+from edge.records.settings import product_setting
 from edge.storage.store import Records
 
 
@@ -46,6 +48,9 @@ class BatchRecord:
     minutes: list[Minute]
     gaps: list[Gap]
     alarms: list[StoredAlarm]
+    most_taken_back: int | None
+    """Passed parts that clearing its faults can have moved to the reject bin. None if its settings are not known."""
+
     challenges: list[Challenge]
     decisions: dict[str, int]
     overruled: list[Event]
@@ -72,18 +77,20 @@ def minutes_of(records: Records, identity: str) -> list[Minute]:
 def read_batch_record(records: Records, identity: str) -> BatchRecord:
     database = records.database
     with database.snapshot():
-        batch = records.batches.get(identity)
+        batch, totals = records.batches.get(identity), records.parts.totals(identity)
+        alarms = records.alarms.of_batch(identity)
         return BatchRecord(
             batch=batch,
             others_of_lot=[each.id for each in records.batches.page(lot=batch.lot) if each.id != identity],
             read_at=clock.now(),
-            totals=records.parts.totals(identity),
+            totals=totals,
             rejects_stored=records.stored.count_rejects(identity),
             rejects_unpictured=records.stored.count_unpictured_rejects(identity),
             stretches=database.rows(Stretch, "SELECT * FROM stretches WHERE batch = ? ORDER BY id", identity),
             minutes=minutes_of(records, identity),
             gaps=records.runs.gaps(identity),
-            alarms=records.alarms.of_batch(identity),
+            alarms=alarms,
+            most_taken_back=_most_taken_back(records, batch, _faults(alarms), totals.batch.passed),
             challenges=records.challenges.of_batch(identity),
             decisions=records.reviews.decisions_in(identity),
             overruled=records.reviews.overruled_in(identity),
@@ -92,3 +99,30 @@ def read_batch_record(records: Records, identity: str) -> BatchRecord:
             audit=records.audit.verify(first=batch.first_entry, last=batch.last_entry),
             audit_seal=records.audit.seal(),
         )
+
+
+def faults_in_words(alarms: list[StoredAlarm], most_taken_back: int | None) -> str:
+    """With what QA needs to hold the counts against the bins. Empty if there was no fault."""
+    if not (faults := _faults(alarms)):
+        return ""
+    some = "some" if most_taken_back is None else f"up to {most_taken_back:,}"
+    return (
+        f"Faults that stopped the line: {faults}. Whoever clears one moves the parts beyond the actuator to the reject "
+        f"bin, so {some} of the passed parts may lie there."
+    )
+
+
+def _faults(alarms: list[StoredAlarm]) -> int:
+    return sum(ALARMS[alarm.code].fault for alarm in alarms)
+
+
+def _most_taken_back(records: Records, batch: Batch, faults: int, passed: int) -> int | None:
+    """Passed parts lie at least a pulse apart, so the belt between the actuator and the good bin holds only so many."""
+    if not faults:
+        return 0
+    room = [
+        (values["gate.good_bin_mm"] - values["gate.distance_mm"])
+        // product_setting(values, batch.recipe_name, "pulse_mm")
+        for values in (each.settings for each in records.settings.during(batch.first_entry, batch.last_entry or NEWEST))
+    ]
+    return min(faults * (int(max(room)) + 1), passed) if room else None

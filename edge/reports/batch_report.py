@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby, islice
 
-from edge.contracts.alarms import ALARMS
 from edge.records.stored_parts import StoredPart
-from edge.reports.batch_record import read_batch_record
+from edge.reports.batch_record import faults_in_words, read_batch_record
 from edge.reports.paper import render_report
 from edge.reports.part_pictures import part_picture
 from edge.reports.trend import bars
@@ -34,7 +33,7 @@ def batch_report(records: Records, identity: str) -> str:
         MOST_ROWS,
         **vars(record),
         reconciled=record.reconciled,
-        faults=sum(ALARMS[alarm.code].fault for alarm in record.alarms),
+        faults=faults_in_words(record.alarms, record.most_taken_back),
         station=records.config.station,
         bars=bars(record.minutes),
         rejects=rejects,

@@ -50,6 +50,8 @@ class LinePart:
     lead_mm: float = 0
     sensed_ns: int = 0
     exposures: int = 0
+    taken_back: bool = False
+    """The actuator let it through, and whoever cleared a fault moved it to the reject bin."""
 
 
 class Exposed(NamedTuple):
@@ -119,7 +121,7 @@ class Line:
         elif name == "trigger" and active:
             self._expose()
         elif name == "fault" and not active:
-            self._take_off(self._geometry.distance_mm)  # the remedy that every fault asks of whoever clears it
+            self._take_back()  # the remedy that every fault asks of whoever clears it
         self._drive()
 
     def set_input(self, name: str, active: bool) -> None:
@@ -224,8 +226,9 @@ class Line:
         lamps = (name for name, on in self.outputs.items() if on and name.startswith("lamps.") and self._relay_closed)
         self.exposures.append(Exposed(self.now_ns, part, frozenset(lamps)))
 
-    def _take_off(self, beyond_mm: float) -> None:
-        for part in [part for part in self.on_belt if self.position_mm - part.lead_mm >= beyond_mm]:
+    def _take_back(self) -> None:
+        for part in [part for part in self.on_belt if self.position_mm - part.lead_mm >= self._geometry.distance_mm]:
+            part.taken_back = True
             self._remove(part, good=False)
 
     def _remove(self, part: LinePart, good: bool) -> None:

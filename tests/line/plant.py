@@ -164,6 +164,10 @@ class Plant:
         with self.line.hands_on() as line:
             return not line.on_belt
 
+    def belt_stands(self):
+        with self.line.hands_on() as line:
+            return not line.moving
+
     def press_reset(self):
         with self.line.hands_on() as line:
             line.set_input("reset", True)

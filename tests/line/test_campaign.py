@@ -204,6 +204,6 @@ def test_no_part_escapes_and_the_counts_reconcile(tmp_path, monkeypatch, changes
     assert len(station.good_bin) + len(station.reject_bin) == station.fed
     assert set(station.met) >= {fault.__name__ for fault in FAULTS}
     assert (counts.reconciled, counts.in_flight, bool(gaps)) == (True, 0, True)
-    # Parts that an operator took back off the belt after a fault make the good bin the smaller.
-    assert 0.9 * counts.passed < len(station.good_bin) <= counts.passed + counts.unknown + station.in_gaps
+    taken_back = sum(each.taken_back for each in station.reject_bin)
+    assert counts.passed - taken_back <= len(station.good_bin) <= counts.passed + counts.unknown + station.in_gaps
     assert len(station.good_bin) > station.fed / 3

@@ -46,7 +46,7 @@ def test_a_stale_clear_does_not_move_a_strip_on_with_its_pouch_unmarked(tmp_path
         while len(plant.good_bin) < 4:
             second_screen = list(station.alarms.stops.values())
             station.clear_alarms("operator", shown=second_screen)
-            wait_until(lambda: station.alarms.stops and not plant.line._line.moving)
+            wait_until(lambda: station.alarms.stops and plant.belt_stands())
             for stale in second_screen, ["sensor_blocked"]:
                 with pytest.raises(Refusal, match="since this was shown"):
                     station.clear_alarms("second operator", shown=stale)

@@ -32,24 +32,19 @@ def seen(plant):
 
 @pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.slow)])
 def test_subscriber_database_and_bins_agree_through_kills_and_broker_faults(tmp_path, kills):
-    chance, let_through, gap_sizes = random.Random(kills), [], []
+    chance, gap_sizes = random.Random(kills), []
     with (
         Broker(tmp_path) as broker,
         Subscriber(broker) as subscriber,
         Scada(broker) as scada,
         Plant(tmp_path, mqtt=MQTT | {"broker": broker.url}) as plant,
     ):
-        with plant.line.hands_on() as line:
-            land = plant.line.on_landing
 
-        def landing(part, good):
-            """Whoever clears a fault also sweeps passed parts into the reject bin."""
-            land(part, good)
-            if line.position_mm - part.lead_mm > plant.config.gate.distance_mm + 1e-3:
-                let_through.append(part)
+        def let_through():
+            return sum(good or part.taken_back for part, good in plant.landed)
 
         def fed():
-            with plant.line.hands_on():
+            with plant.line.hands_on() as line:
                 return len(plant.landed) + len(line.on_belt)
 
         def restart():
@@ -57,20 +52,19 @@ def test_subscriber_database_and_bins_agree_through_kills_and_broker_faults(tmp_
             wait_until(lambda: plant.output("fault"))
             plant.press_reset()
 
-        plant.line.on_landing = landing
         faults = [(broker.stop, broker.start), (broker.stall, broker.resume), (broker.restart, lambda: None)]
         plant.start()
         for kill in range(kills):
             fail, recover = faults[kill % len(faults)]
             plant.wait_for_purge()
             plant.feed(10**6)
-            passed = len(let_through)
-            wait_until(lambda passed=passed: len(let_through) > passed + 2)
+            passed = let_through()
+            wait_until(lambda passed=passed: let_through() > passed + 2)
             fail()
-            wait_until(lambda passed=passed: len(let_through) > passed + 5)
+            wait_until(lambda passed=passed: let_through() > passed + 5)
             time.sleep(chance.random() / 2)
             plant.kill()
-            wait_until(lambda: not line.moving)
+            wait_until(plant.belt_stands)
             plant.feed(0)
             gap_sizes.append(fed() - seen(plant) - sum(gap_sizes))
             recover()
@@ -85,7 +79,7 @@ def test_subscriber_database_and_bins_agree_through_kills_and_broker_faults(tmp_
             last = records.database.fact("posted")
         wait_until(lambda: len(subscriber.messages) >= last and not scada.online)
 
-    counts, thrown_off = stored.batch, len(plant.landed) - len(let_through)
+    counts, thrown_off = stored.batch, len(plant.landed) - let_through()
     uncounted = len(plant.landed) - seen(plant)
     print(f"{len(plant.landed)} parts, {counts!r}, {uncounted} in gaps of at most {max(gap_sizes)}")
     assert sorted(payload["sequence"] for _, payload in subscriber.messages.values()) == list(range(1, last + 1))
@@ -97,7 +91,7 @@ def test_subscriber_database_and_bins_agree_through_kills_and_broker_faults(tmp_
     assert len(gaps) == len(subscriber.of("events/gap")) == kills
     assert counts.reconciled
     assert counts.unknown == sum(gap.unknown for gap in gaps)
-    assert counts.passed <= len(let_through) <= counts.passed + counts.unknown + uncounted
+    assert counts.passed <= let_through() <= counts.passed + counts.unknown + uncounted
     assert counts.rejected <= thrown_off <= counts.rejected + counts.unknown + uncounted + stored.idle.seen
     assert 0 <= uncounted <= sum(gap_sizes)
     assert max(gap_sizes) <= PARTS_PER_S

@@ -25,10 +25,12 @@ from rich.table import Table
 
 from edge.commissioning.check import read_safe_config
 from edge.process.children import end_child, python_command, start_child
+from edge.reports.batch_record import read_batch_record
 from edge.simulation.line import serve_line
 from edge.storage.store import Records
 from hw.images import find_images, read_image
 from hw.priority import run_in_real_time
+from hw.sim.line import LinePart
 from hw.sim.server import LineServer
 from hw.sim.wire import LOOPBACK, spare_port
 from hw.whole_file import write_whole
@@ -83,8 +85,8 @@ def report(recipe: Path, photographs: Path, seconds: int) -> None:
     table = Table(
         *COLUMNS,
         title=f"The station on {width} × {height} frames, with a {DEADLINE_MS} ms deadline, MQTT and its console",
-        caption="Escaped: in the good bin although `inspect` rejects it. Reconciled: the records equal the bins. "
-        "The last two are lateness, in ms.",
+        caption="Escaped: in the good bin although `inspect` rejects it. "
+        "Reconciled: each part is where its record says. The last two are lateness, in ms.",
     )
     for rate, consoles in TRIALS:
         trial = _try(recipe, photographs, passing, rate, consoles, seconds)
@@ -104,7 +106,7 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
         file.write_text(tomli_w.dumps(settings | {"console": {"port": console_port, "demo": True}}), "utf-8")
         config = read_safe_config(file)
         line = stack.enter_context(serve_line(config))
-        sensed_ns: list[int] = []
+        landed: dict[LinePart, bool] = {}
         pulsed_ns: list[int] = []
         ready = threading.Event()
 
@@ -115,7 +117,7 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
                 ready.set()
 
         line.parts_left, line.on_output = 0, note
-        line.on_landing = lambda part, _: sensed_ns.append(part.sensed_ns)
+        line.on_landing = landed.__setitem__
         with _station(file) as station:
             while not ready.wait(1):
                 if station.poll() is not None:
@@ -127,20 +129,37 @@ def _try(recipe: Path, photographs: Path, passing: set[str], rate: int, consoles
                 family = [psutil.Process(station.pid), *psutil.Process(station.pid).children()]
                 megabytes = sum(process.memory_info().rss for process in family) / 1e6
         with closing(Records(config, beside=True)) as records:
-            counts = records.parts.totals().batch
-    due_ns = sorted(time_ns + DEADLINE_MS * 10**6 for time_ns in sensed_ns)
+            counts, agree = records.parts.totals().batch, _reconciled(records, landed)
+    due_ns = sorted(part.sensed_ns + DEADLINE_MS * 10**6 for part in landed)
     early_ns = round(0.1e9 / rate)  # so that a pulse which is a hair early still counts as its own part's
     late_ms = [(time_ns - due_ns[bisect.bisect(due_ns, time_ns + early_ns) - 1]) / 1e6 for time_ns in pulsed_ns]
     own_reasons = ("late", "no_frame", "too_close", "not_recording", "fault", "restart")
     return Trial(
-        parts=len(sensed_ns),
+        parts=len(landed),
         missed=sum(counts.reasons.get(reason, 0) for reason in own_reasons) + counts.unknown,
         faults=faults,
         escaped=len(line.bins.good_labels - passing),
-        agree=(counts.passed, counts.rejected) == (line.bins.total("good"), line.bins.total("reject")),
+        agree=agree,
         megabytes=megabytes,
         pulse_ms=float(np.quantile(late_ms, 0.99)),
         timer_ms=timer_ms[0],
+    )
+
+
+def _reconciled(records: Records, in_good_bin: dict[LinePart, bool]) -> bool:
+    """Part by part. A passed one may have been taken back after a fault, up to as many as the batch's report allows."""
+    record = read_batch_record(records, records.batches.named(None).id)
+    rows = records.stored.columns_of_batch(record.batch.id)
+    stored = {int(row["part"].rpartition("-")[2]): row["fate"] for row in rows}  # most passes are only counted
+    passed, rejected = (
+        [part for part in in_good_bin if stored.get(part.number, "passed") == fate] for fate in ("passed", "rejected")
+    )
+    counts = record.totals.batch
+    return (
+        (counts.seen, counts.passed, counts.rejected) == (len(in_good_bin), len(passed), len(rejected))
+        and all(in_good_bin[part] or part.taken_back for part in passed)
+        and not any(in_good_bin[part] for part in rejected)
+        and sum(part.taken_back for part in passed) <= (record.most_taken_back or 0)
     )
 
 

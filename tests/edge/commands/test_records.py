@@ -9,9 +9,13 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
+from edge.access.roles import Role
+from edge.access.tokens import Tokens
+from edge.access.users import Users
 from edge.cli import app
 from edge.contracts.outcome import CapturesSaved
 from edge.orders.parsing import read_orders
+from edge.quality.run_audit import record_start
 from edge.records import disk
 from edge.reports.batch_report import MOST_ROWS, batch_report
 from edge.reports.export import audit_csv
@@ -19,6 +23,7 @@ from edge.storage.store import Records
 from hw.images import find_images, read_image, write_image
 from models.refusal import Refusal
 from models.verdict import Finding, Verdict
+from tests.edge.console.floor import PASSWORD, quick_hashing
 from tests.edge.desk import BAD, GOOD
 from tests.edge.records.test_audit import tamper
 from tests.models import dots
@@ -78,6 +83,17 @@ def test_the_report_opens_with_whatever_stands_against_release(pharmacy):
     ):
         assert text in opening
     assert f"These are {MOST_ROWS} of 201" in page
+
+
+def test_after_a_fault_the_reports_say_how_many_passed_parts_may_be_in_the_reject_bin(desk, tmp_path):
+    desk.send(*[GOOD] * 30)
+    desk.records.alarms.begin("cover_open")
+    assert "so some of the passed parts" in batch_report(desk.records, desk.batch)
+    record_start(desk.records, desk.config, "test")  # 320 mm of belt, with parts 40 mm apart
+    desk.records.alarms.begin("sensor_blocked")
+    command(desk, "report", "--lot", "L1", "--out", tmp_path / "lot.html")
+    for page in batch_report(desk.records, desk.batch), (tmp_path / "lot.html").read_text(encoding="utf-8"):
+        assert "so up to 18 of the passed parts" in page
 
 
 def test_the_csv_holds_every_record_and_no_formula(pharmacy, tmp_path):
@@ -157,6 +173,28 @@ def test_a_running_station_is_backed_up_and_restored_whole_and_no_message_identi
     assert all(before.get(json.loads(each.payload)["id"], each.payload) == each.payload for each in after)
     assert json.loads(after[0].payload)["history"] != json.loads(after[-1].payload)["history"]
     assert len(list(folder.glob("replaced-*/records.sqlite"))) == 1
+
+
+def test_a_restore_lets_nobody_back_in_and_asks_for_the_uploads_that_it_cannot_repeat(pharmacy, tmp_path):
+    users, tokens, new_password = Users(pharmacy.records), Tokens(pharmacy.records), f"{PASSWORD} again"
+    with quick_hashing():
+        for name in "left", "careless", "steady":
+            users.add(name, [Role.OPERATOR], PASSWORD, "test")
+        leaked, sound = (tokens.add(name, Role.OPERATOR, "test") for name in ("leaked", "sound"))
+        pharmacy.order("1,dot,1")
+        command(pharmacy, "backup", tmp_path / "monday.zip")
+        users.disable("left", "test")
+        users.set_password("careless", new_password, "test")
+        tokens.revoke("leaked", "test")
+        pharmacy.records.close()
+
+        said = command(pharmacy, "restore", tmp_path / "monday.zip").output
+        assert [bool(users.verify(name, PASSWORD)) for name in ("left", "careless", "steady")] == [False, False, True]
+        assert users.verify("careless", new_password)
+    assert (tokens.user_of(leaked), tokens.user_of(sound).name) == (None, "sound (token)")
+    pharmacy.open()
+    assert "The token leaked stays locked out." in pharmacy.records.audit.page()[0].why
+    assert "Upload every later orders file again" in said
 
 
 def test_a_bad_backup_is_refused_and_the_records_stay(desk, tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 
 import pytest
 import tomli_w
@@ -50,13 +51,30 @@ def test_pharmacy(monkeypatch, capsys):
     assert re.search(r"Pouch number: among 100, then 1,000.* 1 and 1 found", capsys.readouterr().out)
 
 
-def test_station(monkeypatch, capsys, tmp_path, photographs):
-    shrink(monkeypatch, station, TRIALS=[(10, 1)], SETTLE_S=1, DEADLINE_MS=500)
+def test_station_with_a_fault_whose_clearing_takes_passed_parts_back(monkeypatch, capsys, tmp_path, photographs):
+    def with_a_distant_good_bin(*trial):
+        sections = station_settings(*trial)
+        sections["gate"] |= {"good_bin_mm": 450, "consecutive_rejects": 2}
+        return sections
+
+    def checked_with_each_part_moved(records, in_good_bin):
+        passed = next(part for part in in_good_bin if part.taken_back and not part.defective)
+        bad = next(part for part in in_good_bin if part.defective)
+        without = {part: good for part, good in in_good_bin.items() if part is not passed}
+        for untrue in without, without | {replace(passed, taken_back=False): False}, in_good_bin | {bad: True}:
+            assert not reconciled(records, untrue)
+        return reconciled(records, in_good_bin)
+
+    station_settings, reconciled = station.station_settings, station._reconciled
+    shrink(monkeypatch, station, TRIALS=[(10, 1)], SETTLE_S=1, DEADLINE_MS=500, ATTEND_EVERY_S=0.1)
+    shrink(monkeypatch, station, station_settings=with_a_distant_good_bin, _reconciled=checked_with_each_part_moved)
+    write_image(photographs / "spot" / "c", dots.capture(1.6))
     write_whole(recipe := tmp_path / "dots.recipe", dots.recipe().to_bytes())
     station.report(recipe, photographs, seconds=1)
-    [row] = [line for line in capsys.readouterr().out.splitlines() if re.search("yes|NO", line)]
-    rate, consoles, parts, _, _, escaped, *_ = re.findall(r"[\d.]+", row)
+    [row] = [line for line in capsys.readouterr().out.splitlines() if " yes " in line]
+    rate, consoles, parts, _, faults, escaped, *_ = re.findall(r"[\d.]+", row)
     assert (rate, consoles, parts, escaped) == ("10", "1", "10", "0")
+    assert int(faults)
 
 
 def test_console(monkeypatch, capsys, photographs):
