@@ -10,11 +10,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from edge.config.sections import Config
 from edge.mqtt.figures import Live
-from edge.mqtt.publisher import Publisher
 from edge.process.children import TIME_SLICE_S
+from edge.process.memory import loading_for_good
 from edge.process.systemd import notify
 from edge.quality.limits import held_limits, hold_back
 from edge.quality.run_audit import record_start, record_stop
@@ -25,6 +26,9 @@ from edge.services.station import Station
 from edge.simulation.operator import SimulatedOperator
 from edge.storage.store import Records
 from models.refusal import Refusal
+
+if TYPE_CHECKING:
+    from edge.mqtt.publisher import Publisher
 
 log = logging.getLogger(__name__)
 
@@ -51,17 +55,19 @@ def run_station(config: Config, seconds: float | None, started: Callable[[Statio
         station = stack.enter_context(_station(config, records))
         setup, publisher = Setup(station), None
         if config.mqtt:
+            from edge.mqtt.publisher import Publisher
+
             publisher = Publisher(config, records, partial(_live, station))
             publisher.start()
             publishing.callback(publisher.stop)
         station.resume_work()
         if config.console:
-            from edge.console.server import serve_console
+            with loading_for_good():
+                from edge.console.server import serve_console
 
             stack.enter_context(serve_console(station, setup))
         gc.collect()
         gc.freeze()  # a full collection over the libraries' objects would hold up the permits
-        stack.callback(gc.unfreeze)
         started(station)
         notify("READY=1")
         log.info("The station is running.")
@@ -90,7 +96,7 @@ def _station(config: Config, records: Records) -> Iterator[Station]:
 
 
 def _do_housekeeping(
-    station: Station, setup: Setup, publisher: Publisher | None, stop: threading.Event, seconds: float | None
+    station: Station, setup: Setup, publisher: "Publisher | None", stop: threading.Event, seconds: float | None
 ) -> None:
     now_s = broker_seen_s = time.monotonic()
     end_s = now_s + (math.inf if seconds is None else seconds)

@@ -9,7 +9,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Strict, ValidationIn
 class Settings(BaseModel):
     """An unknown key, or a value of the wrong type, is an error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, validate_default=True)
+    # The gate and inspection get their settings checked, and so never build the validators.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", strict=True, allow_inf_nan=False, validate_default=True, defer_build=True
+    )
 
 
 def _beside_configuration(path: Path, info: ValidationInfo) -> Path:

@@ -26,7 +26,7 @@ PASSWORD_LENGTHS = range(8, 201)
 FEWEST_GUESSES = 10**6  # by zxcvbn's estimate: below it lie common passwords, and their usual variations
 ESTIMATED_LENGTH = 64  # zxcvbn is slow on more, and a password that starts well is no worse for being longer
 APPROVAL_ON = "switch approval on"
-SCRYPT_PASSES = 5  # with 16 MiB each: as strong as OWASP asks, in memory that a small board can spare
+SCRYPT_BLOCKS, SCRYPT_PASSES = 2**14, 5  # 16 MiB a pass: as strong as OWASP asks, in what a small board can spare
 
 
 @dataclass(frozen=True)
@@ -143,4 +143,4 @@ def _new_hash(password: str, name: str) -> str:
 
 def _hashed(password: str, salt: str) -> str:
     secret = unicodedata.normalize("NFKC", password).encode(errors="replace")
-    return f"{salt}${hashlib.scrypt(secret, salt=salt.encode(), n=2**14, r=8, p=SCRYPT_PASSES).hex()}"
+    return f"{salt}${hashlib.scrypt(secret, salt=salt.encode(), n=SCRYPT_BLOCKS, r=8, p=SCRYPT_PASSES).hex()}"

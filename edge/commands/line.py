@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from edge.commands.program import local_user
+from edge.process.memory import loading_for_good
 
 app = typer.Typer()
 
@@ -18,10 +19,11 @@ def run(
     file: ConfigFile, seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None
 ) -> None:
     """Inspect parts until stopped."""
-    from edge.commissioning.check import read_safe_config
-    from edge.process.children import start_logging
-    from edge.run import run_station
-    from edge.simulation.line import line_for
+    with loading_for_good():
+        from edge.commissioning.check import read_safe_config
+        from edge.process.children import start_logging
+        from edge.run import run_station
+        from edge.simulation.line import line_for
 
     start_logging()
     with line_for(read_safe_config(file)) as line:

@@ -41,7 +41,7 @@ class OrderLayout(Settings):
     """The file names that it is for, with * and ? as in a shell."""
 
     format: Literal["header", "headerless", "fixed"] = "header"
-    columns: Columns = Columns()
+    columns: Columns = Field(default_factory=Columns)
     width: Annotated[int, Field(ge=3, le=10_000)] | None = None
     """Of every row: cells in a headerless file, characters in a fixed-width one. It shows a row that has shifted."""
 

@@ -148,7 +148,7 @@ class Config(Settings):
     product: Product
     products: dict[Name, Product] = {}
     order_files: list[OrderLayout] = []
-    records: RecordsSettings = RecordsSettings()
+    records: RecordsSettings = Field(default_factory=RecordsSettings)
     mqtt: MqttSettings | None = None
     console: ConsoleSettings | None = None
     simulation: Simulation | None = None

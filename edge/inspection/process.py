@@ -123,9 +123,9 @@ class Inspection:
             self._pool.close()
         if self._source:
             self._source.camera.close()
+            gc.unfreeze()
         self._source = self._pool = self._latest = self._preview = None
         self._in_view = []
-        gc.unfreeze()
 
     def _latest_preview(self) -> Preview | None:
         latest, self._latest = self._latest, None

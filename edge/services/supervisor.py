@@ -10,6 +10,7 @@ from edge.gate.messages import Stop
 from edge.gate.process import run_gate
 from edge.process.children import end_child, start_child
 from edge.process.link import Link
+from edge.process.memory import loading_for_good
 
 Child: TypeAlias = Literal["gate", "inspection"]
 
@@ -53,6 +54,7 @@ class Supervisor:
 
 
 def _run_inspection(config: Config, captures: Path, services_end: socket.socket, gate_end: socket.socket) -> None:
-    from edge.inspection.process import run_inspection  # only the child needs the runtimes
+    with loading_for_good():
+        from edge.inspection.process import run_inspection  # only the child needs the runtimes
 
     run_inspection(config, captures, services_end, gate_end)

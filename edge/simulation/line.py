@@ -45,7 +45,6 @@ def serve_line(config: Config) -> Iterator[LineServer]:
     sys.setswitchinterval(TIME_SLICE_S)
     gc.freeze()  # a real line does not pause for a collection
     with ExitStack() as stack:
-        stack.callback(gc.unfreeze)
         spool = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pillsight-line-")))
         loads: dict[str | None, LineProduct] = {}
         loading = threading.Lock()

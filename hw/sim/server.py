@@ -23,7 +23,8 @@ from hw.sim.feeds import PartFeed, Supply
 from hw.sim.line import Line, LineGeometry, LinePart
 from hw.sim.wire import LOOPBACK, Wire
 
-TICK_S = 0.005  # how soon an idle line notices a new part or a request to stop
+TICK_S = 0.005  # how soon a line that waits for a part notices it
+IDLE_TICK_S = 0.025  # and how soon any line notices a person's doing, or a request to stop
 EMPTYING_S = 5  # for the belt to run empty, once the feed has stopped
 
 
@@ -140,7 +141,8 @@ class LineServer:
             with self._lock:
                 due_ns = self._line.due_ns
                 sources: list[Wire | socket.socket] = [self._listener, *self._wires]
-            timeout_s = TICK_S if due_ns is None else min(max(due_ns - time.monotonic_ns(), 0) / 1e9, TICK_S)
+                tick_s = TICK_S if self.parts_left > 0 and self._line.moving else IDLE_TICK_S
+            timeout_s = tick_s if due_ns is None else min(max(due_ns - time.monotonic_ns(), 0) / 1e9, tick_s)
             select.select(sources, [], [], timeout_s)
             now_ns = time.monotonic_ns()
             with self._lock:

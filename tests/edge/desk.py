@@ -2,6 +2,8 @@
 
 import itertools
 import secrets
+import tempfile
+from functools import cache
 from pathlib import Path
 
 import tomli_w
@@ -11,7 +13,8 @@ from edge.contracts.activity import Activity, Seen
 from edge.contracts.outcome import CapturesSaved, NoOrder, Outcome, picture_stem
 from edge.inspection.compact import write_pouch_picture, write_reject_picture
 from edge.orders.fates import in_force
-from edge.records import clock
+from edge.records import clock, schema
+from edge.records.database import FILE
 from edge.storage.store import Records
 from hw.images import write_image
 from hw.whole_file import write_whole
@@ -23,6 +26,13 @@ GOOD = Verdict(0.4)
 BAD = Verdict(2.0, (Finding("spot", outline=((8, 8), (24, 8), (24, 24))),))
 
 
+@cache
+def _new_database():
+    with tempfile.TemporaryDirectory() as folder:
+        schema.create(file := Path(folder, FILE))
+        return file.read_bytes()
+
+
 class Desk:
     """Starts with an open batch of the test kind "dots". `changes` go to the configuration's sections."""
 
@@ -30,6 +40,9 @@ class Desk:
         self.file = folder / "station.toml"
         self.file.write_text(tomli_w.dumps(settings(**changes)), encoding="utf-8")
         self.config = read_config(self.file)
+        if not (database := self.config.station.data / FILE).exists():
+            database.parent.mkdir(0o700, parents=True, exist_ok=True)
+            database.write_bytes(_new_database())
         self.open()
         self.recipe = dots.recipe(needs_order)
         write_whole(self.records.folder / "recipes" / f"{self.recipe.version}.recipe", self.recipe.to_bytes())

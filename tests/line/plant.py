@@ -182,5 +182,5 @@ class Plant:
 
 
 def _do_housekeeping(station, stop):
-    while not stop.wait(0.05):
+    while not stop.wait(0.1):
         station.do_housekeeping()

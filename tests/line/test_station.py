@@ -3,7 +3,9 @@
 import os
 import resource
 import signal
+from contextlib import suppress
 
+import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -30,6 +32,19 @@ def escapes(plant):
     return [part for part in plant.good_bin if part.defective]
 
 
+def keep_passing(plant):
+    """Feeds, and returns once three more parts are in the good bin."""
+    enough = len(plant.good_bin) + 3
+    plant.feed(1000)
+    wait_until(lambda: len(plant.good_bin) >= enough)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 @pytest.mark.parametrize("wiring", ["accept", "reject"])
 def test_parts_fall_in_their_bins_and_the_records_agree(tmp_path, wiring):
     with Plant(tmp_path, gate={"wiring": wiring}, pins={"actuator": {"pin": 20, "active": "low"}}) as plant:
@@ -53,53 +68,62 @@ def test_a_lost_a_stale_or_a_repeated_frame_rejects_its_part_alone(tmp_path):
 
     with Plant(tmp_path, simulation={"feed": {"photographs": "photographs/good", "parts_per_s": 10}}) as plant:
         plant.line.on_frame = camera
-        plant.start()
-        plant.run(7)
-        plant.stop()
+        with plant.station():
+            plant.run(7)
         assert counts(plant).reasons == {"no_frame": 3}
     in_order = sorted(plant.landed, key=lambda landing: landing[0].lead_mm)
     assert [good for _, good in in_order] == [True, False, True, False, True, False, True]
 
 
-@pytest.mark.parametrize("victim", ["gate", "inspection", "services"])
-def test_a_killed_process_stops_the_line_until_a_person_resets_it(tmp_path, victim):
+def test_each_killed_process_stops_the_line_until_a_person_resets_it(tmp_path):
     with Plant(tmp_path, gate={"wiring": "reject"}) as plant:
         plant.start()
-        plant.feed(1000)
-        wait_until(lambda: plant.good_bin)
-        processes = plant.processes()
-        processes[victim].kill()
-        assert plant.process.wait(60) != 0
-        wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in processes.values()))
-        plant.feed(0)
-        plant.start()
-        wait_until(lambda: plant.output("fault"))
-        assert alarms(plant) & {"process_stopped", "unchecked_stop"}
-        passed_before = len(plant.good_bin)
-        plant.press_reset()
-        plant.wait_for_purge()
-        plant.feed(4)
-        wait_until(lambda: len(plant.good_bin) >= passed_before + 3)
+        for victim in "gate", "inspection", "services":
+            keep_passing(plant)
+            processes = plant.processes()
+            processes[victim].kill()
+            assert plant.process.wait(60) != 0
+            wait_until(lambda all_three=processes: not any(map(is_alive, all_three.values())))
+            plant.feed(0)
+
+            plant.start()
+            wait_until(lambda: plant.output("fault"))
+            assert alarms(plant) & {"process_stopped", "unchecked_stop"}, victim
+            plant.press_reset()
+        keep_passing(plant)
         plant.stop()
         assert counts(plant).reconciled
     assert not escapes(plant)
 
 
-def test_nothing_passes_while_services_is_frozen(tmp_path):
+def test_nothing_passes_while_services_is_frozen_and_a_disk_that_takes_no_more_is_a_fault_that_loses_no_count(tmp_path):
     with Plant(tmp_path) as plant:
         plant.start()
-        plant.feed(1000)
-        wait_until(lambda: plant.good_bin)
+        keep_passing(plant)
         plant.process.send_signal(signal.SIGSTOP)
         wait_until(lambda: not plant.output("ready"))
         plant.feed(0)
         wait_until(plant.belt_is_empty)
         plant.process.send_signal(signal.SIGCONT)
         plant.run(4)
-        plant.stop()
+        wait_until(lambda: (recorded := counts(plant)).seen == len(plant.landed) and not recorded.in_flight)
         recorded = counts(plant)
-    assert recorded.reasons["not_recording"]
-    assert (recorded.passed, recorded.rejected) == (len(plant.good_bin), len(plant.reject_bin))
+        assert recorded.reasons["not_recording"]
+        assert (recorded.passed, recorded.rejected) == (len(plant.good_bin), len(plant.reject_bin))
+
+        keep_passing(plant)
+        services = plant.processes()["services"]
+        limits = services.rlimit(resource.RLIMIT_FSIZE)
+        services.rlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
+        wait_until(lambda: plant.output("fault"))
+        plant.feed(0)
+        services.rlimit(resource.RLIMIT_FSIZE, limits)
+        wait_until(lambda: "cannot_record" in alarms(plant))
+        plant.press_reset()
+        wait_until(lambda: plant.output("ready") and plant.belt_is_empty())
+        plant.stop()
+        assert counts(plant).seen == len(plant.landed)
+    assert not escapes(plant)
 
 
 def test_people_can_set_up_challenge_deploy_and_roll_back(tmp_path):
@@ -146,25 +170,6 @@ def test_people_can_set_up_challenge_deploy_and_roll_back(tmp_path):
         wait_until(lambda: plant.output("fault"))
 
 
-def test_a_disk_that_takes_no_more_is_a_fault_and_no_count_is_lost(tmp_path):
-    with Plant(tmp_path) as plant:
-        plant.start()
-        plant.feed(1000)
-        wait_until(lambda: plant.good_bin)
-        services = plant.processes()["services"]
-        limits = services.rlimit(resource.RLIMIT_FSIZE)
-        services.rlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
-        wait_until(lambda: plant.output("fault"))
-        plant.feed(0)
-        services.rlimit(resource.RLIMIT_FSIZE, limits)
-        wait_until(lambda: "cannot_record" in alarms(plant))
-        plant.press_reset()
-        wait_until(lambda: plant.output("ready") and plant.belt_is_empty())
-        plant.stop()
-        assert counts(plant).seen == len(plant.landed)
-    assert not escapes(plant)
-
-
 def test_a_station_with_no_screen_and_no_button_is_cleared_from_its_own_terminal(tmp_path):
     with Plant(tmp_path) as plant:
         with plant.records(beside=False) as records:
@@ -177,6 +182,5 @@ def test_a_refused_priority_shows_as_a_warning(tmp_path, monkeypatch):
     refuse = "import os\ndef refuse(*_): raise PermissionError\nos.sched_setscheduler = refuse\n"
     (tmp_path / "sitecustomize.py").write_text(f"{refuse}import tests.models.dots\n")
     monkeypatch.setitem(dots.ENVIRONMENT, "PYTHONPATH", f"{tmp_path}{os.pathsep}{dots.ENVIRONMENT['PYTHONPATH']}")
-    with Plant(tmp_path) as plant:
-        plant.start()
+    with Plant(tmp_path) as plant, plant.station():
         wait_until(lambda: "no_priority" in alarms(plant))

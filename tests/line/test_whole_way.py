@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import httpx
+from typer.testing import CliRunner
 
 from hw.images import find_images
 from hw.sim.wire import spare_port
@@ -13,6 +14,7 @@ from tests.edge.console.floor import PASSWORD
 from tests.line.plant import Plant
 from tests.mosquitto import Broker, Subscriber
 from tests.waiting import wait_until
+from tools import cli
 
 TEACHING_PARTS, UNSEEN_PARTS, BATCH_PARTS = 27, 3, 12
 
@@ -25,7 +27,15 @@ def command(program, *words, folder):
     return done.stdout.decode()
 
 
-def test_capture_pull_teach_evaluate_deploy_run_a_batch_and_roll_back(tmp_path):
+def in_this_process(*words):
+    """For the commands that need the teaching libraries, which are loaded here already."""
+    done = CliRunner().invoke(cli.app, list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+
+
+def test_capture_pull_teach_evaluate_deploy_run_a_batch_and_roll_back(tmp_path, monkeypatch):
+    monkeypatch.setattr("tools.teach.part.certificate.TRIALS", 2)
+    monkeypatch.chdir(tmp_path)
     port = spare_port()
     url = f"http://127.0.0.1:{port}"
 
@@ -65,8 +75,8 @@ def test_capture_pull_teach_evaluate_deploy_run_a_batch_and_roll_back(tmp_path):
         (unseen := tmp_path / "unseen" / "good").mkdir(parents=True)
         for path in find_images(tmp_path / "taught" / "good")[:UNSEEN_PARTS]:
             path.rename(unseen / path.name)
-        pillsight("teach", "capsule", "taught/good", "--out", "size-1.recipe", "--print-only")
-        pillsight("evaluate", "size-1.recipe", "unseen", "--report", "report.html")
+        in_this_process("teach", "capsule", "taught/good", "--out", "size-1.recipe", "--print-only")
+        in_this_process("evaluate", "size-1.recipe", "unseen", "--report", "report.html")
         assert "<html" in (tmp_path / "report.html").read_text(encoding="utf-8")
         deployed = pillsight("deploy", "size-1.recipe", "--to", url, "--user", "qa")
         first = re.search(r"now runs size-1, version (\w+)", deployed)[1]
@@ -80,7 +90,7 @@ def test_capture_pull_teach_evaluate_deploy_run_a_batch_and_roll_back(tmp_path):
         assert (counts["seen"], counts["passed"]) == (BATCH_PARTS, len(plant.good_bin))
         assert counts["passed"] > BATCH_PARTS / 2
 
-        pillsight("tune", "size-1.recipe", "--false-reject-rate", 0.1, "--out", "strict.recipe")
+        in_this_process("tune", "size-1.recipe", "--false-reject-rate", 0.1, "--out", "strict.recipe")
         act_on = ["--user", "qa", "--why", "A trial"]
         assert first not in pillsight("deploy", "strict.recipe", "--name", "size-1", "--to", url, *act_on)
         assert first in pillsight("rollback", "--on", url, *act_on)

@@ -23,7 +23,7 @@ CAPSULES, POUCHES = dots.recipe(), dots.recipe(needs_order=True)
 
 
 def quick_hashing():
-    return patch("edge.access.users.SCRYPT_PASSES", 1)
+    return patch("edge.access.users.SCRYPT_BLOCKS", 16)
 
 
 class Floor:

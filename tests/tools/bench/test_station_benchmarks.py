@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 import tomli_w
 import typer.main
+from typer.testing import CliRunner
 
 from edge import cli as station_cli
 from hw.images import write_image
@@ -15,6 +16,8 @@ from tests.line.plant import settings
 from tests.models import dots
 from tools import cli
 from tools.bench import commands, console, measure, pharmacy, records, station
+
+PROGRAMS = {"tools": cli.app, "edge": station_cli.app}
 
 
 @pytest.fixture(autouse=True)
@@ -78,13 +81,20 @@ def test_station_with_a_fault_whose_clearing_takes_passed_parts_back(monkeypatch
 
 
 def test_console(monkeypatch, capsys, photographs):
+    def without_starting_python(package, *arguments):
+        if arguments[0] == "run":
+            return measure.measure(package, *arguments)
+        done = CliRunner().invoke(PROGRAMS[package], list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return measure.Cost(1, 1, 1)
+
     line = settings(
         station={"recipe": None, "automatic_lot": None},
         simulation={"feed": {"photographs": str(photographs), "parts_per_s": 10}},
     )
     recipes = {"first": dots.recipe(), "second": dots.recipe(name="second")}
     shrink(monkeypatch, console, HISTORIES=[(0, 2)], REPEATS=1, teach_all=lambda _: recipes)
-    shrink(monkeypatch, console, _station_settings=lambda: tomli_w.dumps(line))
+    shrink(monkeypatch, console, _station_settings=lambda: tomli_w.dumps(line), measure=without_starting_python)
     console.run()
     assert re.search(r"restore\W+\d+", capsys.readouterr().out)
 
@@ -98,7 +108,7 @@ def test_commands_are_spelt_as_the_programs_take_them(monkeypatch, capsys):
     parsed = []
 
     def parse(package, *arguments):
-        command = typer.main.get_command({"tools": cli.app, "edge": station_cli.app}[package])
+        command = typer.main.get_command(PROGRAMS[package])
         words = list(map(str, arguments))
         while words[0] != "--help" and hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
