@@ -23,6 +23,7 @@ UNSURE = -1
 SEAM_LEVELS = 30  # a step in colour this large is the cap's edge
 SEAM_BREAKS, SEAM_FRAYS = 0.25, 0.25  # the shares of copies in which that edge is broken, and only roughly cut
 PRINT_TRIES = 6  # places, of which a misprint takes the one that is most like print
+SHADOW_LEVELS = 32  # in a shell, a dot as dark as this may be a hole
 
 _Mark: TypeAlias = tuple[Plane, Plane]
 """How far each pixel of a patch goes towards the paint, and that paint: one colour, or another patch."""
@@ -42,6 +43,7 @@ class _Brush:
 
     patch: Plane
     rng: np.random.Generator
+    hollow: bool
 
     @property
     def brightness(self) -> float:
@@ -99,7 +101,7 @@ class _Brush:
     def hole(self) -> _Mark:
         """Ragged, and mottled with powder and shadow."""
         opening = self.opening()
-        dark = opening.mean() < self.brightness  # a small, dark one is a spot, and the detector measures if it is black
+        dark = opening.mean() < self.brightness  # a small, dark one is a pinhole or a speck
         oval = cv2.blur(self.oval(self.between(6 if dark else 3.5, 11), 2.5), (3, 3))
         ragged = np.clip(3 * oval * (1 + self.rng.uniform(0.2, 0.7) * self.grain()) - 1, 0, 1)
         mottle = np.clip(0.7 + self.rng.uniform(0.5 if dark else 0.1, 0.7) * self.grain(), -0.3, 1)
@@ -116,10 +118,18 @@ class _Brush:
         pit = self.oval(self.between(1, 0.4 * reach)) * self.rng.choice([0, 1.5])
         return (np.maximum(_coverage(canvas), crazed) - pit) * self.between(0.15, 0.7), self.opening()
 
+    def pinhole(self) -> _Mark:
+        """Shadow, perhaps within a ring of powder."""
+        hole = self.oval(radius := self.between(2.5, 6), 1.4)
+        ring = self.oval(radius * self.rng.uniform(1.4, 2.2), 1.3) * self.rng.choice([0, self.rng.uniform(0.4, 1)])
+        shadow, powder = self.rng.uniform(0.2, 1) * SHADOW_LEVELS, self.rng.uniform(180, 255)
+        return np.maximum(hole, ring), cv2.cvtColor(powder + hole * (shadow - powder), cv2.COLOR_GRAY2RGB)
+
     def spot(self) -> _Mark:
         oval = cv2.GaussianBlur(self.oval(self.between(2, 6), 1.4), (5, 5), self.between(0.3, 1.1))
         darker = self.rng.random() < np.interp(self.brightness, (40, 90), (0, 0.95))
-        level = self.between(10, 90) - 10 if darker else self.rng.uniform(130, 255)
+        darkest = 1.25 * SHADOW_LEVELS * self.hollow
+        level = darkest + self.between(10, 90) - 10 if darker else self.rng.uniform(130, 255)
         return oval * min(self.rng.uniform(0.35, 1.3), 1), self.rng.uniform(0.5, 1.1, 3) * level
 
     def dent(self) -> _Mark:
@@ -162,9 +172,10 @@ _Painter: TypeAlias = Callable[[_Brush], _Mark]
 # Each one's reason, and its share on a solid part and on a shell.
 PAINTERS: dict[_Painter, tuple[str, float, float]] = {
     _Brush.scratch: ("scratch", 0.36, 0.34),
-    _Brush.crack: ("crack_or_hole", 0.16, 0.15),
+    _Brush.crack: ("crack_or_hole", 0.16, 0.11),
     _Brush.hole: ("crack_or_hole", 0.07, 0.07),
     _Brush.puncture: ("crack_or_hole", 0, 0.08),
+    _Brush.pinhole: ("spot", 0, 0.04),  # the filters cannot tell it from one, so the detector measures if it is black
     _Brush.broken_cap: ("crack_or_hole", 0, 0),
     _Brush.spot: ("spot", 0.2, 0.15),
     _Brush.dent: ("dent", 0.06, 0.06),
@@ -177,7 +188,7 @@ class Blemisher:
     """For one face of a product. `depth_px` is each pixel's distance inside its outline, and a shell is `hollow`."""
 
     def __init__(self, depth_px: Plane, hollow: bool) -> None:
-        self._depth_px = depth_px
+        self._depth_px, self._hollow = depth_px, hollow
         self._on_part = np.pad(np.clip(depth_px, 0, 1).astype(np.float32), PATCH // 2)
         self._places = np.argwhere(depth_px.T > 2.5)
         self._strips = np.array_split(self._places, max(round(len(self._places) / AREA_PER_BLEMISH_PX), 1))
@@ -202,7 +213,7 @@ class Blemisher:
             if seam is not None and strip[0, 0] <= seam < strip[-1, 0]:
                 painter, x = _Brush.broken_cap, seam
             box, energy = np.s_[y : y + PATCH, x : x + PATCH], np.zeros_like(self._on_part)
-            cover, paint = painter(_Brush(padded[box], rng))
+            cover, paint = painter(_Brush(padded[box], rng, self._hollow))
             cover = cover * self._on_part[box]
             left, top, across, down = cv2.boundingRect((cover != 0).view(np.uint8))
             mark = np.s_[top : top + down, left : left + across]
