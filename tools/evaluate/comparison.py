@@ -11,7 +11,7 @@ from models.recipe import Recipe
 from models.refusal import Refusal
 from models.verdict import Verdict
 from models.wording import describe_all, shown_score
-from tools.evaluate.inspecting import Part, inspect_all
+from tools.evaluate.inspecting import UNUSABLE, Part, inspect_all
 from tools.evaluate.labelled import GOOD_FOLDER, LabelledSet
 
 MOST_CHANGES_PRINTED = 60
@@ -103,9 +103,7 @@ def summary(comparison: Comparison) -> str:
     count = len(comparison.newly_passed) + len(comparison.newly_rejected)
     lines = [f"Versions {old.version} and {new.version} disagree on {count:,} of {comparison.captures:,} captures."]
     if comparison.unusable:
-        lines.append(
-            f"{comparison.unusable:,} are unreadable, of another size or without an order, so both reject them."
-        )
+        lines.append(f"{comparison.unusable:,} are {UNUSABLE}, so both reject them.")
     for title, group in comparison.groups.items():
         lines += ["", f"{title}: {len(group):,}"]
         for each in group:

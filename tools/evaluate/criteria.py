@@ -40,11 +40,9 @@ class Criteria:
         """Empty if no criterion was stated."""
         if not (results := list(self._results(evaluation))):
             return []
-        # A file that cannot be inspected would count as a defect caught.
-        if unusable := sum(trial.unusable for trial in (*evaluation.good, *evaluation.bad)):
-            results.append(
-                Result("Every capture is readable, fits the recipe and has any order", f"{unusable} not", False)
-            )
+        if evaluation.unusable:  # the recipe might have failed on those
+            criterion = "Every capture is readable, fits the recipe and has any order"
+            results.append(Result(criterion, f"{evaluation.unusable} not", False))
         return results
 
     def _results(self, evaluation: Evaluation) -> Iterator[Result]:

@@ -3,7 +3,6 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from edge.quality.dossier import CATCHES, dossier
@@ -32,10 +31,9 @@ def write_dossier(
     if evaluation:
         context |= evaluation_context(evaluation, results, recipe)
         for trial in (*evaluation.good, *evaluation.bad):
-            with suppress(OSError):
-                digest = hashlib.sha256(trial.part.file.read_bytes()).hexdigest()
-                row = evaluation.captures.name_of(trial.part.file), trial.defect or GOOD_FOLDER, digest
-                captures["Captures of the test"].append(row)
+            digest = hashlib.sha256(trial.part.file.read_bytes()).hexdigest()
+            row = evaluation.captures.name_of(trial.part.file), trial.defect or GOOD_FOLDER, digest
+            captures["Captures of the test"].append(row)
     write_report(
         path,
         "dossier.html",

@@ -10,7 +10,7 @@ from pathlib import Path
 from edge.commands.program import printable
 from models.recipe import Recipe
 from models.refusal import Refusal
-from tools.evaluate.inspecting import Inspection, Part, inspect_all
+from tools.evaluate.inspecting import UNUSABLE, Inspection, Part, inspect_all
 from tools.evaluate.labelled import LabelledSet
 from tools.evaluate.metrics import Interval, auroc, auroc_interval, rate_interval, separation
 from tools.reports.wording import percent
@@ -26,14 +26,11 @@ class Trial:
     passed: bool
     reasons: tuple[str, ...]
     unverified: bool
-    unusable: bool
 
     @classmethod
     def of(cls, part: Part, defect: str | None, inspection: Inspection) -> "Trial":
         verdict = inspection.verdict
-        return cls(
-            part, defect, verdict.score, verdict.passed, verdict.reasons, verdict.unverified, inspection.unusable
-        )
+        return cls(part, defect, verdict.score, verdict.passed, verdict.reasons, verdict.unverified)
 
     @property
     def rank(self) -> float:
@@ -70,6 +67,9 @@ class Evaluation:
     left_out: int | None
     """How many captures teaching had seen. None if the recipe does not record what it saw."""
 
+    unusable: int
+    """How many more were left out for a fault of the file, which would count as a defect caught."""
+
     @property
     def independence(self) -> str:
         if self.left_out is None:
@@ -103,6 +103,7 @@ class Evaluation:
             "bad": self.caught and asdict(self.caught),
             "defects": {defect: asdict(figures) for defect, figures in self.by_defect.items()},
             "left_out": self.left_out,
+            "unusable": self.unusable,
         }
 
 
@@ -111,13 +112,15 @@ def evaluate(recipe: Recipe, folder: Path, orders_file: Path | None, truth_file:
     captures, seen = LabelledSet(folder, orders_file, truth_file), {each.pixels_sha256 for each in recipe.seen_captures}
     parts = captures.parts(recipe)
     labelled = zip(parts, captures.defects(parts), inspect_all(recipe, parts, show_progress=True), strict=True)
-    trials = [Trial.of(part, defect, each) for part, defect, each in labelled if each.pixels_sha256 not in seen]
+    if not (usable := [(part, defect, each) for part, defect, each in labelled if not each.unusable]):
+        raise Refusal(f"Every capture in {folder} is {UNUSABLE}. `pillsight inspect` says why for each.")
+    trials = [Trial.of(part, defect, each) for part, defect, each in usable if each.pixels_sha256 not in seen]
     if not trials:
         raise Refusal(
             f"The recipe was taught from every capture in {folder}, so they prove nothing. Give it other captures."
         )
     good, bad = [trial for trial in trials if not trial.defect], [trial for trial in trials if trial.defect]
-    return Evaluation(captures, good, bad, len(parts) - len(trials) if seen else None)
+    return Evaluation(captures, good, bad, len(usable) - len(trials) if seen else None, len(parts) - len(usable))
 
 
 def _figures(group: Sequence[Trial], good: Sequence[Trial]) -> Figures:
@@ -161,7 +164,10 @@ def summary(evaluation: Evaluation) -> str:
         for defect, each in evaluation.by_defect.items():
             area, distance = _decimal(each.auroc, 3), _decimal(each.separation, 2)
             lines.append(f"{printable(defect):<{width}}  {area:>5} {distance:>7}  {_rate(each)}")
-    return "\n".join([*lines, "", evaluation.independence])
+    lines += ["", evaluation.independence]
+    if evaluation.unusable:
+        lines.append(f"Left out, as {UNUSABLE}: {evaluation.unusable:,} of the captures.")
+    return "\n".join(lines)
 
 
 def _rate(figures: Figures) -> str:

@@ -41,6 +41,7 @@ MAX_FILES_A_TASK = 8  # enough to hide the cost of a message between processes
 TASKS_AHEAD = 3  # for each worker: keeps it busy, and memory flat
 FEW_CORES = 4
 MAX_WORKERS = 61  # the most that Windows can wait on
+UNUSABLE = "unreadable, of another size or without an order"
 
 
 @dataclass(frozen=True)

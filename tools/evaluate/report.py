@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from edge.commands.program import printable
-from hw.images import UnreadableImage
 from models.pictures import shrunk
 from models.recipe import Recipe
 from models.verdict import Order, Picture
@@ -38,7 +36,7 @@ class Example:
     score: str
     findings: list[str]
     order: list[str]
-    picture: Picture | None
+    picture: Picture
 
 
 def write_evaluation_report(
@@ -60,6 +58,7 @@ def evaluation_context(evaluation: Evaluation, results: Sequence[Result], recipe
     return {
         "folder": evaluation.captures.folder,
         "independence": evaluation.independence,
+        "unusable": evaluation.unusable,
         "results": results,
         "accepted": accepted(results),
         "caught": caught,
@@ -79,12 +78,9 @@ def order_in_words(order: Order | None, item_names: Mapping[str, str]) -> list[s
 
 def _example(trial: Trial, inspector: FileInspector, name: str) -> Example:
     names = inspector.recipe.manifest.item_names
-    findings, picture = ["Unreadable"], None
-    with suppress(UnreadableImage):
-        verdict, marked = inspector.marked(trial.part)
-        picture = shrunk(marked)
-        findings = describe_all(verdict.findings, names)
-    return Example(trial, name, shown_score(trial.score), findings, order_in_words(trial.part.order, names), picture)
+    verdict, marked = inspector.marked(trial.part)
+    findings, order = describe_all(verdict.findings, names), order_in_words(trial.part.order, names)
+    return Example(trial, name, shown_score(trial.score), findings, order, shrunk(marked))
 
 
 def _doublings(trials: Sequence[Trial]) -> NDArray[np.float64]:

@@ -90,6 +90,7 @@ def test_rejects_are_saved_marked_and_never_taken_for_captures(pillsight):
         ("inspect ordered.recipe t --orders truth.csv", 'line 1: No column is named "item"'),
         ("inspect plain.recipe t --orders orders.csv", "does not check orders"),
         ("evaluate plain.recipe t/good", "Nothing says whether"),
+        ("evaluate plain.recipe small", "Every capture in small is unreadable, of another size"),
         ("evaluate plain.recipe deep", "too deep"),
         ("evaluate ordered.recipe pouches --truth truth.csv", "--orders"),
         ("evaluate ordered.recipe pouches --orders orders.csv --truth truth.csv", "3 of 4 captures lack one"),
@@ -100,6 +101,7 @@ def test_rejects_are_saved_marked_and_never_taken_for_captures(pillsight):
 )
 def test_a_command_that_cannot_start_says_why_and_ends_with_two(pillsight, command, cause):
     write({"t/good/0": 0.5, "deep/test/good/0": 0.5})
+    write_image(Path("small/crack/0"), dots.capture(shape=(9, 9, 3)))
     write_pouches()
     Path("empty").mkdir()
     Path("truth.csv").write_text("pouch,error\n007,none\n")
@@ -160,12 +162,15 @@ def test_evaluate_reports_on_pouches_in_one_file_in_which_names_stay_text(pillsi
     assert "1 of the 1 bad parts that passed" in page
 
 
-def test_evaluate_claims_nothing_about_parts_that_the_set_lacks(pillsight):
-    write({"t/good/0": 0.5})
-    Path("t/good/1.png").touch()
+def test_evaluate_claims_nothing_about_parts_that_the_set_lacks_or_whose_files_are_unusable(pillsight):
+    write({"t/good/0": 0.5, "t/good/1": 2.52})
+    write_image(Path("t/crack/small"), dots.capture(shape=(9, 9, 3)))
+    Path("t/crack/empty.png").touch()
     status, output, _ = pillsight("evaluate plain.recipe t --report r.html")
     assert status == 0 and "the set has no bad parts" in output and "AUROC" not in output
-    assert "1 of the good parts could not be inspected" in Path("r.html").read_text("utf-8")
+    page = Path("r.html").read_text("utf-8")
+    assert "1 of the good parts could not be inspected" in page
+    assert all("without an order: 2 of the captures" in each for each in (output, page))
 
 
 def test_samples_are_laid_out_for_the_commands_that_it_prints(pillsight, monkeypatch):

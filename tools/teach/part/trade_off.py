@@ -47,10 +47,9 @@ def _rejected(recipe: Recipe, settings: list[Limits], folder: Path) -> dict[str,
         try:
             capture = inspector.conform(read_image(part.file))
         except UnreadableImage:
-            capture = None
-        if capture is None or capture.shape != recipe.manifest.shape:
-            passed = [False] * len(settings)
-        else:
-            passed = [verdict.passed for verdict in model.judge_under([capture], settings)]
-        rejected[defect or GOOD_FOLDER].append([not each for each in passed])
+            continue
+        if capture.shape == recipe.manifest.shape:
+            rejected[defect or GOOD_FOLDER].append([not each.passed for each in model.judge_under([capture], settings)])
+    if unusable := len(parts) - sum(map(len, rejected.values())):
+        print(f"Left out, as unreadable or of another size: {unusable:,} of the captures.")
     return dict(sorted(rejected.items(), key=lambda item: (item[0] != GOOD_FOLDER, item[0])))
