@@ -9,7 +9,7 @@ from models.arrays import Plane
 from models.capsule.alignment import RADIUS_PX, Aligner
 from models.capsule.printing import PrintDetector, PrintReading
 from models.capsule.settings import CapsuleSettings
-from models.part.checks import Defect
+from models.part.checks import Defect, failed_checks
 from models.part.examples import Examples
 from models.part.gauges import Gauges
 from models.part.grading import Examination
@@ -98,7 +98,7 @@ class CapsuleDetectors:
         surface: SurfaceReading | None,
         limits: Mapping[str, float],
     ) -> list[Defect]:
-        failed = {name for name, reading in readings.items() if reading >= limits[name]}
+        failed = failed_checks(readings, limits)
         if reason := self._whole_capsule_reason(view, failed):
             return [view.defect(reason)]
         on_surface = surface.defects(limits) if surface else []

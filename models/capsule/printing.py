@@ -15,7 +15,7 @@ from models.capsule.placement import SLACK, Locator, Placement
 from models.capsule.settings import Half
 from models.capsule.unwrap import ROWS, TURN_ROWS, Q, Unwrapper, pooled
 from models.litert import Graph
-from models.part.checks import Defect
+from models.part.checks import Defect, failed_checks, without_place
 from models.part.geometry import transformed
 from models.part.surface import mark_size
 from models.part.view import View, regions_above
@@ -114,8 +114,8 @@ class PrintDetector:
 
     def defects(self, reading: PrintReading, limits: Mapping[str, float], known: list[Defect]) -> list[Defect]:
         """No mark is given where a defect is `known`, since the surface detector names marks better."""
-        limit = {name.rpartition(".")[2]: limits[name] for name in reading.readings}
-        failed = {name.rpartition(".")[2] for name, value in reading.readings.items() if value >= limits[name]}
+        limit = {without_place(name): limits[name] for name in reading.readings}
+        failed = set(map(without_place, failed_checks(reading.readings, limits)))
         if not failed:
             return []
         near, defects = self._near_ink[reading.placement.rows], []
@@ -143,7 +143,7 @@ class PrintDetector:
         if not defects or not reading.departures:
             return defects
         around = transformed(self._around_print(reading), reading.view.to_capture).astype(np.float32)
-        shares = {name.rpartition(".")[2]: value / limits[name] for name, value in reading.readings.items()}
+        shares = {without_place(name): value / limits[name] for name, value in reading.readings.items()}
         misprint = reading.misprint if shares["ink"] >= 1 else None
         fault = "print_wrong" if shares["identity"] > (1 if misprint else NEARLY) else misprint
         kept = []

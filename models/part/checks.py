@@ -81,9 +81,21 @@ CHECKS = {
 }
 
 
-def check_named(name: str) -> Check:
+def without_place(name: str) -> str:
     """A check that is made in several places has a name for each, such as `cap.print`."""
-    return CHECKS[name.rpartition(".")[2]]
+    return name.rpartition(".")[2]
+
+
+def check_named(name: str) -> Check:
+    return CHECKS[without_place(name)]
+
+
+def failed_checks(readings: Mapping[str, float], limits: Mapping[str, float]) -> set[str]:
+    return {name for name, reading in readings.items() if reading >= limits[name]}
+
+
+def fails_critically(readings: Mapping[str, float], limits: Mapping[str, float]) -> bool:
+    return any(check_named(name).severity == "critical" for name in failed_checks(readings, limits))
 
 
 def readings_table(readings: Mapping[str, Plane]) -> Plane:

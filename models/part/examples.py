@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from models.arrays import Plane
-from models.part.checks import Defect, check_named
+from models.part.checks import Defect, failed_checks
 from models.part.grading import Examination
 from models.part.surface import SurfaceReading
 from models.recipe import Recipe
@@ -43,14 +43,6 @@ def mark_readings(readings: Mapping[str, float]) -> Plane:
     )
 
 
-def failed_checks(readings: Mapping[str, float], limits: Mapping[str, float]) -> set[str]:
-    return {name for name, reading in readings.items() if reading >= limits[name]}
-
-
-def fails_critically(readings: Mapping[str, float], limits: Mapping[str, float]) -> set[str]:
-    return {name for name in failed_checks(readings, limits) if check_named(name).severity == "critical"}
-
-
 class Examples:
     def __init__(self, recipe: Recipe) -> None:
         self._known = {name: recipe.array(name) for name in (DEFECTS, HARMLESS) if name in recipe.members}
@@ -63,9 +55,8 @@ class Examples:
 
         def defects(limits: Mapping[str, float]) -> list[Defect]:
             found, readings = examination.defects(limits), examination.readings
-            if len(self._known[HARMLESS]) and all(
-                name.endswith(MARK_CHECKS) for name in failed_checks(readings, limits)
-            ):
+            only_marks = all(name.endswith(MARK_CHECKS) for name in failed_checks(readings, limits))
+            if only_marks and len(self._known[HARMLESS]):
                 found = [replace(each, novelty=self._novelty(each, surface, mark_readings(readings))) for each in found]
             return [*found, surface.defect_at(cell, KNOWN_DEFECT)] if likeness >= limits[KNOWN_DEFECT] else found
 

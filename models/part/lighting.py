@@ -13,6 +13,7 @@ DARK_LEVELS = 40  # added before a ratio is taken, so that noise on a black shel
 MOST_OF_GROUND_TINT = 1.3  # a bright ground clips, and so shows less of the lamp's tint than the part does
 LARGEST_CORRECTION = 1.25  # of one channel: more is another colour, and stays in the picture
 BLEND_PX = 3  # between the corrections of the two halves
+_MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
 
 
 @dataclass(frozen=True)
@@ -78,3 +79,12 @@ def towards_right(columns: int, seam: int) -> Plane:
 def clipped(aligned: Plane) -> Plane:
     """Glare is no brighter than white."""
     return cv2.threshold(aligned, 255, 0, cv2.THRESH_TRUNC)[1]
+
+
+def grey_of(colours: Plane) -> Plane:
+    return cv2.transform(colours, _MEAN_OF_CHANNELS)
+
+
+def squared_size(differences: Plane) -> Plane:
+    """Of each pixel's difference in colour."""
+    return grey_of(differences * differences)

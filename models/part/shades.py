@@ -24,6 +24,10 @@ SHADE = np.dtype([("shift", float, (2, 3)), ("range", float, (2, 8)), ("maps", f
 """From the taught colours; the colour gauge's range about that; and each region's linear map back to the taught."""
 
 
+def learned_shades(recipe: Recipe) -> Plane:
+    return recipe.array(SHADES) if SHADES in recipe.members else np.empty(0, SHADE)
+
+
 def as_shade(view: View, shift: Plane, rig: Rig) -> View:
     """With the lamp told from the part as if this shade had been taught."""
     lighting = view.lighting.expecting(shift, view.thumbnail.ground, rig)
@@ -54,7 +58,7 @@ def _fine(points: Plane) -> Plane:
 
 class Shades:
     def __init__(self, recipe: Recipe, gauges: Gauges, rig: Rig) -> None:
-        self._shades = recipe.array(SHADES) if SHADES in recipe.members else np.empty(0, SHADE)
+        self._shades = learned_shades(recipe)
         self._gauges, self._rig = gauges, rig
 
     def applied(self, view: View) -> View:

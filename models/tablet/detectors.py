@@ -8,21 +8,21 @@ import numpy as np
 from models.arrays import Plane
 from models.face.comparison import GRAPH, Face, FaceComparer
 from models.face.registration import Imprint
-from models.part.checks import Defect
+from models.part.checks import Defect, failed_checks
 from models.part.examples import Examples
 from models.part.gauges import Gauges
 from models.part.geometry import extent
 from models.part.grading import Examination
 from models.part.outline import bent_stretches
 from models.part.shades import Shades
-from models.part.surface import CLASSIFIER, SurfaceDetector, cell_means
+from models.part.surface import CLASSIFIER, SurfaceDetector, SurfaceReading, cell_means
 from models.part.surroundings import Surroundings, with_foreign_objects
 from models.part.view import NotFound, View
 from models.recipe import Recipe
 from models.tablet.alignment import Finder, TabletView, TaughtFace
 from models.tablet.marks import MEANS, MarksDetector, MarksReading
 from models.tablet.settings import TabletSettings
-from models.tablet.strokes import StrokesDetector
+from models.tablet.strokes import StrokesDetector, StrokesReading
 from models.tablet.tracing import OutlineGauge
 from models.verdict import Capture
 
@@ -65,25 +65,13 @@ class TabletDetectors:
         surroundings, strokes = self._surroundings.read(view), self._strokes.read(view)
         marks = self._marks.read(view, strokes.trust)
         imprinted = self.settings.faces[view.face].imprinted
-        weight = 1 if imprinted else BLANK_WEIGHT
         surface = self.surface.read(view, cell_means(strokes.trust)) if self.surface else None
-        readings = surroundings.readings | self._gauges.readings(view) | {"imprint": view.mismatch * weight}
+        readings = surroundings.readings | self._gauges.readings(view) | {"imprint": view.mismatch * self._weight(view)}
         readings |= marks.readings | strokes.readings | (surface.readings if surface else {})
 
         def defects(limits: Mapping[str, float]) -> list[Defect]:
-            failed = {name for name, reading in readings.items() if reading >= limits[name]}
-            chips = bent_stretches(view.outline, self._gauges.deviations(view, "outline"), limits["outline"], "chip")
-            chips = [each for each in chips if each.reason == "chip"] or chips  # a chip skews the fit of the rest
-            if any(chip.reason == "chip" and chip.size_px > self.settings.rig.size.radius / 2 for chip in chips):
-                failed.discard("dimensions")
-            on_surface = surface.defects(limits) if surface else []
-            local = chips + [each for each in on_surface if not any(_is_part_of(each, chip) for chip in chips)]
-            if "imprint" in failed and weight * self._mismatch_beside(view, local, marks) < limits["imprint"]:
-                failed.remove("imprint")
-            # The surface detector tells a spot from a scratch, which the marks detector cannot.
-            local += [each for each in marks.defects(limits["marks"]) if not any(map(each.overlaps, local))]
-            local = strokes.with_wrong_characters(local, limits["strokes"])
-            return with_foreign_objects(_explained(view, failed, local), surroundings.defects(limits["foreign"]), view)
+            of_tablet = self._defects(view, failed_checks(readings, limits), marks, strokes, surface, limits)
+            return with_foreign_objects(of_tablet, surroundings.defects(limits["foreign"]), view)
 
         return self._examples.applied(Examination(readings, {IMPRINT: np.array([imprinted], float)}, defects, surface))
 
@@ -95,6 +83,30 @@ class TabletDetectors:
 
     def ideal(self, view: View) -> tuple[Plane, Plane]:
         return self._means[view.face], self._depths[view.face]
+
+    def _weight(self, view: View) -> float:
+        return 1 if self.settings.faces[view.face].imprinted else BLANK_WEIGHT
+
+    def _defects(
+        self,
+        view: TabletView,
+        failed: set[str],
+        marks: MarksReading,
+        strokes: StrokesReading,
+        surface: SurfaceReading | None,
+        limits: Mapping[str, float],
+    ) -> list[Defect]:
+        chips = bent_stretches(view.outline, self._gauges.deviations(view, "outline"), limits["outline"], "chip")
+        chips = [each for each in chips if each.reason == "chip"] or chips  # a chip skews the fit of the rest
+        if any(chip.reason == "chip" and chip.size_px > self.settings.rig.size.radius / 2 for chip in chips):
+            failed.discard("dimensions")
+        on_surface = surface.defects(limits) if surface else []
+        local = chips + [each for each in on_surface if not any(_is_part_of(each, chip) for chip in chips)]
+        if "imprint" in failed and self._weight(view) * self._mismatch_beside(view, local, marks) < limits["imprint"]:
+            failed.remove("imprint")
+        # The surface detector tells a spot from a scratch, which the marks detector cannot.
+        local += [each for each in marks.defects(limits["marks"]) if not any(map(each.overlaps, local))]
+        return _explained(view, failed, strokes.with_wrong_characters(local, limits["strokes"]))
 
     def _mismatch_beside(self, view: TabletView, local: list[Defect], marks: MarksReading) -> float:
         """The imprint's mismatch without a chip, and without the boldest mark if that is a crack or a speck."""

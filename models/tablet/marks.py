@@ -9,7 +9,7 @@ import numpy as np
 from models.arrays import Plane
 from models.part.checks import Defect
 from models.part.geometry import transformed
-from models.part.lighting import clipped
+from models.part.lighting import clipped, squared_size
 from models.part.surface import mark_size
 from models.part.view import View, regions_above
 from models.recipe import Recipe
@@ -21,7 +21,6 @@ RIM_PX = 2.5  # the outline gauge and the surface detector judge what is nearer 
 BOLD = 0.35  # of the strongest evidence
 POOLING_PX = 1.5  # one pixel is brittle: evidence is pooled over about a stroke's width
 MOST_LEVERAGE = 1  # at a turn that teaching never saw, the variance is no more than doubled
-_MEAN_OF_CHANNELS = np.full((1, 3), 1 / 3)
 
 
 def detail_of(aligned: Plane, inside: Plane) -> Plane:
@@ -35,10 +34,6 @@ def detail_of(aligned: Plane, inside: Plane) -> Plane:
 def turn_terms(view: View) -> Plane:
     """What the detail is regressed on. The lamp does not turn with the tablet, so a stroke's lit side changes."""
     return np.array([1, *(view.to_capture[:, 0] / math.hypot(*view.to_capture[:, 0]))], np.float32)
-
-
-def squared_size(differences: Plane) -> Plane:
-    return cv2.transform(differences * differences, _MEAN_OF_CHANNELS)
 
 
 def inside_of(depth_px: Plane) -> Plane:

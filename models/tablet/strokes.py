@@ -11,7 +11,7 @@ import numpy as np
 from models.arrays import Plane
 from models.face.strokes import eased
 from models.part.checks import Defect
-from models.part.lighting import clipped
+from models.part.lighting import clipped, grey_of
 from models.part.view import regions_above
 from models.recipe import Recipe
 from models.tablet.alignment import TabletView
@@ -25,7 +25,6 @@ CHARACTER_PX = 21  # what lies within this moves together, by up to a pixel
 FOREIGN = 1.5  # of a stroke's contrast: no stroke that is gone or added makes so large a difference
 LEAST_TRUST, FULL_TRUST = 0.35, 0.6  # in other detectors, on a stroke that is right; and how wrong one is for all of it
 NEAR = np.ones((9, 9), np.uint8)
-_GREY = np.full((1, 3), 1 / 3)
 
 
 def blurred(plane: Plane, spread: float = POOLING_PX) -> Plane:
@@ -41,7 +40,7 @@ def placement(view: TabletView, pulls: Plane) -> Plane:
 def strokes_of(view: TabletView, depth_px: Plane, warp: Plane) -> Plane:
     """The face's fine detail, moved to where its imprint was taught."""
     inside = (depth_px > RIM_PX).astype(np.float32)
-    band = cv2.transform(clipped(view.aligned), _GREY)
+    band = grey_of(clipped(view.aligned))
     shown = blurred(inside, SURROUND_PX) + np.float32(1e-6)
     for _ in range(2):  # once leaves the curve of a domed face
         band = (band - blurred(band * inside, SURROUND_PX) / shown) * inside
@@ -52,9 +51,8 @@ def strokes_of(view: TabletView, depth_px: Plane, warp: Plane) -> Plane:
 
 def differences(seen: Plane, expected: Plane, counted: Plane) -> Plane:
     """At the taught strength, and eased into place."""
-    seen = seen / np.clip(
-        np.vdot(seen, expected * counted) / (np.vdot(expected, expected * counted) + 1e-9), FAINTEST, BOLDEST
-    ).astype(np.float32)
+    strength = np.vdot(seen, expected * counted) / (np.vdot(expected, expected * counted) + 1e-9)
+    seen = seen / np.clip(strength, FAINTEST, BOLDEST).astype(np.float32)
     errors: Plane = eased(seen, expected, CHARACTER_PX) - expected
     return errors
 

@@ -32,9 +32,8 @@ def covered(capture: Capture, polygon: Plane, colours: Plane, opacity: float = 1
     last = np.clip(np.ceil(polygon.max(axis=0)).astype(int) + 1, first + 1, capture.shape[1::-1])
     box, fine = np.s_[first[1] : last[1], first[0] : last[0]], np.zeros(FINE * (last - first)[::-1], np.uint8)
     cv2.fillPoly(fine, [np.round(FINE * (polygon - first + 0.5) - 0.5).astype(np.int32)], (255,))
-    cover = cv2.resize(fine, (last - first).tolist(), interpolation=cv2.INTER_AREA)[..., None] * np.float32(
-        opacity / 255
-    )
+    coverage = cv2.resize(fine, (last - first).tolist(), interpolation=cv2.INTER_AREA)
+    cover = coverage[..., None] * np.float32(opacity / 255)
     painted = capture.copy()
     painted[box] = np.rint(capture[box] * (1 - cover) + (colours[box] if colours.ndim == 3 else colours) * cover)
     return painted

@@ -74,12 +74,8 @@ def teach_folder(
         )
     if print_only:
         print("This recipe is print-only: it does not look for cracks, scratches or dents.")
-    _save(
-        with_step(
-            with_limits(recipe, limits_of(recipe), scale.of(recipe)), "teach", labels=dict.fromkeys(paths, GOOD_FOLDER)
-        ),
-        out,
-    )
+    recipe = with_limits(recipe, limits_of(recipe), scale.of(recipe))
+    _save(with_step(recipe, "teach", labels=dict.fromkeys(paths, GOOD_FOLDER)), out)
 
 
 def tune_recipe(

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from models.arrays import Plane
-from models.part.examples import KNOWN_DEFECT, fails_critically
+from models.part.checks import fails_critically
+from models.part.examples import KNOWN_DEFECT
 from models.part.settings import Limits
 from models.recipe import Recipe
 from models.wording import in_words
@@ -49,9 +50,8 @@ def _with_marks_and_limits(
     usual = {name: values[~held_out.set_aside] for name, values in held_out.readings.items()}
     tightened = _tightened(limits, usual, good, bad)
     with_lot = held_out.extended([each.readings for each in lot]).at_rates(limits, limits.rates).readings if lot else {}
-    of_ink = {
-        name: limit for name, limit in with_lot.items() if name.endswith(".ink")
-    }  # it looks other on another shell
+    # Ink looks different on another shell.
+    of_ink = {name: limit for name, limit in with_lot.items() if name.endswith(".ink")}
     moved = _widened(limits, usual, good, bad, of_ink) | tightened
     caught = {each.file for each in bad if any(each.readings[name] >= limit for name, limit in tightened.items())}
     learned = with_examples(recipe, good, bad)

@@ -10,10 +10,10 @@ import numpy as np
 from hw.images import read_image
 from models.arrays import Plane
 from models.inspector import Inspector
-from models.part.examples import fails_critically
+from models.part.checks import fails_critically
 from models.part.gauges import colour_change, norms_member
 from models.part.settings import Limits
-from models.part.shades import SHADE, SHADES, as_shade, regions
+from models.part.shades import SHADE, SHADES, as_shade, learned_shades, regions
 from models.part.view import View
 from models.recipe import Recipe, array_bytes
 from models.verdict import Capture
@@ -47,7 +47,7 @@ def with_shades(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
     limits, norms = limits_of(recipe).readings, recipe.array(norms_member("colour"))
     taught = Inspector(_with(recipe, None))
     offsets = np.array([view.measures["colour"] - norms[view.face, 0] for view in _views(taught, _read(judged))])
-    shades = recipe.array(SHADES) if SHADES in recipe.members else np.empty(0, SHADE)
+    shades = learned_shades(recipe)
     deviations, left = offsets / norms[:, 1].max(axis=0), np.array([not each.defect for each in judged])
     declined, notes = dict[Path, str](), []
 

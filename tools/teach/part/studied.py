@@ -9,7 +9,8 @@ import numpy as np
 from hw.images import read_image
 from models.arrays import Plane
 from models.inspector import Inspector
-from models.part.examples import EXCUSABLE, failed_checks
+from models.part.checks import failed_checks
+from models.part.examples import EXCUSABLE
 from models.part.grading import PartModel, shares_shown
 from models.part.view import View
 from models.recipe import Recipe

@@ -8,6 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from models.arrays import Plane
+from models.part.checks import without_place
 from models.part.grading import Detectors, prints_shown, shares_shown
 from models.part.settings import PartSettings
 from models.part.surroundings import FIXTURES, usual_edges
@@ -82,7 +83,7 @@ def outliers(trials: dict[int, Trial]) -> dict[int, str]:
     for _ in range(SCREENINGS):
         kept = {index: trial for index, trial in trials.items() if index not in causes}
         for name, readings in by_check(list(kept.values())).items() if kept else ():
-            check = name.rpartition(".")[2]
+            check = without_place(name)
             for index in np.array(list(kept))[readings > outlier_limit(name, readings)].tolist():
                 causes.setdefault(index, f"it is unlike the others in its {WORDS.get(check, check).replace('_', ' ')}")
     return causes

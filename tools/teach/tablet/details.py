@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from models.arrays import Plane
+from models.part.lighting import squared_size
 from models.tablet.alignment import TabletView
-from models.tablet.marks import detail_of, inside_of, squared_size, turn_terms
+from models.tablet.marks import detail_of, inside_of, turn_terms
 from models.tablet.strokes import blurred, differences, placement, strokes_of
 
 RIDGE = np.diag([0, 0.05, 0.05])  # a face that was seen at one turn only gets no regression
