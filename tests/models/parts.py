@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pytest
 
-from hw.images import write_image
 from hw.sim.capsules import CapsuleProduct
 from hw.sim.tablets import TabletProduct
 from tests.once import taught_once
 from tools.teach.part import teach_part
+from tools.teach.sources import scratch_files
 from tools.teach.weights import WeightsUnavailable, load_filters
 
 PRODUCT = CapsuleProduct()
@@ -22,13 +22,9 @@ def captures(count, defect=None, seed=0, product=PRODUCT):
     return [product.specimen(rng, defect).captures[0] for _ in range(count)]
 
 
-def written(folder, images):
-    return [write_image(folder / f"{number:03}", image) for number, image in enumerate(images)]
-
-
 def taught(images, filters=None):
     with TemporaryDirectory() as folder:
-        return teach_part(written(Path(folder), images), filters)
+        return teach_part(scratch_files(Path(folder), images), filters)
 
 
 def filters_or_skip():

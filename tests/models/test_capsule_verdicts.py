@@ -52,7 +52,7 @@ def test_every_defect_is_rejected_and_outlined_and_three_in_four_are_named(full,
     assert all(verdict.score >= 1 and verdict.findings for verdict in verdicts)
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     assert all(len(finding.outline) >= 3 and finding.severity and finding.size_px > 0 for finding in findings)
-    assert sum(not names.isdisjoint(verdict.reasons) for verdict in verdicts) >= 9
+    assert sum(not names.isdisjoint(verdict.reasons) for verdict in verdicts) >= (12 if defect == "poke" else 9)
 
 
 @pytest.mark.parametrize("defect", PRINT_DEFECTS)
@@ -136,10 +136,6 @@ def test_no_tuning_passes_a_critical_defect(full, defect):
     loosest = limits_of(at_rate(full.recipe, 0.0001)).model_copy(update={"sizes_px": {"major": 30, "minor": 120}})
     verdicts = rolled(Inspector(with_limits(full.recipe, loosest)), 3, defect)
     assert [verdict.severity for verdict in verdicts] == ["critical"] * 4
-
-
-def test_a_pinhole_is_a_hole_also_on_a_shell_that_hides_its_powder(full):
-    assert all("crack_or_hole" in verdict.reasons for verdict in rolled(full, 3, "poke", 12))
 
 
 def test_only_the_appearance_model_knows_another_strength_for_a_wrong_print(full, monkeypatch):

@@ -15,14 +15,17 @@ from models.inspector import Inspector
 from models.part.checks import check_named
 from models.recipe import read_recipe
 from models.refusal import Refusal
-from tests.models.parts import PRODUCT, captures, filters_or_skip, print_only_recipe, taught, written
+from tests.models.parts import PRODUCT, captures, filters_or_skip, print_only_recipe, taught
 from tools import cli
 from tools.bench import capsules as bench
 from tools.bench.capsules.peers import coreset
 from tools.evaluate.metrics import auroc
 from tools.teach.capsule.appearance import regress
 from tools.teach.part import teach_part
+from tools.teach.part.captures import FEWEST
+from tools.teach.part.faults import FAULTS
 from tools.teach.part.limits import HeldOut, at_rate, exceeded_at, limit_at, limits_of, outlier_limit
+from tools.teach.sources import scratch_files
 from tools.teach.weights import WeightsUnavailable, load_filters
 
 
@@ -51,7 +54,7 @@ def test_another_rig_needs_no_settings(rig):
 def test_bad_capsules_and_unusable_files_are_named_and_do_not_blunt_the_recipe(tmp_path):
     bad = [captures(1, defect)[0] for defect in ("print_missing", "print_faint", "foreign", "squeeze")]
     odd = [PRODUCT.empty(np.random.default_rng(0)), captures(1)[0][:300]]
-    paths = written(tmp_path, [*bad, *odd, *captures(60, seed=1)])
+    paths = scratch_files(tmp_path, [*bad, *odd, *captures(60, seed=1)])
     paths.append(tmp_path / "cut.png")
     paths[-1].write_bytes(paths[9].read_bytes()[:999])
     teaching = teach_part(paths, None)
@@ -84,10 +87,6 @@ def test_where_teaching_always_showed_print_a_capsule_without_it_is_rejected():
     assert inspector.recipe.manifest.unverified_share == 0
 
 
-def test_the_fewest_captures_still_teach_when_one_is_set_aside():
-    assert len(taught([*captures(19), *captures(1, "foreign")]).set_aside) >= 1
-
-
 def test_too_few_captures_or_none_with_a_capsule_are_refused():
     with pytest.raises(Refusal, match="at least 20"):
         taught(captures(19))
@@ -95,12 +94,14 @@ def test_too_few_captures_or_none_with_a_capsule_are_refused():
         taught([PRODUCT.empty(np.random.default_rng(seed)) for seed in range(20)])
 
 
-def test_the_commands_teach_the_same_model_twice_and_tune_without_the_captures(tmp_path, monkeypatch):
+def test_the_commands_teach_the_same_model_twice_from_the_fewest_captures_and_tune_without_them(tmp_path, monkeypatch):
     monkeypatch.setattr("tools.teach.part.certificate.TRIALS", 2)
-    written(tmp_path / "good", captures(24))
+    *_, stranger = scratch_files(tmp_path / "good", [*captures(FEWEST - 1), *captures(1, "foreign")])
     first, second, looser = (tmp_path / f"{name}.recipe" for name in "abc")
-    for out in (first, second):
-        said = pillsight("teach", "capsule", tmp_path / "good", "--out", out, "--print-only")
+    said = pillsight("teach", "capsule", tmp_path / "good", "--out", first, "--print-only")
+    assert f"Set aside {stranger}" in said and "Changed character" in said
+    monkeypatch.setattr("tools.teach.part.certificate.FAULTS", {})  # a certificate is no part of the model
+    pillsight("teach", "capsule", tmp_path / "good", "--out", second, "--print-only")
     assert read_recipe(first).model_hash == read_recipe(second).model_hash
     assert "95% interval" in said
     assert "good, held out" in pillsight("tune", first)
@@ -115,17 +116,19 @@ def test_the_commands_teach_the_same_model_twice_and_tune_without_the_captures(t
         pillsight("tune", first, "--false-reject-rate", 2, "--out", looser)
 
 
-def test_qa_sets_a_size_in_millimetres_and_sees_what_it_gives_up(tmp_path):
+def test_qa_sets_a_size_in_millimetres_and_sees_what_it_gives_up(tmp_path, monkeypatch):
     def spotted(radius):
         image = captures(1, seed=10)[0]
         where = cv2.moments((image[..., 0] > 170).astype(np.uint8))
         at = round(where["m10"] / where["m00"]), round(where["m01"] / where["m00"]) + 34
         return cv2.circle(image, at, radius, (200, 20, 20), -1)
 
+    monkeypatch.setattr("tools.teach.part.certificate.FAULTS", {"speck": FAULTS["speck"]})
     recipe, tuned = tmp_path / "a.recipe", tmp_path / "b.recipe"
     recipe.write_bytes(print_only_recipe().to_bytes())
     for name, images in {"good": captures(2), "small": [spotted(4)], "large": [spotted(9)]}.items():
-        written(tmp_path / "test" / name, images)
+        scratch_files(tmp_path / "test" / name, images)
+    (tmp_path / "test" / "small" / "empty.png").touch()  # is no defect caught
     with pytest.raises(Refusal, match="does not know its scale"):
         pillsight("tune", recipe, "--major-mm", 0.75)
     with pytest.raises(Refusal, match="out of range"):
@@ -133,6 +136,7 @@ def test_qa_sets_a_size_in_millimetres_and_sees_what_it_gives_up(tmp_path):
     said = pillsight("tune", recipe, tmp_path / "test", "--major-mm", 0.75, "--mm-per-px", 0.05, "--out", tuned)
     rows = {line.split()[0]: line.split()[1:4] for line in said.splitlines()}
     assert (rows["small"], rows["large"]) == (["1", "1", "0"], ["1", "1", "1"])  # of, now and new
+    assert read_recipe(tuned).manifest.certificate[0].size_px * 0.05 > 0.5
     (finding,) = Inspector(read_recipe(tuned)).inspect([spotted(9)]).findings
     assert (finding.reason, finding.severity, finding.size_mm) == ("spot", "major", pytest.approx(0.95, abs=0.15))
 
@@ -146,9 +150,9 @@ def test_a_softgel_that_rolls_is_taught_with_its_print_either_way_round():
 
 
 def test_the_benchmark_runs(tmp_path, capsys, monkeypatch):
-    written(tmp_path / "teach", captures(20, seed=1))
-    written(tmp_path / "test" / "good", captures(3))
-    written(tmp_path / "test" / "print_wrong", captures(3, "print_wrong"))
+    scratch_files(tmp_path / "teach", captures(20, seed=1))
+    scratch_files(tmp_path / "test" / "good", captures(3))
+    scratch_files(tmp_path / "test" / "print_wrong", captures(3, "print_wrong"))
     filters_or_skip()
     for name, value in {
         "surface.BLEMISHED_IMAGES": (20, 20),

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from hw.images import write_image
 from hw.sim.belt import MM_PER_PX
 from hw.sim.capsules import CapsuleProduct
 from hw.sim.pouches import Pharmacy
@@ -58,6 +57,7 @@ def _recipe(name: str, scratch: Path, in_background: bool) -> Recipe:
 def part_recipe(name: str, scratch: Path) -> Recipe:
     from tools.teach.part import teach_part
     from tools.teach.part.limits import limits_of, with_limits
+    from tools.teach.sources import scratch_files
     from tools.teach.weights import WeightsUnavailable, load_filters
 
     try:
@@ -67,8 +67,7 @@ def part_recipe(name: str, scratch: Path) -> Recipe:
         print(f"The pretrained filters cannot be downloaded, so the demo checks the {name}' print only.", flush=True)
     product, rng = CapsuleProduct() if name == "capsules" else TabletProduct(), np.random.default_rng(TEACHING_SEED)
     captures = (product.specimen(rng).captures[0] for _ in range(TEACHING_PARTS[name]))
-    paths = [write_image(scratch / name / f"{number:03}", capture) for number, capture in enumerate(captures)]
-    recipe = teach_part(paths, filters, FALSE_REJECT_RATE).recipe
+    recipe = teach_part(scratch_files(scratch / name, captures), filters, FALSE_REJECT_RATE).recipe
     return with_limits(recipe, limits_of(recipe), MM_PER_PX)
 
 

@@ -1,7 +1,10 @@
-"""Choosing among teaching captures, and telling their forms apart."""
+"""Choosing among teaching captures, telling their forms apart, and handing over those that are not yet files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TypeAlias, TypeVar
+
+import tifffile
 
 from hw.images import describe_shape
 from models.verdict import Capture
@@ -23,3 +26,13 @@ def form_of(capture: Capture) -> Form:
 def describe_form(form: Form) -> str:
     shape, depth = form
     return f"{describe_shape(shape)} of {depth.removeprefix('uint')} bits"
+
+
+def scratch_files(folder: Path, captures: Iterable[Capture]) -> list[Path]:
+    """Of grey or colour captures, uncompressed: a PNG takes longer to write and read than its part does to find."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths: list[Path] = []
+    for number, capture in enumerate(captures):
+        paths.append(folder / f"{number:03}.tif")
+        tifffile.imwrite(paths[-1], capture.squeeze(), metadata=None)
+    return paths

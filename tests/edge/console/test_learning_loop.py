@@ -19,9 +19,10 @@ from hw.sim.wire import spare_port
 from models.recipe import read_recipe
 from tests.edge.console.browser import SIZES, Person, on_screen
 from tests.edge.console.floor import PASSWORD, open_floor
-from tests.models.parts import captures, print_only_recipe, written
+from tests.models.parts import captures, print_only_recipe
 from tests.waiting import wait_until
 from tools import cli
+from tools.teach.sources import scratch_files
 
 MARKS = 8
 NEW_LOT = CapsuleProduct().of_another_shade()
@@ -63,8 +64,8 @@ def go_round_the_loop(person, parts, folder, become):
     said = pillsight(*learn, "--out", new)
     assert "Learned a new shade" in said, said
 
-    written(folder / "week" / "good", captures(5, seed=7, product=NEW_LOT))
-    written(folder / "week" / "print_wrong", captures(2, "print_wrong", product=NEW_LOT))
+    scratch_files(folder / "week" / "good", captures(5, seed=7, product=NEW_LOT))
+    scratch_files(folder / "week" / "print_wrong", captures(2, "print_wrong", product=NEW_LOT))
     passed = json.loads(pillsight("compare", learn[1], new, folder / "week", "--json"))["newly_passed"]
     assert len(passed) >= 4 and {each["truth"] for each in passed} == {"good"}
 

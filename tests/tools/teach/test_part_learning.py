@@ -9,13 +9,15 @@ from models.inspector import Inspector
 from models.part.checks import check_named
 from models.part.examples import KNOWN_DEFECT, MARK_CHECKS
 from models.recipe import parse_recipe
-from tests.models.parts import TABLET, captures, full_recipe, print_only_recipe, tablet_recipe, written
+from tests.models.parts import TABLET, captures, full_recipe, print_only_recipe, tablet_recipe
 from tools.teach.judged import Judged
 from tools.teach.painting import segment, smallest_caught
 from tools.teach.part import learning
 from tools.teach.part.certificate import certified
+from tools.teach.part.faults import FAULTS
 from tools.teach.part.limits import limits_of, with_limits
 from tools.teach.part.studied import model_of
+from tools.teach.sources import scratch_files
 
 NEW_LOT = CapsuleProduct().of_another_shade()
 
@@ -26,7 +28,7 @@ def learn(tmp_path):
 
     def learn(recipe, good, bad=()):
         inspector, images = Inspector(recipe), [*good, *bad]
-        files = written(tmp_path, images)
+        files = scratch_files(tmp_path, images)
         labels = [None] * len(good) + ["bad"] * len(bad)
         verdicts = [inspector.inspect([image]) for image in images]
         learned = learning.learn(recipe, list(map(Judged, files, [None] * len(files), labels, verdicts)))
@@ -103,12 +105,8 @@ def test_a_shade_that_is_rare_disputed_or_misprinted_is_declined(learn, good, ba
 
 def test_with_every_defect_labelled_good_no_critical_check_is_weaker(learn):
     recipe, kinds = full_recipe(), ("print_wrong", "print_missing", "wrong_length", "foreign", "crack", "missing_cap")
-    critical = [
-        image
-        for kind in kinds
-        for image in captures(4, kind)
-        if Inspector(recipe).inspect([image]).severity == "critical"
-    ]
+    old = Inspector(recipe)
+    critical = [image for kind in kinds for image in captures(4, kind) if old.inspect([image]).severity == "critical"]
     new, declined = learn(recipe, [*critical, *captures(6, "scratch"), *captures(6, "spot")])
     assert len(critical) >= 18 and all(declined[: len(critical)])
     assert {new.inspect([image]).severity for image in critical} == {"critical"}
@@ -118,13 +116,13 @@ def test_with_every_defect_labelled_good_no_critical_check_is_weaker(learn):
 
 def test_a_mark_that_good_parts_share_passes_from_then_on_but_a_plainer_one_does_not(learn):
     recipe = full_recipe()
-    fresh = dotted(recipe, captures(20, seed=3), 0.3)
-    assert passes(Inspector(recipe), fresh) <= 4
+    old, fresh = Inspector(recipe), dotted(recipe, captures(20, seed=3), 0.3)
+    assert passes(old, fresh) <= 4
     new, _ = learn(recipe, dotted(recipe, captures(20, seed=2), 0.3))
     assert passes(new, fresh) >= 16
     assert passes(new, dotted(recipe, captures(5, seed=4), 0.8)) == 0
     for defect in "scratch", "spot", "crack":
-        assert passes(new, images := captures(8, defect)) == passes(Inspector(recipe), images)
+        assert passes(new, images := captures(8, defect)) == passes(old, images)
 
 
 def test_a_confirmed_defect_is_caught_from_then_on_with_its_like_even_after_tuning(learn):
@@ -167,6 +165,7 @@ def test_a_certificate_follows_the_limits_and_holds_on_the_simulators_own_faults
     assert claims["character"].share <= 0.35
     assert passes(Inspector(recipe), captures(10, "chip", product=TABLET)) == 0
     lenient = with_limits(recipe, limits_of(recipe).model_copy(update={"sizes_px": {"major": 14, "minor": 14}}))
+    monkeypatch.setattr("tools.teach.part.certificate.FAULTS", {"speck": FAULTS["speck"]})
     assert certified(lenient).manifest.certificate[0].size_px > max(claims["speck"].size_px, 10)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from models.arrays import Plane
 from models.capsule.printing import UNSEEN_VARIANCE, near_ink
 from models.capsule.unwrap import ROWS, TURN_ROWS, Q
+from models.part.lighting import squared_size
 from models.recipe import array_bytes
 from tools.teach.capsule.prints import PAST_SEAM_PX, LearnedPrint
 from tools.teach.tflite import GraphWriter
@@ -58,7 +59,7 @@ class AppearanceFitter:
         self._seen = [(placement.to_print(contrast), placement.rows) for contrast, placement in placed]
         self._near_ink = near_ink(learned.ink)
         self._bare = np.array([each.to_view(self._near_ink[each.rows]) == 0 for each in learned.placements])
-        self._marks = np.array([cv2.transform(each * each, np.full((1, 3), 1 / 3)) for each in learned.contrasts])
+        self._marks = np.array([squared_size(each) for each in learned.contrasts])
 
     def fit(self, chosen: Plane, ridge: float = RIDGE) -> dict[str, bytes]:
         """The recipe members that the chosen views give."""
@@ -90,8 +91,7 @@ class AppearanceFitter:
         """How good print varies, where it faces the camera. It rolls with the print."""
         total, count = np.zeros_like(self._near_ink), np.zeros((TURN_ROWS, 1), np.float32)
         for seen, rows in (self._seen[index] for index in chosen):
-            errors = seen - appearance.expected(rows)
-            total[rows] += cv2.transform(errors * errors, np.full((1, 3), 1 / 3)) / Q[:, None] ** 2
+            total[rows] += squared_size(seen - appearance.expected(rows)) / Q[:, None] ** 2
             count[rows] += 1
         measured = cv2.GaussianBlur(total / np.maximum(count - 1, 1), (5, 5), 0.8) * self._near_ink
         ink = self._learned.ink
@@ -109,10 +109,9 @@ def _export(appearance: Appearance, print_variance: Plane) -> bytes:
 
     def visible(table: Plane) -> int:
         """Most rows of a turn are bare, and sharing one copy of them keeps the table in the cache."""
-        distinct, places = np.unique(table, axis=0, return_inverse=True)
-        return graph.gather(
-            graph.constant(distinct), graph.gather(graph.constant(places.ravel(), "int32"), rows, "int32")
-        )
+        contents = [(row + 0).tobytes() for row in table]  # adding 0 clears the sign of a zero
+        _, kept, places = np.unique(contents, return_index=True, return_inverse=True)
+        return graph.gather(graph.constant(table[kept]), graph.gather(graph.constant(places, "int32"), rows, "int32"))
 
     q = Q[None, :, None, None]
     intercept = visible(appearance.mean - appearance.coefficient * appearance.mean_q)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import qr
 
 from models.arrays import Plane
 from models.litert import Graph
@@ -53,6 +52,8 @@ def _only(layer: Convolution, outputs: Plane) -> Convolution:
 
 def _pruned(responses: Plane, following: Convolution) -> tuple[Plane, Convolution]:
     """The channels to keep, by pivoted QR, and the following layer made to take only those, by least squares."""
+    from scipy.linalg import qr  # slow to import, and only teaching a surface needs it
+
     mean = responses.mean(axis=0, dtype=np.float64)
     centred = responses - mean
     kept = np.sort(qr(centred, mode="r", pivoting=True)[1][:CHANNELS])
