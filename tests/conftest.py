@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from edge.process.memory import loading_for_good
 from tests import once
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -16,6 +17,13 @@ LONG_FOLDERS = ("tests/models/", "tests/tools/", "tests/line/", "tests/edge/cons
 
 def pytest_configure(config):
     config.stash[REAL_STDERR] = os.dup(2)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports every library, whose objects the garbage collector would walk again and again."""
+    with loading_for_good():
+        return (yield)
 
 
 def pytest_collection_modifyitems(items):
