@@ -123,7 +123,10 @@ class Batches:
         lot = " ".join(lot.split())
         if self.page(limit=1, lot=lot):
             return lot
-        return str(self._database.value("SELECT lot FROM batches WHERE lot = ? COLLATE NOCASE LIMIT 1", lot) or lot)
+        # SQLite knows the cases of ASCII letters alone, so any other letter is left open.
+        pattern = "".join(each if each.isascii() and each != "%" else "_" for each in lot)
+        alike = self._database.query("SELECT DISTINCT lot FROM batches WHERE lot LIKE ?", pattern)
+        return next((str(known) for (known,) in alike if known.casefold() == lot.casefold()), lot)
 
     def named(self, name: str | None) -> Batch:
         """By its identity or its lot. Without a name, the latest."""

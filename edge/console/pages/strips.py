@@ -149,7 +149,9 @@ def decide_several(
 @routes.post("/api/strips/{number}/leave", PHARMACY)
 def leave(visit: Visit, number: Number) -> Response:
     """Note that a released strip has left the pharmacy. Its decisions are then final."""
-    changed = visit.records.strips.leave(number, visit.user.name)
+    with visit.records.database.transaction():
+        visit.require_unchanged("A pouch of this strip", _strip(visit, number).pouches)
+        changed = visit.records.strips.leave(number, visit.user.name)
     return done(f"Strip {number} has left.", changed=changed, strip=_strip(visit, number))
 
 

@@ -54,15 +54,26 @@ def test_of_two_forms_opened_on_the_same_facts_only_one_acts(floor):
     assert "in set-up for" in engineers[0].post("/api/setup/start", data={"product": "three"}).json()["error"]
 
 
+def test_a_strip_is_not_sent_out_from_a_page_that_did_not_show_its_discarded_pouch(floor):
+    _, orders = floor.orders(1)
+    strip, technician = floor.records.orders.add(orders, "orders.csv", "test").strip, floor.visitor("technician")
+    pages = []
+    for decision in "accept", "discard":
+        floor.records.reviews.decide(floor.records.strips.pouches(strip)[0].revision, decision, "pharmacist", "Looked")
+        pages.append(technician.get(f"/strips/{strip}"))
+    answers = [technician.post(f"/api/strips/{strip}/leave", data=basis_of(page)) for page in pages]
+    assert [answer.status_code for answer in answers] == [409, 200]
+
+
 def test_a_lot_in_another_letter_case_is_the_same_lot(floor):
     operator = floor.visitor("operator")
-    for typed in "Case-7", " CASE-7 ":
-        assert operator.post("/api/batch/start", data={"lot": typed}).json()["batch"]["lot"] == "Case-7"
+    for typed in "Cäse-7", " CÄSE-7 ":
+        assert operator.post("/api/batch/start", data={"lot": typed}).json()["batch"]["lot"] == "Cäse-7"
         operator.post("/api/batch/end")
-    asked = operator.post("/api/batch/start", data=basis_of(operator.get("/")) | {"lot": "case-7"})
-    assert "Lot Case-7 has run before" in asked.json()["error"]
-    assert len(operator.get("/api/lot?lot=case-7").json()["batches"]) == 2
-    assert len(operator.get("/api/batches?lot=case-7").json()["items"]) == 2
+    asked = operator.post("/api/batch/start", data=basis_of(operator.get("/")) | {"lot": "cäse-7"})
+    assert "Lot Cäse-7 has run before" in asked.json()["error"]
+    assert len(operator.get("/api/lot?lot=cäse-7").json()["batches"]) == 2
+    assert len(operator.get("/api/batches?lot=cäse-7").json()["items"]) == 2
 
 
 @pytest.mark.parametrize(
