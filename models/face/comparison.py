@@ -13,9 +13,9 @@ import numpy as np
 
 from models.arrays import Floats, Mask
 from models.face.characters import MARKED, character_strength
-from models.face.outline import TURNS, Shape, lowest_turn, sizes, turn_costs
-from models.face.registration import Imprint, laid, laid_in_layers, place, turn_scores
-from models.face.relief import Relief
+from models.face.outline import TURNS, WIDTH, Shape, area_of, lowest_turn, sizes, turn_costs
+from models.face.registration import Imprint, laid, layers, place, turn_scores
+from models.face.relief import RIM, Relief
 from models.face.strokes import stroke_mismatch
 from models.litert import Graph
 
@@ -23,9 +23,7 @@ GRAPH = "faces.tflite"
 MAP_STEP = 2  # places of the canvas to one of the graph's maps
 OUTLINE_SPREADS = (0.02, 0.2, 0.25)  # of a size, and cells on a size and on the form: how firmly an outline sets a turn
 OUTLINE_WORTH = 6  # the squares of relief that a turn must gain for each variance by which its outline fits worse
-TURNS_TRIED, TURNS_APART = 2, 8
-NEARLY_OPPOSITE = -0.99  # a cosine
-CLEAR_GAIN, CLEAR_TURN = 50, 0.3  # a turn that gains so many squares, and the next so small a share, is tried alone
+TURNS_TRIED, TURNS_TRIED_THOROUGHLY, TURNS_APART = 2, 3, 8
 LEAST_MARKS = 0.05  # a face has at least this mean square to explain, so that a blank one is not judged by a speck
 RIM_SHARE = 0.55  # of the half width: towards the rim a difference counts ever less, since gloss sparkles there
 
@@ -43,6 +41,12 @@ class Face:
     """Of its outline, in cells, lying as on the canvas."""
 
     imprint: Imprint
+
+    @cached_property
+    def area(self) -> float:
+        """Of the canvas within its rim, with what no capture showed."""
+        inset = np.pad([min(RIM, sizes(self.harmonics)[WIDTH] / 2)], (0, len(self.harmonics) - 1))
+        return max(float(area_of(self.harmonics - inset)) / self.imprint.step**2, 1)
 
     @cached_property
     def inwardness(self) -> Floats:
@@ -70,7 +74,7 @@ class Comparison:
     """Of the two reliefs. It is noticed sooner than a mismatch where an imprint is barely deeper than the grain."""
 
     shown: float
-    """The share of the taught face that was compared."""
+    """The share of the face that both showed, and so was compared."""
 
     warp: Floats
     """The 2 × 3 map from the canvas to the relief's cells."""
@@ -104,20 +108,15 @@ class FaceComparer:
 
         `turns` are the angles to try, in place of the likeliest.
         """
-        warp = place(relief, face.imprint, shape.centre, turns or _likeliest_turns(rings, shape, face))
+        warp = place(relief, face.imprint, shape.centre, turns or _likeliest_turns(rings, shape, face, TURNS_TRIED))
         return self._compared(laid(relief, face.imprint, warp), face, warp, relief)
 
     def compare_thoroughly(self, relief: Relief, rings: Floats, shape: Shape, face: Face) -> Comparison:
         """The best of each likely turn, in one layer and in two. It takes about five times as long."""
-        first, *others = _likeliest_turns(rings, shape, face)
-        turns = first, first + np.pi, *(turn for turn in others if np.cos(turn - first) > NEARLY_OPPOSITE)
-        warps = [place(relief, face.imprint, shape.centre, [turn]) for turn in turns]
-        movable = cv2.dilate(face.characters.view(np.uint8), AROUND_CHARACTERS) > 0
-        found = [
-            self._compared(seen, face, warp, relief)
-            for warp in warps
-            for seen in (laid(relief, face.imprint, warp), laid_in_layers(relief, face.imprint, warp, movable))
-        ]
+        movable, found = cv2.dilate(face.characters.view(np.uint8), AROUND_CHARACTERS) > 0, []
+        for turn in _likeliest_turns(rings, shape, face, TURNS_TRIED_THOROUGHLY):
+            warp = place(relief, face.imprint, shape.centre, [turn])
+            found += [self._compared(each, face, warp, relief) for each in layers(relief, face.imprint, warp, movable)]
         return min(found, key=lambda each: each.misfit())
 
     def _compared(self, seen: Imprint, face: Face, warp: Floats, relief: Relief) -> Comparison:
@@ -126,20 +125,20 @@ class FaceComparer:
         differing, marked, compared, differences = (each[..., 0] for each in maps)
         overall = differing.sum() / (marked.sum() + LEAST_MARKS * compared.sum() + 1e-6)
         worst = (differences * face.inwardness[::MAP_STEP, ::MAP_STEP]).max()
-        shown = cv2.sumElems(seen.weights * taught.weights)[0] / max(cv2.sumElems(taught.weights)[0], 1)
+        shown = float(np.vdot(seen.weights, taught.weights)) / face.area
         ours, theirs = seen.mean * taught.weights, taught.mean * seen.weights
         correlation = np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-6)
         mismatch = math.hypot(overall / OVERALL_LIMIT, worst / LOCAL_LIMIT)
         return Comparison(mismatch, differences, float(correlation), shown, warp, relief, seen, face)
 
 
-def _likeliest_turns(rings: Floats, shape: Shape, face: Face) -> list[float]:
+def _likeliest_turns(rings: Floats, shape: Shape, face: Face, count: int) -> list[float]:
     share, size, form = OUTLINE_SPREADS
     spreads = np.array([[*(share * sizes(face.harmonics) + size), form]], np.float32)
     costs = OUTLINE_WORTH * turn_costs(shape.harmonics, face.harmonics[None], spreads)[0]
     costs -= turn_scores(rings, face.imprint.rings)
-    turns, lowest = list[float](), costs.min()
-    while len(turns) < TURNS_TRIED and not (turns and lowest < -CLEAR_GAIN and costs.min() > CLEAR_TURN * lowest):
+    turns = []
+    for _ in range(count):
         turns.append(lowest_turn(costs))
         costs[(costs.argmin() + np.arange(-TURNS_APART, TURNS_APART + 1)) % TURNS] = np.inf
     return turns

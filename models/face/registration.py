@@ -17,6 +17,7 @@ ROWS, COLUMNS = 80, 128
 MIDDLE = np.array([COLUMNS - 1, ROWS - 1], np.float32) / 2
 RADII = np.arange(1.5, 38, 1.5, dtype=np.float32)  # cells; a longer face gets its turn from its outline
 OFF_CENTRE = 2.2  # cells: the turn is also sought about six places this far from the centre, since print wanders
+NEAR_CELLS, NEAR_WORTH = 1.5, 2  # between those places a thin stroke misses its own, so a mark this near counts too
 MOST_SHIFT = 8  # steps, or about a millimetre: how far ink moves between real tablets
 SHIFT_COST = 0.25  # the share of its correlation that a match loses at the most shift
 STIFFNESS = np.array([3, 3, 4e3, 4e3, 4e3, 4e3], np.float32)  # holds a blank face still; an imprint far outweighs it
@@ -62,15 +63,16 @@ class Imprint:
 
 
 def rings_of(relief: Relief, centre: Floats) -> Floats:
-    """For `turn_scores`: the spectra of rings of its values about a centre and near it, and last of its weights."""
+    """For `turn_scores`: the spectra of rings of its values about a centre and near it, and then of its bareness."""
     rings = _RINGS + (_CENTRES[:, None, None] + complex(*(centre - relief.corner)))
-    return np.concatenate([_ring_spectra(relief.values, rings), _ring_spectra(relief.weights, rings[:1])])
+    bare = relief.weights * (1 - NEAR_WORTH * cv2.GaussianBlur(relief.values**2, (0, 0), NEAR_CELLS))
+    return np.concatenate([_ring_spectra(relief.values, rings), _ring_spectra(bare, rings[:1])])
 
 
 def turn_scores(seen: Floats, taught: Floats) -> Floats:
     """For each of TURNS, from their rings: how much the imprint, so turned, lessens the squares of the seen relief.
 
-    Only those of its marks count that would show, so a half may lack the ones on the other half.
+    Its marks count against it only where the face shows and is bare, so a half may lack those of the other half.
     `taught` may be the rings of many imprints, along a first axis.
     """
     imprints = taught.reshape(-1, *taught.shape[-3:])
@@ -99,8 +101,8 @@ def laid(relief: Relief, imprint: Imprint, warp: Floats) -> Imprint:
     return Imprint(resampled(relief.values, warp), resampled(relief.weights, warp), imprint.step)
 
 
-def laid_in_layers(relief: Relief, imprint: Imprint, warp: Floats, movable: Mask) -> Imprint:
-    """With a second shift for those `movable` marks that the first leaves unmatched.
+def layers(relief: Relief, imprint: Imprint, warp: Floats, movable: Mask) -> tuple[Imprint, Imprint]:
+    """As `laid`, and then with a second shift for those `movable` marks that the first leaves unmatched.
 
     Print wanders against a score line, and a capsule's cap against its body.
     """
@@ -111,7 +113,7 @@ def laid_in_layers(relief: Relief, imprint: Imprint, warp: Floats, movable: Mask
     second = laid(relief, imprint, _moved(warp, place))
     better = cv2.GaussianBlur((second.mean - first.mean) * imprint.mean, (0, 0), LAYER_STEPS) > LAYER_GAIN
     mean, weights = np.where(better & movable, (second.mean, second.weights), (first.mean, first.weights))
-    return Imprint(mean, weights, imprint.step)
+    return first, Imprint(mean, weights, imprint.step)
 
 
 def placing(relief: Relief, step: float, centre: Floats, angle: float) -> Floats:

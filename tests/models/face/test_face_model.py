@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -73,6 +75,21 @@ def test_a_line_across_a_face_is_a_mismatch_unless_it_is_known_to_lie_on_the_fil
     assert not fits(seen("A25", OBLONG, 40, scratched=True), face)
     assert fits(behind := seen("A25", OBLONG, 40, scratched=True, hide=True), face)
     assert 0.7 < behind.against(face, COMPARER).shown < 0.95
+
+
+def test_what_teaching_never_saw_of_a_face_does_not_count_as_compared():
+    whole, holed = taught("A25", OBLONG), taught("A25", OBLONG, scratched=True, hide=True)
+    tablet = seen("A25", OBLONG, 40)
+    assert tablet.against(whole, COMPARER).shown == pytest.approx(1, abs=0.05)
+    assert 0.7 < tablet.against(holed, COMPARER).shown < 0.93
+
+
+def test_the_turn_of_a_thin_imprint_is_found_although_the_outline_puts_its_centre_wrongly():
+    face = taught("7", ROUND, depth=0.03)
+    for degrees in range(5, 360, 23):
+        tablet = seen("7", ROUND, degrees, depth=0.03)
+        off = replace(tablet, shape=replace(tablet.shape, centre=tablet.shape.centre + np.float32([3.2, -1.8])))
+        assert fits(off, face)
 
 
 def test_an_outline_gives_its_place_size_and_turn():
