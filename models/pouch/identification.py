@@ -11,9 +11,10 @@ import numpy as np
 
 from models.arrays import Floats
 from models.face import comparison
+from models.face.characters import MARKED, character_strength
 from models.face.comparison import Comparison, FaceComparer
 from models.face.outline import Shape, area_of, rotation, turned
-from models.face.registration import rings_of, turn_scores
+from models.face.registration import Imprint, rings_of, turn_scores
 from models.face.relief import Relief
 from models.pouch.pieces import Piece
 from models.pouch.poses import HALF, ON_EDGE, WHOLE
@@ -37,8 +38,23 @@ WELL_SHOWN = 0.8  # the less than this shows, the better it must fit
 JOINT_LIMIT = 1.1  # what is odd in colour, outline and imprint at once is likelier an untaught tablet
 JOINT_IMPRINT = 0.95  # how much the imprint counts in that: real tablets vary most in it
 SEEN_IMPRINT = 0.5  # the correlation from which a piece surely shows a face
+LETTERED = 6 * MARKED  # a taught face is a mean of several; in one capture, grain alone can reach nearly this
 # An edge that no capture showed must fit the more closely, the rarer edges are: narrow strangers fit it too.
 EDGE_ODDNESS, MOST_EDGE_ODDNESS = 0.08, 0.75
+
+
+class _Seen:
+    """One piece's face, while it is read."""
+
+    def __init__(self, piece: Piece, relief: Relief, thorough: bool) -> None:
+        self.piece, self.relief, self.thorough = piece, relief, thorough
+        self.weight = min(1.0, float(relief.weights.sum()) / ENOUGH_CELLS)
+        self.rings = cache(lambda offset: rings_of(relief, piece.shape.centre + offset))
+
+    @cached_property
+    def lettering(self) -> float:
+        """1 if it surely shows characters, which no edge does."""
+        return float(character_strength(Imprint(self.relief.values, self.relief.weights, 1)).max() / LETTERED)
 
 
 class Identifier:
@@ -50,56 +66,18 @@ class Identifier:
             self._twins.setdefault(face, []).append(twin)
 
     def read(self, piece: Piece, relief: Relief, shortlist: list[Reading], thorough: bool = False) -> list[Reading]:
-        """Those of the shortlist that could be the best or its rival, with their imprints compared, the best first.
-
-        A rough look at each imprint spares most of the close ones, where dozens of white tablets are alike.
-        """
-        about = cache(lambda offset: rings_of(relief, piece.shape.centre + offset))
-        squares, weight = float(np.vdot(relief.values, relief.values)) + 1, min(1, relief.weights.sum() / ENOUGH_CELLS)
-
-        def compared(reading: Reading) -> Reading:
-            if not self._comparable(reading):
-                return reading
-            shape, limit = self._whole_shape(piece, reading), float(self.faces.imprint_limits[reading.face])
-            face = self.faces.ready_face(reading.face)
-            compare = (
-                self._comparer.compare_thoroughly if thorough and face.characters.any() else self._comparer.compare
-            )
-            found = compare(relief, about(self._offset(reading)), shape, face)
-            misfit = found.misfit(limit * (HALF_LENIENCE if reading.kind == HALF else 1))
-            likeness = (
-                weight * _likeness_cost(max(found.correlation, 0) ** 2) / max(1, limit)
-            )  # a face that varies is weak evidence
-            cost = reading.cost + _misfit_cost(misfit * comparison.ROOM) + float(likeness)
-            shown = found.shown / reading.share
-            if misfit < PLAIN_FIT and _verified(piece, reading, found, self.faces):
-                reading = replace(reading, outline_misfit=reading.outline_misfit / VERIFIED_LENIENCE)
-            return replace(
-                reading, cost=cost, imprint_misfit=misfit, correlation=found.correlation, shown=shown, comparison=found
-            )
-
-        rough, groups = np.array([each.cost for each in shortlist]), defaultdict(list)
-        for index, each in enumerate(shortlist):
-            if self._comparable(each):
-                groups[self._offset(each)].append(index)
-        for offset, indices in groups.items():
-            taught = np.array([self.faces.rings(shortlist[index].face) for index in indices])
-            explained = turn_scores(about(offset), taught).max(axis=1) / squares
-            rough[indices] += weight * _likeness_cost(explained.clip(max=1))
-        readings: list[Reading] = []
-        ranked = np.argsort(rough, kind="stable")
-        imprinted = np.isin(ranked, [index for indices in groups.values() for index in indices])
-        # Dozens of round tablets on edge can look like one oval, and must not crowd out its own face.
-        for index in ranked[np.where(imprinted, imprinted.cumsum(), (~imprinted).cumsum()) <= MOST_COMPARISONS]:
+        """Those of the shortlist that could be the best or its rival, with their imprints compared, the best first."""
+        seen, readings = _Seen(piece, relief, thorough), list[Reading]()
+        for behind, reading in self._likeliest(seen, shortlist):
             if readings and (best := readings[0]).imprint_misfit < PLAIN_FIT:
-                if rough[index] > rough.min() + ROUGH_MARGIN + TWIN_MARGIN * (best.face in self._twins):
+                if behind > ROUGH_MARGIN + TWIN_MARGIN * (best.face in self._twins):
                     break
-                if (shortlist[index].item, shortlist[index].share) == (best.item, best.share):
+                if (reading.item, reading.share) == (best.item, best.share):
                     continue
-            readings = sorted([*readings, compared(shortlist[index])], key=lambda each: each.cost)
+            readings = sorted([*readings, self._compared(seen, reading)], key=lambda each: each.cost)
         if readings[0].kind == ON_EDGE:  # a tablet that has lost a side is as narrow, but shows its imprint
-            face = compared(replace(readings[0], pose=WHOLE))
-            readings[0] = replace(readings[0], imprint_misfit=math.sqrt(weight) * face.correlation / SEEN_IMPRINT)
+            likeness = math.sqrt(seen.weight) * self._compared(seen, replace(readings[0], pose=WHOLE)).correlation
+            readings[0] = replace(readings[0], imprint_misfit=max(readings[0].imprint_misfit, likeness / SEEN_IMPRINT))
         return readings
 
     def doubt(self, readings: Sequence[Reading]) -> tuple[float, tuple[str, float]]:
@@ -119,6 +97,48 @@ class Identifier:
                 lead = (rival.cost - best.cost) / margin + faults - 1  # to pack another item and share takes two faults
                 doubts.append((2 ** (1 - lead), (rival.item, rival.share)))
         return max(doubts)
+
+    def _likeliest(self, seen: _Seen, shortlist: list[Reading]) -> list[tuple[float, Reading]]:
+        """Each with how far it is behind the first, by a rough look at its imprint: dozens of white ones are alike."""
+        rough, groups = np.array([each.cost for each in shortlist]), defaultdict(list)
+        for index, each in enumerate(shortlist):
+            if self._comparable(each):
+                groups[self._offset(each)].append(index)
+        squares = float(np.vdot(seen.relief.values, seen.relief.values)) + 1
+        for offset, indices in groups.items():
+            taught = np.array([self.faces.rings(shortlist[index].face) for index in indices])
+            explained = turn_scores(seen.rings(offset), taught).max(axis=1) / squares
+            rough[indices] += seen.weight * _likeness_cost(explained.clip(max=1))
+        ranked = np.argsort(rough, kind="stable")
+        imprinted = np.isin(ranked, [index for indices in groups.values() for index in indices])
+        # Dozens of round tablets on edge can look like one oval, and must not crowd out its own face.
+        ranked = ranked[np.where(imprinted, imprinted.cumsum(), (~imprinted).cumsum()) <= MOST_COMPARISONS]
+        return [(rough[index] - rough[ranked[0]], shortlist[index]) for index in ranked]
+
+    def _compared(self, seen: _Seen, reading: Reading) -> Reading:
+        limit = float(self.faces.imprint_limits[reading.face])
+        if reading.kind == ON_EDGE:
+            misfit = seen.lettering / min(limit, 1) ** 2  # coarse cells blur characters
+            return replace(reading, cost=reading.cost + _misfit_cost(misfit * comparison.ROOM), imprint_misfit=misfit)
+        if not self._comparable(reading):
+            return reading
+        face = self.faces.ready_face(reading.face)
+        thorough = seen.thorough and face.characters.any()
+        compare = self._comparer.compare_thoroughly if thorough else self._comparer.compare
+        found = compare(seen.relief, seen.rings(self._offset(reading)), self._whole_shape(seen.piece, reading), face)
+        misfit = found.misfit(limit * (HALF_LENIENCE if reading.kind == HALF else 1))
+        evidence = seen.weight / max(1, limit)  # a face that varies says less
+        cost = _misfit_cost(misfit * comparison.ROOM) + evidence * float(_likeness_cost(max(found.correlation, 0) ** 2))
+        verified = misfit < PLAIN_FIT and _verified(seen.piece, reading, found, self.faces)
+        return replace(
+            reading,
+            cost=reading.cost + cost,
+            outline_misfit=reading.outline_misfit / (VERIFIED_LENIENCE if verified else 1),
+            imprint_misfit=misfit,
+            correlation=found.correlation,
+            shown=found.shown / reading.share,
+            comparison=found,
+        )
 
     def _whole_shape(self, piece: Piece, reading: Reading) -> Shape:
         if reading.kind != HALF:

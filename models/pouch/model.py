@@ -122,10 +122,11 @@ class PouchModel:
     def _material_misfit(self, piece: Piece, reading: Reading) -> float:
         """By the SVMs: of the piece as a whole, and of the largest patch on it that is made of something else."""
         scores = self.votes.scores(self.svms, reading.appearance, piece.voters)
-        patch = refused_patch(piece, reading.appearance, self.stock, self.votes, self.svms)
-        return max(
-            self.votes.misfit(reading.appearance, scores), patch / float(self.votes.patch_limits[reading.appearance])
-        )
+        return max(self.votes.misfit(reading.appearance, scores), self.patch_misfit(piece, reading.appearance))
+
+    def patch_misfit(self, piece: Piece, appearance: int) -> float:
+        patch = refused_patch(piece, appearance, self.stock, self.votes, self.svms)
+        return patch / float(self.votes.patch_limits[appearance])
 
     def _outline(self, polygon: Polygon) -> Outline:
         corners = (cv2.approxPolyDP(polygon, 0.3, closed=True)[:, 0] + 0.5) * self._reduction

@@ -131,6 +131,13 @@ def test_a_tablet_that_has_lost_a_side_is_not_taken_for_one_on_edge():
         assert not inspect(covered(capture, lost, pouch()), {drug: 1}).passed
 
 
+def test_a_narrow_tablet_with_an_imprint_is_not_taken_for_another_on_edge():
+    for drug in (each for each in DRUGS if each.size_mm[2] > 5):  # wide enough for characters at 4 pixels a mm
+        length, _, thickness = drug.size_mm
+        narrow = replace(drug, imprint="808", size_mm=(length, thickness, thickness), roundness=3)
+        assert not inspect(pouch(Piece(narrow, face_up=True)), {drug: 1}).passed
+
+
 def test_an_edge_that_was_never_shown_passes_only_in_the_very_colour():
     """A narrow tablet of nearly that colour looks the same."""
     near = replace(OTHER, spectra=OTHER.spectra * np.linspace(0.96, 1.04, OTHER.spectra.shape[-1]))

@@ -10,7 +10,7 @@ import numpy as np
 from models.arrays import Floats
 from models.face.characters import has_characters
 from models.face.comparison import Comparison, Face, FaceComparer
-from models.face.outline import FORM, outline_of, sizes, turn_costs
+from models.face.outline import FORM, asymmetry, outline_of, sizes, turn_costs, turned
 from models.face.registration import MIDDLE
 from models.pouch.backdrop import NEIGHBOURS
 from models.pouch.poses import FORM_FREEDOM
@@ -25,6 +25,7 @@ NEARLY_SAME, SAME_IMPRINT = 0.8, 0.45  # or up to this one, from this correlatio
 DOUBT, DOUBT_STEPS = 0.2, 1.5  # the variance of a mean from which it is not kept, over so wide a window
 WITHIN_RIM = BESIDE_HIDDEN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13))  # each reaches about 0.8 mm
 MOST_FACES = 8  # of one side
+LOPSIDED = 3  # usual standard deviations of form
 UNMOVED = 2  # cells
 SIDES = 2  # so many captures may each show a new face without being a sign that faces vary
 
@@ -58,16 +59,19 @@ def sort_faces(lessons: Sequence[Lesson], comparer: FaceComparer, fineness: floa
             seen = _seen(lesson)
             found = [seen.against(face, comparer) for face, _ in groups]
             nearest = int(np.argmin([each.mismatch - each.correlation for each in found] or [0]))
-            mismatch = found[nearest].misfit() if found else np.inf
+            misfit = found[nearest].misfit() if found else np.inf
             if not (found and _same_place(lesson, groups[nearest][1][0])):
-                worst.append(mismatch)
+                worst.append(misfit)
                 errors += [_outline_errors(lesson, groups[nearest][1][0])] if found else []
-            if found and _same_face(found[nearest], fineness):
+            if found and (misfit < SAME_FACE or _nearly_same(found[nearest], fineness)):
                 groups[nearest][1].append(lesson)
             elif len(groups) < MOST_FACES:
                 groups.append((average_face([seen], comparer), [lesson]))
-        flat = bool(np.log(measures[rows, 1].mean() / widest) > -ANOTHER_SIDE)
-        faces += [(_agreed_face(list(map(_seen, group)), comparer), group, flat) for _, group in groups]
+        wide = np.log(measures[rows, 1].mean() / widest) > -ANOTHER_SIDE
+        for _, group in groups:
+            face = _agreed_face(list(map(_seen, group)), comparer)
+            flat = bool(wide or face.characters.any())  # a badly traced capture may be the widest
+            faces.append((face if flat else _evened(face), group, flat))
         mismatches += sorted(worst)[:-SIDES]
     return Sorted(faces, np.reshape(errors, (-1, 4)), np.array(mismatches))
 
@@ -86,9 +90,14 @@ def _agreed_face(seen: Sequence[SeenFace], comparer: FaceComparer) -> Face:
     return replace(face, imprint=replace(face.imprint, mean=mean * sure, weights=face.imprint.weights * sure))
 
 
-def _same_face(found: Comparison, fineness: float) -> bool:
-    if found.misfit() < SAME_FACE:
-        return True
+def _evened(edge: Face) -> Face:
+    """Shadow makes an edge a little lopsided, and so like a half. One that is far more so truly is."""
+    if asymmetry(edge.harmonics) > LOPSIDED * usual_spreads(edge.harmonics)[FORM]:
+        return edge
+    return replace(edge, harmonics=(edge.harmonics + turned(edge.harmonics, math.pi)) / 2)
+
+
+def _nearly_same(found: Comparison, fineness: float) -> bool:
     blank = not (found.face.characters.any() or has_characters(found.seen).any())  # those differ in their grain alone
     return found.misfit(fineness) < NEARLY_SAME and (blank or found.correlation > SAME_IMPRINT)
 
