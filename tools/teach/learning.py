@@ -1,6 +1,7 @@
 """The part of learning that is the same for every kind: what is fit to learn from, and what came of it."""
 
 import importlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from tools.teach.authorship import with_step
 from tools.teach.judged import Judged, Learned
 
 MOST_CAPTURES = 5_000  # a part's descriptors take about 80 kB
+MOST_CHECKED_AGAIN = 200  # of the captures that were judged rightly
 TEACHERS = {"capsule": "part", "tablet": "part"}  # any other kind's teacher has its name
 
 
@@ -57,8 +59,9 @@ def learn(parent: Recipe, captures: LabelledSet) -> Learning:
     learned: Learned = importlib.import_module(f"{teacher}.learning").learn(recipe, judged)
     certified: Recipe = importlib.import_module(f"{teacher}.certificate").certified(learned.recipe)
 
-    again = inspect_all(learned.recipe, [Part(each.file, each.order) for each in judged], show_progress=True)
-    passes = {each.file: each.verdict.passed for each in again}
+    passes = {each.file: each.verdict.passed for each in judged}
+    again = inspect_all(learned.recipe, [Part(each.file, each.order) for each in _in_doubt(judged)], show_progress=True)
+    passes |= {each.file: each.verdict.passed for each in again}
     labels = {each.file: each.defect or GOOD_FOLDER for each in judged}
     hashes = {each.file: each.pixels_sha256 for each in inspections if each.pixels_sha256}
     return Learning(
@@ -68,6 +71,13 @@ def learn(parent: Recipe, captures: LabelledSet) -> Learning:
         _tally([each for each in judged if not each.defect], passes, True),
         _tally([each for each in judged if each.defect], passes, False),
     )
+
+
+def _in_doubt(judged: Sequence[Judged]) -> list[Judged]:
+    """All that were judged against their label, and of the others those that were nearest the limit."""
+    agreed = [each for each in judged if each.verdict.passed == (each.defect is None)]
+    agreed.sort(key=lambda each: abs(math.log(each.verdict.score or 1e-9)))
+    return [each for each in judged if each.verdict.passed != (each.defect is None)] + agreed[:MOST_CHECKED_AGAIN]
 
 
 def _unfit(
@@ -115,6 +125,8 @@ def summary(learning: Learning, captures: LabelledSet) -> list[str]:
         )
     if bad.captures:
         lines.append(f"Of {bad.captures:,} labelled bad, {bad.wrong_before:,} passed, and now {len(bad.wrong_now):,}.")
+    if good.captures + bad.captures - good.wrong_before - bad.wrong_before > MOST_CHECKED_AGAIN:
+        lines.append(f"Of those judged rightly, only the {MOST_CHECKED_AGAIN} nearest the limit were inspected again.")
     groups: defaultdict[str, list[Path]] = defaultdict(list)
     for file, why in learning.declined.items():
         groups[f"Declined, because {why}"].append(file)

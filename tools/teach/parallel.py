@@ -1,5 +1,6 @@
 """Work spread over the cores."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -28,6 +29,12 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(threads)
+
+
+def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+    """For what threads cannot share, such as a LiteRT interpreter."""
+    local = threading.local()
+    return lambda: vars(local).get("made") or vars(local).setdefault("made", make())
 
 
 def in_processes(work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], description: str) -> list[Result]:

@@ -15,9 +15,8 @@ from models.pouch.stock import Faces, Stock
 from models.recipe import Recipe
 from models.tables import stored
 from models.verdict import Capture
-from tools.progress import progress
 from tools.teach.painting import covered, grain, heading, segment, smallest_caught
-from tools.teach.parallel import one_thread
+from tools.teach.parallel import in_threads, one_thread, per_thread
 from tools.teach.pouch.library import Library, Source
 from tools.teach.pouch.samples import EMPTY, SAMPLES, SURROUNDINGS, Sample, folder_of, sample_members, samples_of
 from tools.teach.sources import spread_over
@@ -74,7 +73,7 @@ def certified(
     recipe: Recipe, added: Library | None = None, empties: Sequence[Source] = (), most_items: int = MOST_ITEMS
 ) -> Recipe:
     """With claims for the items just `added`, beside those that the others have. With None, all are measured anew."""
-    stock, inspector = stored(Stock, recipe), Inspector(recipe)
+    stock, inspector = stored(Stock, recipe), per_thread(lambda: Inspector(recipe))
     items = sorted(stock.orderable if added is None else stock.orderable & set(added))
     kept = (EMPTY, *map(folder_of, set(stock.items.tolist()) - set(added or ())))
     members = {
@@ -107,7 +106,7 @@ def lookalikes(stock: Stock, faces: Faces, item: str) -> list[str]:
 
 
 class _Certifier:
-    def __init__(self, recipe: Recipe, inspector: Inspector) -> None:
+    def __init__(self, recipe: Recipe, inspector: Callable[[], Inspector]) -> None:
         self._recipe, self._inspector, self._empty = recipe, inspector, recipe.array(EMPTY)
         self._stock, self._faces = stored(Stock, recipe), stored(Faces, recipe)
         self._passes: dict[str, list[bool]] = {}
@@ -116,15 +115,18 @@ class _Certifier:
         """So few trials could flatter an item, so none is credited with a smaller size than holds across items."""
         trials = min(max(TRIALS_IN_ALL // max(len(items), 1), TRIALS[0]), TRIALS[1])
         pilot = [each for item in spread_over(items, MOST_ITEMS) for each in self._passing(item)[:1]]
-        ladders = {fault: self._ladder(fault, pilot, others) for fault in _FAULTS if pilot}
-        claims = []
-        for number, item in enumerate(progress(items, "Certifying"), 1):
-            samples = self._passing(item)
-            for fault, sizes in ladders.items() if samples else ():
+        faults = list(_FAULTS) if pilot else []
+        ladders = in_threads(lambda fault: self._ladder(fault, pilot, others), faults, "Sizing faults")
+
+        def measured(numbered: tuple[int, str]) -> list[Claim]:
+            number, item = numbered
+            samples, claims = self._passing(item), []
+            for fault, sizes in zip(faults, ladders, strict=True) if samples else ():
                 share, caught = smallest_caught(sizes, partial(self._catches, fault, samples, number), trials, 0)
                 claims.append(Claim(fault=fault, item=item, share=share, caught=caught, painted=trials))
-            claims += self._lookalike(item)
-        return claims
+            return claims + self._lookalike(item)
+
+        return [claim for claims in in_threads(measured, list(enumerate(items, 1)), "Certifying") for claim in claims]
 
     def with_lookalikes_renewed(self, claims: Sequence[Claim], added: Sequence[str]) -> list[Claim]:
         """A new item may be the nearest lookalike of its neighbours, and a forgotten one no longer is."""
@@ -144,13 +146,13 @@ class _Certifier:
         """A sample that is rejected unpainted would seem to catch everything."""
         samples = list(samples_of(self._recipe, item, self._empty))
         if item not in self._passes:
-            self._passes[item] = [self._inspector.inspect([each.capture], {item: 1}).passed for each in samples]
+            self._passes[item] = [self._inspector().inspect([each.capture], {item: 1}).passed for each in samples]
         return [(item, each) for each in compress(samples, self._passes[item])]
 
     def _catches(self, fault: Fault, samples: Sequence[tuple[str, Sample]], seed: int, size: float, trial: int) -> bool:
         item, sample = samples[trial % len(samples)]
         painted = _FAULTS[fault][0](sample, self._empty, size, np.random.default_rng([seed, trial]))
-        return not self._inspector.inspect([painted], {item: 1}).passed
+        return not self._inspector().inspect([painted], {item: 1}).passed
 
     def _lookalikes(self, item: str) -> list[str]:
         return lookalikes(self._stock, self._faces, item)
@@ -159,6 +161,6 @@ class _Certifier:
         """The nearest one of which there are samples, packed in the item's place."""
         for rival in self._lookalikes(item):
             if samples := list(samples_of(self._recipe, rival, self._empty)):
-                caught = sum(not self._inspector.inspect([each.capture], {item: 1}).passed for each in samples)
+                caught = sum(not self._inspector().inspect([each.capture], {item: 1}).passed for each in samples)
                 return [Claim(fault="lookalike", item=item, rival=rival, caught=caught, painted=len(samples))]
         return []

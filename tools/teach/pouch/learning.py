@@ -3,7 +3,6 @@
 Any label may be wrong, so none teaches an item a new imprint, or an outline beyond its limits.
 """
 
-import threading
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,15 +13,17 @@ import numpy as np
 
 from models.pouch.identification import MARGIN, Identifier
 from models.pouch.model import PouchModel
+from models.pouch.parting import Part
 from models.pouch.pieces import Grain
-from models.pouch.poses import WHOLE
+from models.pouch.poses import ON_EDGE, WHOLE
 from models.pouch.reconcile import Evidence, portions
 from models.pouch.shortlist import Reading, shortlist
 from models.pouch.stock import Faces, Stock
 from models.recipe import Recipe
 from models.tables import stored, with_tables
+from models.verdict import Order
 from tools.teach.judged import Judged, Learned
-from tools.teach.parallel import in_threads, one_thread
+from tools.teach.parallel import in_threads, one_thread, per_thread
 from tools.teach.pouch.lessons import Lesson, picture_of
 from tools.teach.pouch.library import Unusable, load
 from tools.teach.pouch.recipes import rescored, stock_of
@@ -49,13 +50,13 @@ class _Tablet:
 
 def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
     stock_of(recipe)
-    local, declined = threading.local(), dict[Path, str]()
+    model, declined, faces = per_thread(lambda: PouchModel(recipe)), dict[Path, str](), stored(Faces, recipe)
 
     def study(pouch: Judged) -> list[tuple[_Tablet, Reading | None]]:
         """Each tablet that teaches something, as what it was ordered. None: it is the wrong one."""
-        model = vars(local).get("model") or vars(local).setdefault("model", PouchModel(recipe))
         try:
-            return _right(pouch, _tablets(model, pouch)) if pouch.defect is None else _wrong(_tablets(model, pouch))
+            tablets = _tablets(model(), pouch)
+            return _right(model(), pouch, tablets) if pouch.defect is None else _wrong(tablets)
         except Unusable as why:
             declined[pouch.file] = str(why)
             return []
@@ -64,7 +65,7 @@ def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
         agreed = spread_over([pouch for pouch in judged if pouch.defect is None and pouch.verdict.passed], MOST_AGREED)
         useful = agreed + [pouch for pouch in judged if (pouch.defect is None) != pouch.verdict.passed]
         tablets = [tablet for each in in_threads(study, useful, "Reading the pouches") for tablet in each]
-        usual = [(reading, tablet.lesson) for tablet, reading in tablets if reading and _usual(tablet, reading)]
+        usual = [(reading, tablet.lesson) for tablet, reading in tablets if reading and _usual(tablet, reading, faces)]
         new = appearances_of(_new_looks(tablets, declined), stored(ColourVariation, recipe), stored(Grain, recipe))
         surer = refined(recipe, usual)
         learned = _with_looks(surer, new)
@@ -87,18 +88,34 @@ def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
 def _tablets(model: PouchModel, pouch: Judged) -> list[_Tablet]:
     if pouch.verdict.score is None:
         raise Unusable("it could not be inspected")
-    frame, tablets = model.frame(load(pouch.file)), []
+    frame, order, tablets = model.frame(load(pouch.file)), pouch.order or {}, []
     parts = model.parts(frame) or []
     if any(model.ground.foreign(frame.scene, model.backdrop, model.svms, [part.piece.outline for part in parts])):
         raise Unusable("something foreign lies in it")
     for part in parts:
         lesson = Lesson(pouch.file.name, pouch.file, part.piece, part.relief(), picture_of(part.piece, frame, model))
-        readings = [replace(each, comparison=None) for each in part.readings]  # thousands would fill the memory
-        tablets.append(_Tablet(lesson, model.evidence(part.piece, readings, pouch.order or {}), readings))
+        evidence, readings = model.evidence(part.piece, part.readings, order), part.readings
+        if evidence.score >= 1 and (turned_over := _turned_over(model, part, order)):
+            readings = sorted(readings + turned_over, key=lambda each: each.cost)
+        tablets.append(_Tablet(lesson, evidence, [replace(each, comparison=None) for each in readings]))
     return tablets
 
 
-def _right(pouch: Judged, tablets: list[_Tablet]) -> list[tuple[_Tablet, Reading | None]]:
+def _turned_over(model: PouchModel, part: Part, order: Order) -> list[Reading]:
+    """With the outline of one side of an ordered item and the imprint of another, whose capture was badly traced."""
+    faces, listed = model.faces, {each.face for each in part.shortlist if each.kind == WHOLE}
+    flat = np.isfinite(faces.rarity[:, ON_EDGE])
+    others = [
+        replace(each, face=face)
+        for each in part.shortlist
+        if each.item in order and each.kind == WHOLE and flat[each.face]
+        for face in np.flatnonzero(flat & (faces.appearances == each.appearance)).tolist()
+        if face not in listed
+    ]
+    return list(filter(_verified, model.identifier.read(part.piece, part.relief(), others))) if others else []
+
+
+def _right(model: PouchModel, pouch: Judged, tablets: list[_Tablet]) -> list[tuple[_Tablet, Reading | None]]:
     wanted, taught = portions(pouch.order or {}), list[tuple[_Tablet, Reading | None]]()
     if len(tablets) != wanted.total():
         raise Unusable("it does not hold as many pieces as were ordered")
@@ -111,8 +128,14 @@ def _right(pouch: Judged, tablets: list[_Tablet]) -> list[tuple[_Tablet, Reading
             raise Unusable("a piece is not whole, or has another size")
         if reading.imprint_misfit >= 1:
             raise Unusable("an imprint does not verify")
-        if tablet.evidence.material_misfit >= 1 and not (reading.colour_misfit >= 1 and _verified(reading)):
+        if tablet.evidence.material_misfit >= 1 and not _verified(reading):
             raise Unusable("a piece has another colour, and no imprint vouches for it")
+        if (
+            reading.colour_misfit
+            < 1
+            <= min(tablet.evidence.material_misfit, model.patch_misfit(tablet.lesson.piece, reading.appearance))
+        ):
+            raise Unusable("something of another colour lies on a piece")
         wanted[reading.item, reading.share] -= 1
         if all(each.item == reading.item for each in close):  # a label cannot settle which of two items it is
             taught.append((tablet, reading))
@@ -130,8 +153,11 @@ def _verified(reading: Reading) -> bool:
     return reading.imprint_misfit < VERIFIED_MISFIT and reading.correlation > VERIFIED_CORRELATION
 
 
-def _usual(tablet: _Tablet, reading: Reading) -> bool:
-    return tablet.evidence.score < 1 and reading.kind == WHOLE and reading.imprint_misfit < VERIFIED_MISFIT
+def _usual(tablet: _Tablet, reading: Reading, faces: Faces) -> bool:
+    """One capture of a blank face fits another badly, for their grain, and it has no character to wear away."""
+    if tablet.evidence.score >= 1 or reading.kind != WHOLE:
+        return False
+    return reading.imprint_misfit < VERIFIED_MISFIT or not faces.ready_face(reading.face).characters.any()
 
 
 def _new_looks(tablets: list[tuple[_Tablet, Reading | None]], declined: dict[Path, str]) -> dict[str, list[Lesson]]:

@@ -1,7 +1,7 @@
 """A few of each item's tablets, which a recipe keeps so that every later version of it can be certified."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -13,8 +13,8 @@ import numpy as np
 from models.arrays import Floats, Polygon, read_array
 from models.inspector import Inspector
 from models.recipe import Recipe, array_bytes
-from models.verdict import Capture
-from tools.progress import progress
+from models.verdict import Capture, Outline
+from tools.teach.parallel import in_threads
 from tools.teach.pouch.library import Library, Source, Unusable, load
 
 SAMPLES = "certificate/"
@@ -30,31 +30,33 @@ class Sample:
     outline: Polygon
 
 
-def sample_members(inspector: Inspector, library: Library, empties: Sequence[Source]) -> dict[str, bytes]:
-    """Of tablets that pass. Each is kept with its surroundings, its bands one below another in a JPEG."""
-    manifest = inspector.recipe.manifest
-    empty = next(_usable(empties, inspector), None)
-    members = {} if empty is None else {EMPTY: array_bytes(empty)}
+def sample_members(inspector: Callable[[], Inspector], library: Library, empties: Sequence[Source]) -> dict[str, bytes]:
+    """Of tablets that pass. `inspector` gives each thread its own."""
+    empty = next(_usable(empties, inspector()), None)
     wanted = min(max(SAMPLES_IN_ALL // max(len(library), 1), 1), MOST_SAMPLES)
-    margin = round(SURROUNDINGS * min(manifest.shape[:2]))
-    for item in progress(library, "Keeping samples"):
-        tried = islice(_usable(library[item], inspector), CAPTURES_TRIED + wanted - 1)
-        passed = (
-            (capture, verdict) for capture in tried if (verdict := inspector.inspect([capture], {item: 1})).passed
-        )
-        for number, (capture, verdict) in enumerate(islice(passed, wanted)):
-            outline = np.array(verdict.sightings[0].outline, np.float32)
-            (left, top), (right, bottom) = (
-                (outline.min(axis=0).astype(int) - margin).clip(0),
-                outline.max(axis=0).astype(int) + margin,
-            )
-            bands = np.moveaxis(capture[top:bottom, left:right], 2, 0)
-            peaks = bands.max(axis=(1, 2), keepdims=True).clip(1)
-            stacked = np.vstack(list(np.rint(255 * np.sqrt(bands / peaks)).astype(np.uint8)))
-            jpeg = cv2.imencode(".jpg", stacked, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1]
-            arrays = jpeg, peaks, np.array([left, top]), outline
-            members[f"{folder_of(item)}{number}"] = b"".join(map(array_bytes, arrays))
+
+    def samples(item: str) -> list[bytes]:
+        tried = islice(_usable(library[item], inspector()), CAPTURES_TRIED + wanted - 1)
+        judged = ((capture, inspector().inspect([capture], {item: 1})) for capture in tried)
+        passed = (_packed(capture, verdict.sightings[0].outline) for capture, verdict in judged if verdict.passed)
+        return list(islice(passed, wanted))
+
+    members = {} if empty is None else {EMPTY: array_bytes(empty)}
+    for item, kept in zip(library, in_threads(samples, list(library), "Keeping samples"), strict=True):
+        members |= {f"{folder_of(item)}{number}": member for number, member in enumerate(kept)}
     return members
+
+
+def _packed(capture: Capture, corners: Outline) -> bytes:
+    """A tablet with its surroundings, its bands one below another in a JPEG."""
+    outline, margin = np.array(corners, np.float32), round(SURROUNDINGS * min(capture.shape[:2]))
+    left, top = (outline.min(axis=0).astype(int) - margin).clip(0)
+    right, bottom = outline.max(axis=0).astype(int) + margin
+    bands = np.moveaxis(capture[top:bottom, left:right], 2, 0)
+    peaks = bands.max(axis=(1, 2), keepdims=True).clip(1)
+    stacked = np.vstack(list(np.rint(255 * np.sqrt(bands / peaks)).astype(np.uint8)))
+    jpeg = cv2.imencode(".jpg", stacked, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1]
+    return b"".join(map(array_bytes, (jpeg, peaks, np.array([left, top]), outline)))
 
 
 def folder_of(item: str) -> str:

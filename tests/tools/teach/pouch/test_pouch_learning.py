@@ -1,10 +1,14 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from hw.images import write_image
 from hw.sim.pouches import Piece
 from models.inspector import Inspector
+from models.pouch.stock import Faces, Stock
+from models.tables import stored, with_tables
+from models.verdict import Finding, Verdict
 from tests.models.pouch.pharmacy import OTHER, TABLET, found, inspector, pouch, recipe
 from tools.evaluate.labelled import LabelledSet
 from tools.teach import learning
@@ -18,11 +22,11 @@ def shaded(drug, change):
     return replace(drug, spectra=drug.spectra * (1 + change * np.array([1, -1, 1, -1, 1, -1])))
 
 
-def judged(folder, piece, seeds, defect=None):
+def judged(folder, piece, seeds, defect=None, by=None):
     """Pouches of that piece and a right TABLET."""
     captures = {seed: pouch(piece, TABLET, seed=seed) for seed in seeds}
     return [
-        Judged(write_image(folder / f"P{seed}", capture), ORDER, defect, inspector().inspect([capture], ORDER))
+        Judged(write_image(folder / f"P{seed}", capture), ORDER, defect, (by or inspector()).inspect([capture], ORDER))
         for seed, capture in captures.items()
     ]
 
@@ -38,6 +42,17 @@ def test_a_new_shade_is_learned_from_pouches_whose_imprint_verifies(tmp_path):
     assert findings(learned.recipe, new) == findings(learned.recipe, Piece(OTHER)) == []
     assert f"{OTHER.item} has a new look" in " ".join(learned.notes)
     Inspector(learned.recipe).prove()
+
+
+def test_a_side_whose_capture_was_badly_traced_is_learned_from_its_imprint_and_the_other_sides_outline(tmp_path):
+    stock, faces = stored(Stock, recipe()), stored(Faces, recipe())
+    rows = np.flatnonzero(stock.items[faces.appearances] == OTHER.item)
+    faces.harmonics[max(rows, key=lambda row: faces.face(row).character_strength.max())] *= 1.25
+    spoilt, right = with_tables(recipe(), faces), Piece(OTHER, face_up=True)
+    assert findings(spoilt, right) != []
+    learned = learn(spoilt, judged(tmp_path, right, range(2), by=Inspector(spoilt))).recipe
+    assert findings(learned, right) == []
+    assert findings(learned, Piece(replace(OTHER, imprint="48"), face_up=True)) != []
 
 
 def test_wrong_pouches_that_were_called_good_teach_nothing_and_are_named(tmp_path):
@@ -82,3 +97,14 @@ def test_one_capture_may_be_right_for_one_order_and_wrong_for_another(tmp_path):
         recipe(), LabelledSet(tmp_path / "judged", tmp_path / "orders.csv", tmp_path / "truth.csv")
     )
     assert (learned.declined, learned.good.captures, learned.bad.captures) == ({}, 1, 1)
+
+
+def test_of_many_captures_those_judged_against_their_label_and_those_nearest_the_limit_are_inspected_again(monkeypatch):
+    monkeypatch.setattr(learning, "MOST_CHECKED_AGAIN", 2)
+    cases = {"plain": (0.2, None), "near": (0.9, None), "rejected": (5, None), "caught": (1.2, "stranger")}
+    cases |= {"plainly caught": (4, "missing"), "escaped": (0.1, "stranger")}
+    captures = [
+        Judged(Path(name), ORDER, defect, Verdict(score, (Finding("foreign"),) * (score >= 1)))
+        for name, (score, defect) in cases.items()
+    ]
+    assert [each.file.name for each in learning._in_doubt(captures)] == ["rejected", "escaped", "near", "caught"]
