@@ -35,7 +35,7 @@ class CapsuleDetectors:
         self._portraits, self._portrait_angles = recipe.array(PORTRAITS), recipe.array(PORTRAIT_ANGLES)
         self._gauges = Gauges(recipe, "length")
         self._shades, self._examples = Shades(recipe, self._gauges, settings.rig), Examples(recipe)
-        self._surroundings = Surroundings(recipe, settings.rig.edge_level)
+        self._surroundings = Surroundings(recipe, settings.rig)
         self._prints = [PrintDetector(recipe, half, aligner.depth) for half in settings.halves]
         self._depth_px = aligner.depth * RADIUS_PX
         self.surface = SurfaceDetector(recipe, [self._depth_px], hollow=True) if CLASSIFIER in recipe.members else None

@@ -50,7 +50,7 @@ class Check:
 
 
 CHECKS = {
-    # Edges beside the part, in the edge level that finds the part. Belts and shadows read up to about 0.25.
+    # Edges beside the part, as a share of a plain one. Belts and shadows read up to about 0.25.
     "foreign": Check("critical", least=0.35, most=1, tail_power=1),
     # Shares of the taught measure. Good parts vary by up to about 2%, and an unlocked capsule is 3% longer or more.
     "length": Check("critical", least=0.015, most=0.03),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
@@ -11,6 +11,7 @@ from models.arrays import Plane
 from models.part.checks import Defect
 from models.part.geometry import extent
 from models.part.search import Thumbnail
+from models.part.settings import Rig
 from models.part.view import View, regions_above
 from models.recipe import Recipe
 
@@ -18,8 +19,10 @@ FIXTURES = "surroundings/fixtures.npy"
 MARGIN_PX = 4  # of the thumbnail, round the part: its own edge and the darkest of its shadow
 FIXTURE_ALLOWANCE = 1.5  # times the usual edges of rails and shading, which the lamp may strengthen
 RUN_PX = 7  # an edge this long needs an object of about half the part's radius. Dust and lint make shorter ones
+PLAIN_EDGE = 0.1  # of white. A bold part must not raise the bar further: a stranger may be as pale as the belt
 _MARGIN = np.ones((2 * MARGIN_PX + 1,) * 2, np.uint8)
-_RUNS = (np.ones((1, RUN_PX), np.uint8), np.ones((RUN_PX, 1), np.uint8))
+_SLANT = np.eye(round(RUN_PX / 2**0.5), dtype=np.uint8)
+_RUNS = (np.ones((1, RUN_PX), np.uint8), np.ones((RUN_PX, 1), np.uint8), _SLANT, _SLANT[::-1].copy())
 
 
 def under_part(view: View) -> Plane:
@@ -39,7 +42,7 @@ def usual_edges(views: Sequence[View]) -> Plane:
 @dataclass(frozen=True)
 class SurroundingsReading:
     edges: Plane
-    """The strength of each long, new edge of the thumbnail, in the level that finds the part."""
+    """Each long, new edge of the thumbnail, as a share of the level that finds the part, or of PLAIN_EDGE if less."""
 
     thumbnail: Thumbnail
 
@@ -56,15 +59,15 @@ class SurroundingsReading:
 
 
 class Surroundings:
-    def __init__(self, recipe: Recipe, edge_level: float) -> None:
-        self._edge_level = edge_level
-        self._allowance = FIXTURE_ALLOWANCE * recipe.array(FIXTURES) / np.float32(edge_level)
+    def __init__(self, recipe: Recipe, rig: Rig) -> None:
+        self._per_level = np.float32(1 / min(rig.edge_level, PLAIN_EDGE * rig.white))
+        self._allowance = FIXTURE_ALLOWANCE * recipe.array(FIXTURES) * self._per_level
 
     def read(self, view: View) -> SurroundingsReading:
-        edges = view.thumbnail.edges * np.float32(1 / self._edge_level) - self._allowance
+        edges = view.thumbnail.edges * self._per_level - self._allowance
         edges[under_part(view).view(bool)] = 0
-        across, down = (cv2.erode(edges, run, borderValue=(0,)) for run in _RUNS)
-        return SurroundingsReading(cv2.max(across, down), view.thumbnail)
+        runs = (cv2.erode(edges, run, borderValue=(0,)) for run in _RUNS)
+        return SurroundingsReading(reduce(cv2.max, runs), view.thumbnail)
 
 
 def with_foreign_objects(of_part: list[Defect], foreign: list[Defect], view: View) -> list[Defect]:

@@ -51,7 +51,7 @@ class TabletDetectors:
         self._means = recipe.array(MEANS)
         self._gauges = Gauges(recipe, "dimensions")
         self._shades, self._examples = Shades(recipe, self._gauges, rig), Examples(recipe)
-        self._surroundings = Surroundings(recipe, rig.edge_level)
+        self._surroundings = Surroundings(recipe, rig)
         self._marks, self._strokes = MarksDetector(recipe, self._depths), StrokesDetector(recipe, self._depths)
         self.surface = SurfaceDetector(recipe, self._depths, hollow=False) if CLASSIFIER in recipe.members else None
 

@@ -10,6 +10,7 @@ from hw.sim.capsules import CapsuleProduct
 from hw.sim.tablets import TabletProduct
 from tests.once import taught_once
 from tools.teach.part import teach_part
+from tools.teach.part.limits import HeldOut, limits_of, shared_between_classes, tunable, with_limits
 from tools.teach.sources import scratch_files
 from tools.teach.weights import WeightsUnavailable, load_filters
 
@@ -25,6 +26,11 @@ def captures(count, defect=None, seed=0, product=PRODUCT):
 def taught(images, filters=None):
     with TemporaryDirectory() as folder:
         return teach_part(scratch_files(Path(folder), images), filters)
+
+
+def at_rate(recipe, rate):
+    recipe = tunable(recipe)
+    return with_limits(recipe, HeldOut.of(recipe).at_rates(limits_of(recipe), shared_between_classes(rate)))
 
 
 def filters_or_skip():

@@ -6,8 +6,9 @@ import pytest
 
 from hw.sim.capsules import DEFECTS, PRINT_DEFECTS
 from models.inspector import Inspector
-from tests.models.parts import PRODUCT, captures, full_recipe, print_only_recipe
-from tools.teach.part.limits import at_rate, limits_of, with_limits
+from models.recipe import Recipe
+from tests.models.parts import PRODUCT, at_rate, captures, full_recipe, print_only_recipe
+from tools.teach.part.limits import limits_of, with_limits
 
 NAMES = {
     **dict.fromkeys(("print_missing", "print_spot", "print_size"), ("print_wrong",)),
@@ -109,6 +110,15 @@ def test_a_small_tablet_beside_the_capsule_is_outlined(printing):
     (finding,) = printing.inspect([cv2.circle(capture, (90, 315), 24, (200, 170, 60), -1)]).findings
     assert (finding.reason, finding.severity) == ("foreign_object", "critical")
     assert cv2.pointPolygonTest(np.array(finding.outline), (90, 315), False) > 0
+
+
+@pytest.mark.parametrize("degrees", [0, 45, 90, 135])
+def test_a_tablet_nearly_as_dark_as_the_belt_is_found_however_bold_the_capsule(printing, degrees):
+    recipe, (capture,) = printing.recipe, captures(1)
+    rig = recipe.manifest.settings["rig"] | {"edge_level": 60}
+    bold = recipe.manifest.model_copy(update={"settings": recipe.manifest.settings | {"rig": rig}})
+    capture += cv2.ellipse(np.zeros_like(capture), ((90, 315), (64, 40), degrees), (18, 18, 18), -1)
+    assert Inspector(Recipe(bold, recipe.members)).inspect([capture]).reasons == ("foreign_object",)
 
 
 def test_dust_on_the_belt_and_a_warmer_lamp_are_no_defects(full):

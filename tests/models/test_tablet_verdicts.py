@@ -11,8 +11,8 @@ from models.face.characters import has_characters
 from models.face.registration import Imprint
 from models.inspector import Inspector
 from models.recipe import parse_recipe
-from tests.models.parts import TABLET, captures, tablet_recipe, taught
-from tools.teach.part.limits import at_rate, limits_of, with_limits
+from tests.models.parts import TABLET, at_rate, captures, tablet_recipe, taught
+from tools.teach.part.limits import limits_of, with_limits
 from tools.teach.part.sizing import measure_part
 
 REASONS = {

@@ -5,8 +5,7 @@ import pytest
 from hw.images import read_image
 from models.inspector import Inspector, migrated
 from models.recipe import Recipe, parse_recipe, read_recipe
-from tests.models.parts import captures
-from tools.teach.part.limits import at_rate
+from tests.models.parts import at_rate, captures
 
 FOUND = {
     "crack": ("crack_or_hole", "critical"),

@@ -15,7 +15,7 @@ from models.inspector import Inspector
 from models.part.checks import check_named
 from models.recipe import read_recipe
 from models.refusal import Refusal
-from tests.models.parts import PRODUCT, captures, filters_or_skip, print_only_recipe, taught
+from tests.models.parts import PRODUCT, at_rate, captures, filters_or_skip, print_only_recipe, taught
 from tools import cli
 from tools.bench import capsules as bench
 from tools.bench.capsules.peers import coreset
@@ -24,7 +24,7 @@ from tools.teach.capsule.appearance import regress
 from tools.teach.part import teach_part
 from tools.teach.part.captures import FEWEST
 from tools.teach.part.faults import FAULTS
-from tools.teach.part.limits import HeldOut, at_rate, exceeded_at, limit_at, limits_of, outlier_limit
+from tools.teach.part.limits import HeldOut, exceeded_at, limit_at, limits_of, outlier_limit
 from tools.teach.sources import scratch_files
 from tools.teach.weights import WeightsUnavailable, load_filters
 

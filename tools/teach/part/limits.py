@@ -161,8 +161,3 @@ def with_limits(recipe: Recipe, limits: Limits, mm_per_px: float | None = None) 
     }
     references = [(recipe.array(each.member), None) for each in recipe.manifest.references]
     return with_references(Recipe(recipe.manifest.model_copy(update=update), recipe.members), references)
-
-
-def at_rate(recipe: Recipe, rate: float) -> Recipe:
-    recipe = tunable(recipe)
-    return with_limits(recipe, HeldOut.of(recipe).at_rates(limits_of(recipe), shared_between_classes(rate)))
