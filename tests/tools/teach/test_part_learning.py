@@ -169,6 +169,15 @@ def test_a_certificate_follows_the_limits_and_holds_on_the_simulators_own_faults
     assert certified(lenient).manifest.certificate[0].size_px > max(claims["speck"].size_px, 10)
 
 
+def test_a_claim_leaves_room_beyond_the_smallest_fault_that_was_caught(monkeypatch):
+    def paint(sample, share, rng):
+        return sample.capture if share < 0.04 else 0 * sample.capture
+
+    monkeypatch.setattr("tools.teach.part.certificate.FAULTS", {"length": (paint, np.array([0.02, 0.04, 0.08]))})
+    (claim,) = certified(print_only_recipe()).manifest.certificate
+    assert (claim.share, claim.holds) == (0.05, True)
+
+
 def test_no_size_is_claimed_unless_every_larger_one_is_caught_too():
     assert smallest_caught([1, 2, 3, 4], lambda size, trial: size != 2, 10) == (3, 10)
     assert smallest_caught([1, 2], lambda size, trial: trial != 7, 10) == (2, 9)

@@ -21,6 +21,9 @@ from tools.teach.sources import spread_over
 
 SAMPLES, SAMPLE_BYTES = 10, 150 * 2**20  # good captures that the recipe keeps, so that each later version is certified
 TRIALS = 30
+# The smallest that was always caught lies on the edge of a limit, where a fault of another shape may pass. So a claim
+# is a quarter longer. A chip's area grows with the cube of its length.
+ROOM: dict[Fault, float] = {"speck": 1.25, "crack": 1.25, "length": 1.25, "chip": 1.25**3}
 
 
 def sample_members(paths: Sequence[Path]) -> dict[str, bytes]:
@@ -73,6 +76,7 @@ def _claim(inspector: Inspector, fault: Fault, samples: Sequence[Sample]) -> Cla
         return not inspector.inspect([paint(samples[trial % len(samples)], size, np.random.default_rng(trial))]).passed
 
     size, caught = smallest_caught(sizes.tolist(), catches, TRIALS)
+    size *= ROOM.get(fault, 1) if caught == TRIALS else 1
     if fault in ("speck", "crack"):
         return Claim(fault=fault, caught=caught, painted=TRIALS, size_px=round(size * samples[0].width_px, 1))
     return Claim(fault=fault, caught=caught, painted=TRIALS, share=round(size, 4))

@@ -19,6 +19,7 @@ from tools.teach.painting import covered, grain, heading, segment
 
 OPACITY = 0.6  # of a speck or crack, towards black or white: plain to the eye, but no ink
 CRACK_WIDTH = 0.012  # of the part's width
+SLIVERS = 1 / 3  # of the chips come off a long side, where they are thinnest and hardest to see
 STEPS = 2 ** (np.arange(9) / 2)
 CHARACTER_PX, WIDEST_STROKE_PX, SOFT_EDGE_PX = (9, 45), 11, 1.5  # in the aligned image
 FAINTEST_INK = 30  # levels: an imprint that stands out less is debossed
@@ -56,6 +57,8 @@ class Sample:
 
     def chip(self, share: float, rng: np.random.Generator) -> Capture:
         outline, towards, margin = self.view.outline, heading(rng), 0.03 * self.width_px + 1
+        if rng.random() < SLIVERS:
+            towards = self.view.to_capture[:, 1] / self._scale * rng.choice([-1, 1])
         beside = outline[(outline @ towards).argmax()] + 2 * margin * towards
         return covered(self.capture, segment(outline, towards, share, margin), self._colour_at(beside))
 
