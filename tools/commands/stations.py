@@ -163,5 +163,4 @@ def _deploy_command(recipe: Path, product: str, url: str, trust: str | None) -> 
 
 
 def _say(text: str) -> None:
-
     print(printable(text))
