@@ -84,6 +84,11 @@ class Comparison:
     face: Face
 
     @property
+    def taught(self) -> float:
+        """The share of what was seen that teaching saw too."""
+        return self.shown * self.face.area / max(float(self.seen.weights.sum()), 1)
+
+    @property
     def to_cells(self) -> Floats:
         """The warp, to the cells that outlines are measured in."""
         return np.column_stack([self.warp[:, :2], self.warp[:, 2] + self.relief.corner])

@@ -128,7 +128,8 @@ class Identifier:
         found = compare(seen.relief, seen.rings(self._offset(reading)), self._whole_shape(seen.piece, reading), face)
         misfit = found.misfit(limit * (HALF_LENIENCE if reading.kind == HALF else 1))
         evidence = seen.weight / max(1, limit)  # a face that varies says less
-        cost = _misfit_cost(misfit * comparison.ROOM) + evidence * float(_likeness_cost(max(found.correlation, 0) ** 2))
+        explained = max(found.correlation, 0) ** 2 * min(1, found.taught / WELL_SHOWN)
+        cost = _misfit_cost(misfit * comparison.ROOM) + evidence * float(_likeness_cost(explained))
         verified = misfit < PLAIN_FIT and _verified(seen.piece, reading, found, self.faces)
         return replace(
             reading,

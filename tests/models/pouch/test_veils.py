@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from models.pouch.backdrop import Backdrop
 from models.pouch.creases import creases_among
 from models.pouch.veils import like_the_print
+from tools.teach.pouch.tracing import Traced, print_lies_over
 
 SHAPE = (100, 120)
 OUTLINE = cv2.ellipse2Poly((60, 50), (28, 28), 0, 0, 360, 5).astype(np.float32)
@@ -39,3 +42,18 @@ def test_a_letter_that_the_network_missed_is_hidden_and_the_imprint_beside_it_is
     hidden = like_the_print(scene, overlay, BODY > 0)
     assert hidden[35:45, 70:72].all()
     assert not hidden[48:55, 55:57].any()
+
+
+@pytest.mark.parametrize(
+    ("film", "ink", "on_tablet", "over"),
+    [(0.8, 0.1, 0, False), (0.8, 0.1, 0.15, False), (0.8, 0.1, 1, True), (0.1, 0.6, 0, True)],
+)
+def test_one_tablet_shows_that_dark_print_lies_behind_it_though_it_has_an_imprint(film, ink, on_tablet, over):
+    """Pale print may be lost on a white tablet, so that takes more of them."""
+    printed = np.zeros(SHAPE, np.float32)
+    printed[20:50] = 1
+    letters = printed * (np.arange(SHAPE[1]) % 6 < 2) * np.where(BODY, on_tablet, 1)
+    scene = np.where(BODY, 0.9, film) * (1 - letters) + ink * letters
+    backdrop = replace(BACKDROP, empty=np.full_like(FILM, film), variability=1 + 5 * printed)
+    traced = Traced("7", np.dstack([scene] * 3), OUTLINE, np.zeros(2), 0)
+    assert print_lies_over(backdrop, [traced]) == over

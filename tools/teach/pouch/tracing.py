@@ -22,7 +22,10 @@ PRINT_VARIABILITY = 4  # times the usual: the ground varies so much only where i
 STARK_PRINT = 8  # and this much only on a stark barcode
 FAINTEST_INK = 0.3  # of the ground's brightness: uneven light and shadows change it less
 NEAR_PRINT, FEWEST_MARKED = (2.5, 8), 5  # pixels: from an outline, and in that ring
-FEWEST_PRINTED, SHOWING_PRINT = 2000, 0.06  # pixels of tablets there, and the share of the print's detail on them
+# The pixels of tablets that must lie where the film is printed, and the share of the print's detail that shows it to
+# lie over them. Dark ink shows plainly on nearly any tablet, and pale ink barely on a white one.
+DARK_INK, PALE_INK = (150, 0.3), (2000, 0.06)
+LIGHT_GROUND, INKED = 0.5, 3  # of white, and how many times the bare ground's detail: reflections have less
 EDGELESS_SHARE = 0.12  # of an outline; where more has no edge, it has taken in some ground
 MOST_SIZE_ERROR = 0.12  # in log area and log length, beside the item's other captures
 MOST_ASYMMETRY = 0.012, 0.15  # in its odd harmonics, as a share of its radius and in pixels besides
@@ -98,7 +101,9 @@ def print_lies_over(backdrop: Backdrop, tracings: Sequence[Traced]) -> bool:
         details += np.bincount(kinds, np.abs(brightness - cv2.blur(brightness, (5, 5)))[used], 4)
         counts += np.bincount(kinds, minlength=4)
     bare, print_alone, tablet, tablet_under_print = details / counts.clip(1)
-    return bool(counts[3] < FEWEST_PRINTED or tablet_under_print - tablet > SHOWING_PRINT * (print_alone - bare))
+    dark = np.median(backdrop.empty) > LIGHT_GROUND and print_alone > INKED * bare
+    fewest, showing = DARK_INK if dark else PALE_INK
+    return bool(counts[3] < fewest or tablet_under_print - tablet > showing * (print_alone - bare))
 
 
 def _regular(outline: Polygon) -> bool:
