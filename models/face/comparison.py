@@ -106,14 +106,9 @@ class FaceComparer:
     def __init__(self, graph: bytes) -> None:
         self._graph = Graph(graph)
 
-    def compare(
-        self, relief: Relief, rings: Floats, shape: Shape, face: Face, turns: list[float] | None = None
-    ) -> Comparison:
-        """`shape` is that of the whole face, also where only a part shows, and `rings` lie about its centre.
-
-        `turns` are the angles to try, in place of the likeliest.
-        """
-        warp = place(relief, face.imprint, shape.centre, turns or _likeliest_turns(rings, shape, face, TURNS_TRIED))
+    def compare(self, relief: Relief, rings: Floats, shape: Shape, face: Face) -> Comparison:
+        """`shape` is that of the whole face, also where only a part shows, and `rings` lie about its centre."""
+        warp = place(relief, face.imprint, shape.centre, _likeliest_turns(rings, shape, face, TURNS_TRIED))
         return self._compared(laid(relief, face.imprint, warp), face, warp, relief)
 
     def compare_thoroughly(self, relief: Relief, rings: Floats, shape: Shape, face: Face) -> Comparison:

@@ -28,7 +28,6 @@ AREA_PX = 18_000  # of a large part in its aligned image: about a capsule's, for
 ROOM = 1.06  # round the taught size, in the aligned image
 MARGIN = 0.5  # radii of ground round the part that are resampled with it
 SIZE_UNIT, COLOUR_UNIT = 0.04, 0.15  # differences that tell two faces apart as much as a mismatch of 1 does
-DOUBTFUL = 0.1  # a mismatch at which the half turn is tried too: upside down, a 50 is much like itself
 COLOUR_DEPTH = 0.25  # of the deepest point: colour is measured inside this, clear of the bevel
 
 
@@ -137,10 +136,8 @@ class Finder:
         relief = relief_of(brightness, in_cells, np.eye(2, dtype=np.float32))
         return Found(outline, widths, cells, to_capture, relief, shape_of(in_cells), thumbnail)
 
-    def match(
-        self, found: Found, face: Face, colours: Plane, comparer: FaceComparer, turns: list[float] | None = None
-    ) -> Match:
-        comparison = comparer.compare(found.relief, found.rings, found.shape, face, turns)
+    def match(self, found: Found, face: Face, colours: Plane, comparer: FaceComparer) -> Match:
+        comparison = comparer.compare(found.relief, found.rings, found.shape, face)
         seen = found.colours(comparison.warp[:, 0])
         dark = DARK_LEVELS * self.white / 255
         of_colour = np.abs(np.log((seen + dark) / (colours + dark))).max() / COLOUR_UNIT
@@ -162,9 +159,6 @@ class Finder:
         matches = [self.match(found, each.face, each.colours, comparer) for each in faces]
         number = min(range(len(faces)), key=lambda number: matches[number].distance)
         match, taught = matches[number], faces[number]
-        if match.mismatch > DOUBTFUL:
-            turned = self.match(found, taught.face, taught.colours, comparer, [match.radians + math.pi])
-            match = min(match, turned, key=lambda each: each.distance)
         fit = taught.outline.fit(self.posed_outline(found, match), found.widths)
         to_capture = composed(self.to_capture(found, match), fit.affine)
         to_capture[:, 2] -= to_capture[:, :2] @ self.frame.centre
