@@ -22,7 +22,7 @@ WORST_MISFIT = 1.5  # a foreign tablet is no worse for being very foreign, or it
 CLEAR_FIT = 0.7  # ends the search
 LEAST_NOTCH = 1.0  # pixels; a shallower dent is noise
 CLUMP_NOTCH = 2.0  # pixels: with no deeper dent, an imprint that does not fit is no sign of a clump
-LEAST_SOLIDITY = 0.88  # the share of their joint hull that regions must fill to be taken for one piece
+LEAST_SOLIDITY = 0.82  # the share of their joint hull that regions must fill to be taken for one piece
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +77,11 @@ def _joined(parts: list[Part], first: Part, second: Part, read: Callable[[Region
         return parts
     others = [each for each in parts if each not in within]
     joint = read(Region.among(hull, [each.region.outline for each in others]))
-    return (
-        [*others, joint]
-        if joint.whole and joint.misfit < max(each.misfit if each.whole else 1 for each in within)
-        else parts
-    )
+    fits_better = joint.whole and joint.misfit < max(each.misfit if each.whole else 1 for each in within)
+    # Where nothing fits, the one that is a tablet in outline gets a second look, and the truer reason.
+    shaped = joint.shortlist[0].kind == WHOLE and joint.shortlist[0].outline_misfit < CLEAR_FIT
+    hopeless = shaped and joint.shortlist[0].misfit < WORST_MISFIT and max(each.misfit for each in within) >= 1
+    return [*others, joint] if fits_better or hopeless else parts
 
 
 def _cut(whole: Part, read: Callable[[Region], Part], least_area: float) -> list[Part]:
