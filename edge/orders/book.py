@@ -1,6 +1,7 @@
 """The order book. An order serves one pouch, which claims it by its number."""
 
 import json
+import sys
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -47,6 +48,12 @@ class OrderBook:
             )
         """
         return {numbers[row[0]] for row in self._database.query(sql, json.dumps(list(numbers)))}
+
+    def could_be_ordered(self, text: str) -> bool:
+        """Whether it has the length, and the first half, of an order's number."""
+        start = text[: (len(text) + 1) // 2]
+        sql = "SELECT 1 FROM pouches WHERE pouch BETWEEN ? AND ? AND length(pouch) = ? AND +strip IS NOT NULL LIMIT 1"
+        return bool(self._database.value(sql, start, start + chr(sys.maxunicode), len(text)))
 
     def items_on_order(self, strip: int | None = None) -> set[str]:
         """Of the pouches that are still to come."""

@@ -66,9 +66,6 @@ class Search:
         """
         return self._database.rows(Pouch, sql, last, *terms, limit)
 
-    def knows_patients(self) -> bool:
-        return bool(self._database.value("SELECT 1 FROM pouch_terms WHERE term > 'p' AND term < 'q' LIMIT 1"))
-
 
 def terms_of(patient: str = "", ward: str = "", dose_time: str = "", lots: Iterable[str] = ()) -> set[str]:
     return {*_lots(",".join(lots)), *_words("p", patient), *_words("w", ward), *_times(dose_time)}

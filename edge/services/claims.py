@@ -17,7 +17,10 @@ def claim_order(claim: ClaimOrder, in_flight: PartsInFlight, records: Records, a
     if part is None:
         return NoOrder("late")
     try:
-        part.pouch, refusal = identify(claim.codes, stored_choice(records.database), records.orders.known)
+        choice = stored_choice(records.database)
+        part.pouch, refusal = identify(claim.codes, choice, records.orders.known)
+        if refusal and part.pouch and not choice and not records.orders.could_be_ordered(part.pouch):
+            part.pouch = None  # it may be the patient's code, and a pouch's number is never erased
         if refusal or part.pouch is None:
             return NoOrder(refusal)
         if part.activity.mode == "batch":

@@ -126,9 +126,9 @@ class Records:
     def shows_patients(self, recipe: str | None) -> bool:
         """Whether pictures taken under this version of a recipe may show a patient's name, on a pouch's label.
 
-        With no recipe, as in set-up, anything may lie under the camera.
+        A label can name a patient whom its order does not. With no recipe, as in set-up, any pouch may be in view.
         """
-        return (recipe is None or self.recipes.needs_review(recipe)) and self.pharmacy.search.knows_patients()
+        return self.recipes.needs_review(recipe) if recipe else bool(self.orders.files.page(limit=1))
 
     def picture_dropped(self) -> None:
         self._dropped_s = time.monotonic()

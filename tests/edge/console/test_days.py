@@ -182,7 +182,7 @@ def test_a_qa_engineer_teaches_deploys_and_reads_the_report(person, floor, tmp_p
 
 @at_both_sizes(usual="touch")
 def test_a_plant_engineer_commissions_the_station_and_is_told_when_it_is_gone(person, floor):
-    floor.users.add(name := f"plant {person.size}", [Role.ENGINEER], PASSWORD, "test")
+    floor.users.add(name := f"plant {person.size}", [Role.ENGINEER, Role.TECHNICIAN], PASSWORD, "test")
     person.log_in(name, "a wrong password")
     person.sees("password is wrong", screen="login")
     person.log_in(name)

@@ -2,6 +2,7 @@ import pytest
 
 from edge.services.label_choice import store_choice, stored_choice
 from tests.edge.console.floor import POUCHES
+from tests.waiting import wait_until
 
 
 @pytest.mark.parametrize("person", ["touch"], indirect=True)
@@ -36,6 +37,32 @@ def test_a_pharmacist_chooses_the_field_once_and_the_line_goes_by_it(floor, pers
             assert floor.scans_of(f"{number}/2027-01-04")[0].fate == "passed"
     finally:
         store_choice(records, None, "test", "")
+
+
+def test_a_pouchs_picture_needs_a_pharmacy_role_although_no_order_names_a_patient(floor):
+    floor.reset("pouches").station.start_batch("L2", "test")
+    [pouch], orders = floor.orders(1)
+    floor.records.orders.add(orders, "a.csv", "test")
+    floor.scan(pouch, holding=1)
+    picture, batch = f"/api/parts/{floor.scans_of(pouch)[0].part}/found.jpg", floor.records.batches.current().id
+    technician, operator = floor.visitor("technician"), floor.visitor("operator")
+    assert (technician.get(picture).status_code, operator.get(picture).status_code) == (200, 403)
+    assert "data:image/jpeg" not in operator.get("/").text + technician.get(f"/api/batches/{batch}/report.html").text
+
+
+def test_a_lone_code_is_kept_only_if_it_could_be_the_number_of_an_order_to_come(floor):
+    records = floor.reset("pouches").records
+    floor.station.start_batch("L3", "test")
+    records.orders.add(b"pouch,item,quantity\n551011,dot,2\n", "a.csv", "test")
+    for waiting, label in enumerate(("551102", "181512", "55101815", "Ada 55"), 1):
+        floor.send(label, holding=2)
+        wait_until(lambda waiting=waiting: records.reviews.waiting() == waiting)
+    queue = records.reviews.queue()
+    assert [(each.pouch, records.stored.get(each.part).pouch) for each in queue] == [
+        ("551102",) * 2,
+        *[(None,) * 2] * 3,
+    ]
+    assert {records.stored.get(each.part).reasons for each in queue} == {("no_order",)}
 
 
 def test_a_recipe_that_lacks_an_item_on_order_is_deployed_only_anyway(floor):

@@ -128,7 +128,7 @@ def test_a_batchs_captures_come_laid_out_for_evaluation(floor, tmp_path):
     floor.records.orders.add(orders, "orders.csv", "test")
     for holding, pouch in enumerate(pouches, 1):
         floor.scan(pouch, holding)
-    pillsight("pull", tmp_path, "--from", floor.url, "--batch", "P1")
+    pillsight("pull", tmp_path, "--from", floor.url, "--batch", "P1", user="pharmacist")
     assert [path.parent.name for path in find_images(tmp_path)] == ["good", "missing"]
     assert (tmp_path / "orders.csv").read_text(encoding="utf-8").count("dot,2") == 2
     floor.reset().station.start_batch("P2", "test")
