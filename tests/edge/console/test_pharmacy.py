@@ -112,6 +112,7 @@ def test_a_strip_goes_from_the_packers_file_to_its_results_and_a_complaint_is_an
     become(person, "technician")
     person.go("Pouches")
     person.sees(doubtful, ".order")
+    person.sees("Cannot confirm", ".order", "doubt")  # which the table of counts does not say
     scan_by_hand(person, short)
     person.sees("Lovelace, Ada · East · 2027-01-04 20:00", ".order", "technician")
     expect(person.page.get_by_role("button", name="Accept")).to_have_count(0)
