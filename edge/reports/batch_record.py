@@ -107,7 +107,7 @@ def faults_in_words(alarms: list[StoredAlarm], most_taken_back: int | None) -> s
         return ""
     some = "some" if most_taken_back is None else f"up to {most_taken_back:,}"
     return (
-        f"Faults that stopped the line: {faults}. Whoever clears one moves the parts beyond the actuator to the reject "
+        f"Faults that stopped the line: {faults}. After a fault, the parts still on the belt are put in the reject "
         f"bin, so {some} of the passed parts may lie there."
     )
 
