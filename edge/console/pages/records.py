@@ -23,7 +23,8 @@ def batches_page(visit: Visit, before: Number | None = None, lot: str = "") -> R
 @routes.get("/batches/{batch}")
 def batch_page(visit: Visit, batch: str) -> Response:
     """The report in a frame, because a touch screen has no way back from a page without the console's own."""
-    return visit.page("batch.html", batch=visit.records.batches.get(batch))
+    decisions = sum(visit.records.reviews.decisions_in(batch).values())
+    return visit.page("batch.html", batch=visit.records.batches.get(batch), decisions=decisions)
 
 
 @routes.get("/alarms")

@@ -184,3 +184,18 @@ def test_a_double_tap_on_collect_starts_it_and_does_not_stop_it(person, floor):
     expect(person.page.get_by_label("Label")).to_be_hidden()
     expect(person.page.locator("[aria-busy=true]")).to_have_count(0)
     assert floor.setup.collecting == "good"
+
+
+@on_screen("desktop")
+def test_an_ended_batchs_report_follows_the_decisions_on_its_pouches(person, floor):
+    batch = floor.reset("pouches").station.start_batch("R1", "test")
+    [pouch], orders = floor.orders(1)
+    floor.records.orders.add(orders, "a.csv", "test")
+    floor.scan(pouch, holding=1)
+    floor.station.end_batch("test")
+    person.open(f"{floor.url}/batches/{batch.id}")
+    person.log_in("operator", here=True)
+    attention = person.page.frame_locator("iframe").locator(".attention")
+    expect(attention).to_contain_text("Pouches that await review: 1")
+    floor.records.reviews.decide(floor.records.reviews.queue()[0].revision, "accept", "pharmacist", "Counted by eye")
+    expect(attention).to_contain_text(f"Pouch {pouch} was accepted by pharmacist against the finding")
