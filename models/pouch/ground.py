@@ -1,6 +1,6 @@
 """Accounts for all that lies between the pieces: it must be film, the film's print, shadow or glare."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,13 +14,14 @@ from models.pouch.regions import area
 from models.pouch.segmentation import BORDER
 from models.pouch.svms import Svms, largest_patch
 
-SHADOW_REACH = 7  # pixels around a piece, where marks and tints are its own
+RIM, SHADOW_REACH = 1, 8  # pixels around a piece: where its own edge may lie, and its shadow and tint
 INK = 0.09  # the depth of a mark, in square roots of white, that ink and hair reach and a crease's shade does not
 UNEVEN_LIGHT = 1.03  # in square roots: how much brighter than when empty the ground may be in places
 GROUND_SVM = 0  # it knows the colours of the film, its print and its glare
 STAIN_CELL = 2  # pixels
 FAINTEST_STAIN = 0.04  # in log spectrum: the SVM is spared what differs less in every band from the empty rig
 WIDEST_BAR = 1 / 18  # of the frame's short side
+SCRAP = 15, 15  # pixels: about the largest scrap that can hide among letters
 OUTLINE_MARGIN = 4  # pixels around what is found
 
 
@@ -36,6 +37,12 @@ class Ground:
 
     extents: Indices
     """Height × width × 2: the width and height that one mark of ink may have there, as a letter or a barcode has."""
+
+    shadow_depth: Floats
+    """The deepest dark mark allowed in a piece's shadow."""
+
+    solid_pixels: Floats
+    """How much of the print in one place may seem solid."""
 
     barcodes: Mask
     stain_cells: Floats
@@ -53,12 +60,16 @@ class Ground:
         return bool(self.barcodes[y, x]) and area(outline) < (WIDEST_BAR * min(self.barcodes.shape)) ** 2
 
     def foreign(
-        self, scene: Scene, backdrop: Backdrop, svms: Svms, pieces: Iterable[Polygon]
+        self, scene: Scene, cover: Floats, backdrop: Backdrop, svms: Svms, pieces: Sequence[Polygon]
     ) -> Iterator[tuple[float, Polygon]]:
         """The worst mark of each kind that is over its limit: how many times over, and its outline."""
-        bare = between(scene, pieces)
-        depths = mark_depths(scene, backdrop, bare, self.fixed_depths)
-        excess = cv2.blur(depths, (2, 2)) / self.depths
+        bare, beside = between(scene, pieces), between(scene, pieces, RIM)
+        depths = mark_depths(scene, backdrop, beside, self.fixed_depths)
+        solid = solid_ink(depths, cover, beside, self.barcodes)
+        if (size := float(solid.max() / self.solid_pixels[0])) >= 1:
+            yield size, _around(largest_patch((solid >= self.solid_pixels[0]).view(np.uint8)))
+        depths *= np.where(bare, 1, INK / self.shadow_depth)
+        excess = cv2.blur(depths, (2, 2)) / np.where(bare, self.depths, np.maximum(self.depths, INK))
         if (worst := float(excess.max())) >= 1:
             yield worst, _around(largest_patch((excess >= 1).view(np.uint8)))
         labels, boxes = ink_marks(depths)
@@ -72,19 +83,22 @@ class Ground:
             yield size, _around(stain.repeat(STAIN_CELL, 0).repeat(STAIN_CELL, 1))
 
 
-def between(scene: Scene, pieces: Iterable[Polygon]) -> Mask:
-    """The pixels that lie clear of the pieces and their shadows."""
+def between(scene: Scene, pieces: Iterable[Polygon], reach: int = SHADOW_REACH) -> Mask:
+    """The pixels that lie so far from the pieces."""
     bare = np.pad(np.ones(np.subtract(scene.shape[:2], 2 * BORDER), np.uint8), BORDER)
     for piece in pieces:
-        corners = cv2.approxPolyDP(piece, 1, closed=True).round().astype(np.int32)
+        corners = cv2.approxPolyDP(piece, 0.5, closed=True).round().astype(np.int32)
         cv2.fillPoly(bare, [corners], 0)
-        cv2.polylines(bare, [corners], True, 0, 2 * SHADOW_REACH + 1)
+        cv2.polylines(bare, [corners], True, 0, 2 * reach)
     return bare
 
 
 def mark_depths(scene: Scene, backdrop: Backdrop, bare: Mask, fixed: Floats | float = 0) -> Floats:
-    """How much darker each bare pixel is than those on all sides of it. The gap between two glints is no mark."""
-    brightness = root(brightness_of(scene))
+    """How much darker each bare pixel is than those on all sides of it. The gap between two glints is no mark.
+
+    Nor is a shadow: the pieces count as black, so that it only deepens towards them.
+    """
+    brightness = root(brightness_of(scene)) * bare
     around = np.minimum(cv2.morphologyEx(brightness, cv2.MORPH_CLOSE, WIDEST_LINE), backdrop.unmarked * UNEVEN_LIGHT)
     return np.asarray(np.maximum(around - brightness - fixed, 0) * bare)
 
@@ -93,6 +107,14 @@ def ink_marks(depths: Floats) -> tuple[Indices, Indices]:
     """Their labels from 1, and each one's left, top, width and height."""
     _, labels, boxes, _ = cv2.connectedComponentsWithStats((depths > INK).view(np.uint8))
     return labels, boxes[1:, : cv2.CC_STAT_AREA]
+
+
+def solid_ink(depths: Floats, cover: Floats, bare: Mask, barcodes: Mask) -> Floats:
+    """How many pixels of dark marks seem solid about each place. Foil among print has no outline, but many of those."""
+    marked = cv2.dilate((depths > INK).view(np.uint8), WIDEST_LINE) & cv2.erode(bare, NEIGHBOURS)
+    return cv2.boxFilter(
+        cover * (marked > cv2.dilate(barcodes.view(np.uint8), WIDEST_LINE)), -1, SCRAP, normalize=False
+    )
 
 
 def tints(scene: Scene, backdrop: Backdrop, bare: Mask) -> tuple[Floats, Mask]:

@@ -48,9 +48,8 @@ def migrate(recipe: Recipe) -> Recipe:
     no_limit = np.array([np.inf], np.float32)
     widest = np.full((*frame, 2), np.iinfo(np.int16).max, np.int16)
     barcodes = recipe.array("backdrop/unrest.npy") > BARCODE_VARIABILITY
-    ground = Ground(
-        np.zeros(frame, np.float32), np.full(frame, np.inf, np.float32), widest, barcodes, no_limit, no_limit
-    )
+    depths = np.zeros(frame, np.float32), np.full(frame, np.inf, np.float32)
+    ground = Ground(*depths, widest, no_limit, no_limit, barcodes, no_limit, no_limit)
     added = members(faces, Twins(twins.reshape(-1, 2)), ground, Slant(np.eye(2, dtype=np.float32), np.zeros(2)))
     added |= members(Grain(no_limit, np.ones(1)))
     added["stock/retired.npy"] = array_bytes(np.zeros(count, bool))

@@ -78,9 +78,13 @@ class PouchModel:
             return Verdict(None, (Finding("lamp_too_bright"),), light=light, rig_at_fault=True)
         if parts is None:
             return Verdict(None, (Finding("too_many_pieces"),), light=light)
-        foreign = self.ground.foreign(frame.scene, self.backdrop, self.svms, [each.piece.outline for each in parts])
-        evidence += [Evidence(self._outline(outline), material_misfit=excess) for excess, outline in foreign]
-        return replace(reconcile(evidence, order), light=light)
+        return replace(reconcile(evidence + self.foreign(frame, parts), order), light=light)
+
+    def foreign(self, frame: Frame, parts: Sequence[Part]) -> list[Evidence]:
+        """What lies between the pieces, and is not the film's own."""
+        pieces = [each.piece.outline for each in parts]
+        marks = self.ground.foreign(frame.scene, frame.segments.cover, self.backdrop, self.svms, pieces)
+        return [Evidence(self._outline(outline), material_misfit=excess) for excess, outline in marks]
 
     def frame(self, capture: Capture) -> Frame:
         return Frame.of(capture, self.backdrop, self._network)

@@ -8,7 +8,19 @@ import numpy as np
 
 from models.arrays import Floats, Mask, Polygon
 from models.pouch.backdrop import NEIGHBOURS, Backdrop, Scene
-from models.pouch.ground import INK, Ground, between, clipped, ink_marks, mark_depths, stains, tints
+from models.pouch.ground import (
+    INK,
+    RIM,
+    SHADOW_REACH,
+    Ground,
+    between,
+    clipped,
+    ink_marks,
+    mark_depths,
+    solid_ink,
+    stains,
+    tints,
+)
 from models.pouch.svms import Svms
 from tools.teach.sources import spread_over
 
@@ -16,7 +28,7 @@ PRINT_REACH = 0.04  # of the frame's long side: how far print may lie from where
 EXTENT_REACH = 0.06  # and how far away a mark's size vouches for another's
 HEADROOM = 1.3  # over the deepest mark, the largest letter and the largest stain that teaching saw
 SHALLOWEST = 0.027  # in square roots of white
-SMALLEST_STAIN, FEWEST_CLIPPED = 5, 30  # cells, and pixels
+SMALLEST_STAIN, FEWEST_SOLID, FEWEST_CLIPPED = 5, 5, 30  # cells, pixels and pixels
 CLEAN_SHARE = 0.995  # of the library: the rest may show dirt, or a tablet's reflection
 SMALLEST_BARCODE = 0.09  # of the frame's short side: no letter is both so wide and so high
 FIXED_SAMPLES = 30
@@ -27,6 +39,7 @@ TINTS = 150  # the pixels that the ground's SVM learns from
 class Sample:
     item: str
     scene: Scene
+    cover: Floats
     tablet: Polygon | None
 
 
@@ -64,11 +77,18 @@ def teach_ground(samples: Sequence[Sample], backdrop: Backdrop, svms: Svms) -> G
     usual = cv2.blur(cv2.dilate(others, NEIGHBOURS), (3, 3))
     usual += np.median(usual) + 1e-4
     limits = np.clip(HEADROOM * (deepest / usual)[~printed].max(initial=0) * usual, SHALLOWEST, INK)
+    barcodes, deepest_shadow, solids = extents.min(axis=2) > SMALLEST_BARCODE * min(shape), 0.0, []
+    for sample, (scene, beside) in zip(samples, _scenes(samples, RIM), strict=True):
+        depths = mark_depths(scene, backdrop, beside, fixed)
+        deepest_shadow = max(deepest_shadow, cv2.blur(depths, (2, 2))[~printed].max(initial=0))
+        solids.append(solid_ink(depths, sample.cover.astype(np.float32), beside, barcodes).max())
     return Ground(
         fixed,
         np.where(printed, np.inf, limits).astype(np.float32),
         (HEADROOM * _spread(extents, EXTENT_REACH) + 2).astype(np.int16),
-        extents.min(axis=2) > SMALLEST_BARCODE * min(shape),
+        np.array([max(INK, HEADROOM * deepest_shadow)], np.float32),
+        np.array([HEADROOM * np.quantile(solids, CLEAN_SHARE) + FEWEST_SOLID]),
+        barcodes,
         np.array([HEADROOM * np.quantile(stain_sizes, CLEAN_SHARE) + SMALLEST_STAIN]),
         np.array([HEADROOM * most_clipped + FEWEST_CLIPPED]),
     )
@@ -87,9 +107,9 @@ def _fixed_depths(samples: Sequence[Sample], backdrop: Backdrop) -> Floats:
     return np.asarray(2 * cv2.dilate(least, NEIGHBOURS))
 
 
-def _scenes(samples: Sequence[Sample]) -> Iterator[tuple[Scene, Mask]]:
-    for sample in samples:
-        yield sample.scene.astype(np.float32), between(sample.scene, [] if sample.tablet is None else [sample.tablet])
+def _scenes(samples: Sequence[Sample], reach: int = SHADOW_REACH) -> Iterator[tuple[Scene, Mask]]:
+    for each in samples:
+        yield each.scene.astype(np.float32), between(each.scene, [] if each.tablet is None else [each.tablet], reach)
 
 
 def _spread(image: Floats, reach: float) -> Floats:

@@ -90,7 +90,7 @@ def _tablets(model: PouchModel, pouch: Judged) -> list[_Tablet]:
         raise Unusable("it could not be inspected")
     frame, order, tablets = model.frame(load(pouch.file)), pouch.order or {}, []
     parts = model.parts(frame) or []
-    if any(model.ground.foreign(frame.scene, model.backdrop, model.svms, [part.piece.outline for part in parts])):
+    if model.foreign(frame, parts):
         raise Unusable("something foreign lies in it")
     for part in parts:
         lesson = Lesson(pouch.file.name, pouch.file, part.piece, part.relief(), picture_of(part.piece, frame, model))

@@ -74,9 +74,8 @@ def teach_rig(library: Library, empties: Sequence[Source], quick: bool) -> tuple
         )
     outlines = [(sample.item, sample.tablet) for sample in seen if sample.tablet is not None]
     slant = measure_slant(outlines, reduction(*form[0][:2]))
-    return Rig(form, backdrop, network, slant, _view(backdrop, seen)), seen + [
-        Sample("", each, None) for each in grounds
-    ]
+    empty = [Sample("", each, segment(graph, backdrop, each).cover, None) for each in grounds]
+    return Rig(form, backdrop, network, slant, _view(backdrop, seen)), seen + empty
 
 
 def the_tablet(backdrop: Backdrop, scene: Scene, segments: Segments) -> Polygon:
@@ -134,10 +133,10 @@ def _shrunk(source: Source, form: Form) -> Capture | None:
 
 
 def _sample(network: Graph, backdrop: Backdrop, item: str, scene: Scene) -> Sample:
+    segments, tablet = segment(network, backdrop, exact := scene.astype(np.float32)), None
     with suppress(Unusable):
-        exact = scene.astype(np.float32)
-        return Sample(item, scene, the_tablet(backdrop, exact, segment(network, backdrop, exact)))
-    return Sample(item, scene, None)
+        tablet = the_tablet(backdrop, exact, segments)
+    return Sample(item, scene, segments.cover.astype(np.float16), tablet)
 
 
 def _view(backdrop: Backdrop, samples: Sequence[Sample]) -> View:
