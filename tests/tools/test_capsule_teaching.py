@@ -13,6 +13,7 @@ from hw.sim.capsules import CapsuleProduct
 from models.capsule.unwrap import ROWS, Q
 from models.inspector import Inspector
 from models.part.checks import check_named
+from models.part.settings import Limits
 from models.recipe import read_recipe
 from models.refusal import Refusal
 from tests.models.parts import PRODUCT, at_rate, captures, filters_or_skip, print_only_recipe, taught
@@ -76,6 +77,18 @@ def test_a_few_marked_parts_in_a_small_set_raise_no_limit_above_a_plain_mark():
 def test_a_small_set_with_a_long_tail_still_rejects_a_bold_mark():
     readings = np.append(np.linspace(0.3, 1.1, 18), [1.2, 1.3, 1.6, 1.7, 2.0, 2.1])
     assert limit_at("blemish", readings, 0.002) < 2.5 < limit_at("blemish", 3 * readings, 0.002)
+
+
+@pytest.mark.parametrize("good", range(20, 140, 3))
+def test_how_bad_the_captures_are_that_were_set_aside_widens_no_limit(good):
+    readings = np.random.default_rng(good).normal(3, 0.3, good)
+    set_aside = np.arange(good + good // 7) >= good
+
+    def limit(bad):
+        held_out = HeldOut({"marks": np.append(readings, np.full(good // 7, bad))}, set_aside)
+        return held_out.at_rates(Limits(readings={}), {check_named("marks").severity: 0.01}).readings["marks"]
+
+    assert limit(10) == limit(100)
 
 
 def test_where_teaching_always_showed_print_a_capsule_without_it_is_rejected():

@@ -123,11 +123,12 @@ class HeldOut:
         return Limits(readings=limits)
 
     def _trusted(self, name: str) -> Plane:
-        """A check's readings, with the lowest few of those set aside, which may be the tail of the good parts."""
-        readings = self.readings[name]
-        return np.append(
-            readings[~self.set_aside], np.sort(readings[self.set_aside])[: round(DISTRUSTED * len(readings))]
-        )
+        """A check's readings, with the lowest few of those set aside, which may be the tail of the good parts.
+
+        They are no more than `exceeded_at` censors, so that how bad they are cannot widen a limit.
+        """
+        kept, set_aside = self.readings[name][~self.set_aside], self.readings[name][self.set_aside]
+        return np.append(kept, np.sort(set_aside)[: round(DISTRUSTED * len(kept))])
 
     def at_rates(self, limits: Limits, rates: Mapping[Severity, float]) -> Limits:
         """The limits, with those of the named classes set anew. A class's checks share its rate."""
