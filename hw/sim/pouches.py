@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hw.images import Pixels
 from hw.sim.formulary import Drug, formulary
+from hw.sim.punches import PITCH, engrave
 from hw.sim.specimen import Specimen
 
 ERRORS = ("missing", "extra", "swapped", "lookalike", "half_for_whole", "fragment", "untaught", "strength")
@@ -22,6 +23,7 @@ MOST_HIDDEN = 0.08  # of a tablet, by another
 INK_TRANSMISSION = 0.4
 DEBOSS_DEPTH, CAPSULE_INK = 0.2, 0.6  # the share of the light that an imprint takes
 SCORE_LINE_MM = 0.2
+PUNCH_STEP = 3  # pixels of the drawn imprint, whose strokes are about one such step wide
 FACE_DOWN = 0.3  # how often a tablet lies so, unless told
 FULL_SCALE = 52_000
 LIGHT_FILM, DARK_BELT = 0.8, 0.04
@@ -181,11 +183,9 @@ def _marks(drug: Drug, face_up: bool, along: Plane, across: Plane) -> Plane:
     length, width, _ = drug.size_mm
     if not face_up:
         return np.asarray((not drug.capsule) * DEBOSS_DEPTH * np.exp(-((along / SCORE_LINE_MM) ** 2)), np.float32)
-    (columns, rows), _ = cv2.getTextSize(drug.imprint, cv2.FONT_HERSHEY_SIMPLEX, 1, 1)
-    text = cv2.putText(
-        np.zeros((3 * rows, columns), np.uint8), drug.imprint, (0, 2 * rows), cv2.FONT_HERSHEY_SIMPLEX, 1, 255
-    )
+    side = round(PUNCH_STEP * PITCH * len(drug.imprint))
+    engrave(text := np.zeros((side, side), np.uint8), drug.imprint, PUNCH_STEP)
     middle, span = (length / 4.5, 0.8 * width) if drug.capsule else (0, min(0.65 * length, 0.85 * width))
-    x, y = (along - middle) / span * columns + columns / 2, across / span * columns + 1.5 * rows
-    strokes = cv2.remap(cv2.blur(text, (2, 2)), x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
+    x, y = (side * (each / span + 0.5) for each in (along - middle, across))
+    strokes = cv2.remap(text, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
     return np.asarray(strokes / 255 * (CAPSULE_INK if drug.capsule else DEBOSS_DEPTH), np.float32)

@@ -9,6 +9,7 @@ import numpy as np
 
 from hw.images import Pixels
 from hw.sim.belt import HEIGHT, WIDTH, Belt, Colour, Plane
+from hw.sim.punches import engrave
 from hw.sim.specimen import Specimen
 
 DEFECTS = ("chip", "speck", "crack", "wrong_imprint", "mixup", "foreign_beside")
@@ -20,21 +21,6 @@ LAMP = (-0.5, -0.85)  # the way towards it. It does not turn with the tablet, so
 DEBOSS_PX, DOME_PX, BEVEL_PX = 1.6, 7, 4
 GRAIN = 0.012
 GRID = 0.07  # radii
-# A punch's characters, as paths through a grid of 5 × 9 places. Other strengths differ from them in one stroke.
-CHARACTERS = {
-    "0": "10 30 41 47 38 18 07 01 10",
-    "1": "12 30 38",
-    "2": "01 10 30 41 43 08 48",
-    "5": "40 00 04 34 45 47 38 18 07",
-    "6": "40 10 01 07 18 38 47 45 34 04",
-    "7": "00 40 38",
-    "A": "08 20 48 35 15",
-    "F": "40 00 04 34 04 08",
-    "L": "00 08 48",
-    "P": "08 00 30 41 43 34 04",
-    "T": "00 40 20 28",
-    "V": "00 28 40",
-}
 
 
 @dataclass(frozen=True)
@@ -99,16 +85,6 @@ def _form(design: _Design, front: bool) -> Plane:
     hollow = cv2.GaussianBlur(strokes.astype(np.float32) / 255, (0, 0), 1.2)
     surface = DOME_PX * (1 - out**2) + 0.5 * np.minimum(depth, BEVEL_PX) - DEBOSS_PX * hollow
     return np.dstack([depth, surface, hollow]).astype(np.float32)
-
-
-def engrave(strokes: Pixels, text: str, step_px: float) -> None:
-    """In the middle of a square. OpenCV's own lettering differs from one version to the next."""
-    for number, character in enumerate(text):
-        path = np.array([list(place) for place in CHARACTERS[character].split()], float)
-        path += (6.5 * (number - (len(text) - 1) / 2) - 2, -4)
-        cv2.polylines(
-            strokes, [(len(strokes) / 2 + step_px * path).round().astype(np.int32)], False, (255,), 2, cv2.LINE_AA
-        )
 
 
 def _lay(scene: Pixels, design: _Design, front: bool, at: Plane, rng: np.random.Generator, defect: str | None) -> None:

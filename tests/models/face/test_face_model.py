@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from hw.sim.tablets import engrave
+from hw.sim.punches import engrave
 from models.face.comparison import FaceComparer
 from models.face.outline import cut, lowest_turn, outline_of, rotation, shape_of, sizes, turn_costs
 from models.face.relief import relief_of
