@@ -39,6 +39,7 @@ JOINT_LIMIT = 1.1  # what is odd in colour, outline and imprint at once is likel
 JOINT_IMPRINT = 0.95  # how much the imprint counts in that: real tablets vary most in it
 SEEN_IMPRINT = 0.5  # the correlation from which a piece surely shows a face
 LETTERED = 6 * MARKED  # a taught face is a mean of several; in one capture, grain alone can reach nearly this
+PLAINLY_MARKED = 2 * MARKED
 # An edge that no capture showed must fit the more closely, the rarer edges are: narrow strangers fit it too.
 EDGE_ODDNESS, MOST_EDGE_ODDNESS = 0.08, 0.75
 
@@ -137,7 +138,7 @@ class Identifier:
             outline_misfit=reading.outline_misfit / (VERIFIED_LENIENCE if verified else 1),
             imprint_misfit=misfit,
             correlation=found.correlation,
-            shown=found.shown / reading.share,
+            shown=min(found.shown / reading.share, _characters_taught(found)),
             comparison=found,
         )
 
@@ -167,6 +168,14 @@ def _verified(piece: Piece, reading: Reading, found: Comparison, faces: Faces) -
         return False
     share = area_of(piece.shape.harmonics) / faces.areas[reading.face, WHOLE]
     return bool(abs(share - 1) < SAME_AREA and found.face.characters.any())
+
+
+def _characters_taught(found: Comparison) -> float:
+    """The share of the seen characters that lie where teaching saw the face. Anywhere else, any imprint would fit."""
+    if found.taught > WELL_SHOWN:
+        return 1
+    excess = (character_strength(found.seen) - PLAINLY_MARKED).clip(0)
+    return float(np.vdot(excess, found.face.imprint.weights) / excess.sum()) if excess.any() else 1
 
 
 def _likeness_cost(explained: Floats | float) -> Floats:

@@ -14,7 +14,7 @@ DRUGS = list(PHARMACY.drugs.values())
 TABLET, LOOKALIKE, OTHER, CAPSULE = DRUGS[0], DRUGS[1], DRUGS[2], DRUGS[5]
 
 
-def library_of(pharmacy, drugs, captures=4, seed=1):
+def library_of(pharmacy, drugs, captures=6, seed=1):
     rng = np.random.default_rng(seed)
     return {drug.item: list(pharmacy.library(rng, drug, captures)) for drug in drugs}
 

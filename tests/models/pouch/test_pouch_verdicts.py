@@ -8,7 +8,9 @@ import pytest
 from hw.sim.pouches import ERRORS, Pharmacy, Piece
 from models.inspector import Inspector
 from models.pouch.pieces import Frame
+from models.pouch.stock import UNSEEN, Faces, Stock
 from models.recipe import parse_recipe
+from models.tables import stored, with_tables
 from tests.models.pouch.pharmacy import (
     CAPSULE,
     DRUGS,
@@ -76,12 +78,28 @@ def test_only_the_face_model_catches_an_untaught_strength_of_the_same_drug():
     assert not Inspector(without_svms(recipe())).inspect([capture], order).passed
 
 
+def test_an_imprint_that_fills_a_small_face_is_not_taken_for_grain():
+    assert (OTHER.imprint, OTHER.size_mm[0]) == ("11", 6.5)
+    other = Piece(replace(OTHER, imprint="77"), face_up=True)
+    assert not any(inspect(pouch(other, seed=seed), {OTHER: 1}).passed for seed in range(5))
+
+
+def test_a_face_whose_characters_were_hidden_in_teaching_does_not_pass_every_imprint():
+    stock, faces = stored(Stock, recipe()), stored(Faces, recipe())
+    for row in np.flatnonzero(stock.items[faces.appearances] == CAPSULE.item):
+        faces.imprints[row][cv2.dilate(faces.face(row).characters.view(np.uint8), np.ones((9, 9))) > 0] = UNSEEN
+    spoilt, order = Inspector(with_tables(recipe(), faces)), {CAPSULE.item: 1}
+    assert spoilt.inspect([pouch(Piece(CAPSULE, face_up=False))], order).passed
+    other = pouch(Piece(replace(CAPSULE, imprint="48"), face_up=True))
+    assert found(spoilt.inspect([other], order)) == [("cannot_confirm", CAPSULE.item)]
+
+
 @pytest.mark.parametrize("where", ["tablet", "film"])
 def test_only_the_svms_catch_a_smear_of_another_material(where):
     """It is as bright as what it lies on, and fades out, so it has no relief and no edge."""
     capture = pouch(Piece(TABLET, face_up=False), seed=3)
     centre = np.mean(inspect(capture, {TABLET: 1}).sightings[0].outline, axis=0)
-    x, y = centre if where == "tablet" else (280 if centre[0] < 200 else 110, 215)
+    x, y = centre if where == "tablet" else (240 if centre[0] < 190 else 140, 205)
     rows, columns = np.ogrid[: capture.shape[0], : capture.shape[1]]
     smear = np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (20 if where == "tablet" else 400))[..., None]
     tint = np.array([1, -1, 1, -1, 1, -1]) * (0.3 if where == "tablet" else 0.6)

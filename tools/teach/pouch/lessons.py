@@ -24,7 +24,7 @@ PICTURE_SIDE, PICTURE_SHARE = 96, 0.2  # pixels, and how much of the scene's sho
 ODD_LENGTH = 0.12  # in log length: on any side, a tablet keeps its length better than this
 ODD_NOTCH = 3  # cells deeper than the item's usual dent
 USUAL_GRAIN = 0.002  # in square roots of white; few real tablets are rougher
-GRAIN_ITEMS, GRAIN_QUANTILE = 30, 0.9
+GRAIN_ITEMS, GRAIN_CAPTURES, GRAIN_QUANTILE = 30, 4, 0.9
 LEAST_FINENESS = 0.5
 FEWEST_TO_COMPARE = 3  # captures
 
@@ -66,11 +66,15 @@ def study_library(rig: Rig, library: Library) -> tuple[dict[str, list[Lesson]], 
 
 
 def measure_grain(rig: Rig, library: Library) -> Grain:
-    """Gloss, coarse pixels and JPEG make the tablets on some rigs far rougher than real ones are."""
-    few = {item: spread_over(library[item], 2) for item in spread_over(list(library), GRAIN_ITEMS)}
-    lessons = [lesson for each in study_library(rig, few)[0].values() for lesson in each]
-    coarsest = max(USUAL_GRAIN, np.quantile([0, *(each.relief.grain for each in lessons)], GRAIN_QUANTILE))
-    width = 2 * np.median([each.piece.sizes[WIDTH] for each in lessons] or [CELLS_ACROSS])
+    """Gloss, coarse pixels and JPEG make the tablets on some rigs far rougher than real ones are.
+
+    An item counts with its smoothest capture, since an imprint that fills a face would be taken for grain.
+    """
+    few = {item: spread_over(library[item], GRAIN_CAPTURES) for item in spread_over(list(library), GRAIN_ITEMS)}
+    studied = [each for each in study_library(rig, few)[0].values() if each]
+    grains = [min(lesson.relief.grain for lesson in each) for each in studied]
+    coarsest = max(USUAL_GRAIN, np.quantile([0, *grains], GRAIN_QUANTILE))
+    width = 2 * np.median([each[0].piece.sizes[WIDTH] for each in studied] or [CELLS_ACROSS])
     return Grain(np.array([coarsest]), np.clip([width / CELLS_ACROSS], LEAST_FINENESS, 1))
 
 
