@@ -38,13 +38,13 @@ def with_creases(scene: Scene, backdrop: Backdrop, cover: Floats, overlay: Float
     detail = (brightness - cv2.blur(brightness, (7, 7))).clip(-BRIGHT / 2, BRIGHT / 2)
     glare, breaks, inner = np.zeros_like(solid), np.zeros_like(solid), (depths > 2).astype(np.float32)
     faces = cv2.merge([detail * inner, inner])
-    for ends in _lines(raised & (gaps > 1) & (gaps < 2 * SHADOW), SHORTEST_ON_GROUND):
+    for ends in thin_lines(raised & (gaps > 1) & (gaps < 2 * SHADOW), SHORTEST_ON_GROUND):
         for start, end in (ends, ends[::-1]):
             far, near = sampled(gaps, np.array([[start, end]]))[0]
             if far > HALO and near < min(SHADOW, far + 1):
                 _draw(glare, end, _followed(faces, end, (end - start) / abs(end - start)))
     near_ridges = cv2.dilate((ridges > BRIGHT / 2).view(np.uint8), WIDEST_LINE)
-    for start, end in _lines((ridges > BRIGHT) & (depths > 1), SHORTEST):
+    for start, end in thin_lines((ridges > BRIGHT) & (depths > 1), SHORTEST):
         first, *_, last = along = sampled(depths, np.linspace(start, end, SHORTEST)[None])[0]
         ends_shallow = max(first, last) < along.max() / 2  # also where another piece touches it
         across = ends_shallow or _share_of_chord(near_ridges, inner, start, end) > RIM_TO_RIM
@@ -61,9 +61,9 @@ def creases_among(marks: Mask, scene: Scene, backdrop: Backdrop, cover: Floats, 
     _, raised = _ridges(root(brightness_of(scene)), backdrop, gaps)
     glare, inside = np.zeros(marks.shape, np.uint8), filled(outline, marks.shape)
     inner, marked = cv2.erode(inside, WIDEST_LINE, iterations=2), cv2.dilate(marks.view(np.uint8), WIDEST_LINE)
-    bright = list(_lines(raised & marks, SHORTEST_ON_GROUND))
+    bright = list(thin_lines(raised & marks, SHORTEST_ON_GROUND))
     # On a white tablet, the shade beside a crease shows more than its glare.
-    for ends in (*bright, *_lines(marks, SHORTEST, HIDDEN_WIDTH + 1)):
+    for ends in (*bright, *thin_lines(marks, SHORTEST, HIDDEN_WIDTH + 1)):
         for near, far in (ends, ends[::-1]):
             heading, middle = (near - far) / abs(near - far), (near + far) / 2
             rim = middle + heading * sampled(inside, middle + heading * ALONG[None]).argmin()
@@ -80,7 +80,7 @@ def _runs_on(raised: Mask, rim: complex, heading: complex) -> bool:
 
 def shows_crease(empty: Scene, backdrop: Backdrop) -> bool:
     _, raised = _ridges(root(brightness_of(empty)), backdrop, np.full(empty.shape[:2], np.inf))
-    return any(_lines(raised, 2 * SHORTEST))
+    return any(thin_lines(raised, 2 * SHORTEST))
 
 
 def _ridges(brightness: Floats, backdrop: Backdrop, gaps: Floats) -> tuple[Floats, Mask]:
@@ -93,7 +93,7 @@ def _ridges(brightness: Floats, backdrop: Backdrop, gaps: Floats) -> tuple[Float
     return ridges, ridges > max(FAINT, OVER_NOISE * float(np.quantile(peaks[::5, ::5], 0.7))) + backdrop.ridges
 
 
-def _lines(marks: Mask, shortest: float, thickest: float = THICKEST) -> Iterator[tuple[complex, complex]]:
+def thin_lines(marks: Mask, shortest: float, thickest: float = THICKEST) -> Iterator[tuple[complex, complex]]:
     """The ends of each thin and straight one, as x + iy."""
     for contour in cv2.findContours(marks.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
         if len(contour) >= 1.4 * shortest and cv2.contourArea(contour) < (thickest - 1) * len(contour) / 2:

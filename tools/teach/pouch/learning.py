@@ -1,6 +1,6 @@
 """Learns from pouches that people judged. A label counts only where the picture all but agrees with it.
 
-Any label may be wrong, so none teaches an item a new imprint, or an outline beyond its limits.
+Any label may be wrong, so none changes an imprint that teaching saw, or teaches an outline beyond its limits.
 """
 
 from collections import Counter, defaultdict
@@ -11,23 +11,25 @@ from typing import cast
 
 import numpy as np
 
+from models.face.comparison import FaceComparer
 from models.pouch.identification import MARGIN, Identifier
 from models.pouch.model import PouchModel
-from models.pouch.parting import Part
 from models.pouch.pieces import Grain
-from models.pouch.poses import ON_EDGE, WHOLE
+from models.pouch.poses import WHOLE
 from models.pouch.reconcile import Evidence, portions
 from models.pouch.shortlist import Reading, shortlist
 from models.pouch.stock import Faces, Stock
 from models.recipe import Recipe
 from models.tables import stored, with_tables
-from models.verdict import Order
+from tools.teach.faces import comparison_graph
 from tools.teach.judged import Judged, Learned
 from tools.teach.parallel import in_threads, one_thread, per_thread
 from tools.teach.pouch.lessons import Lesson, picture_of
 from tools.teach.pouch.library import Unusable, load
 from tools.teach.pouch.recipes import rescored, stock_of
 from tools.teach.pouch.refining import refined
+from tools.teach.pouch.sorting import sort_faces
+from tools.teach.pouch.spoilt import turned_over, uncreased
 from tools.teach.pouch.stocking import Appearance, appearances_of, keeping, stocked
 from tools.teach.pouch.variation import ColourVariation
 from tools.teach.sources import spread_over
@@ -38,6 +40,7 @@ CONFIRMED_WRONG = "confirmed wrong"
 VERIFIED_MISFIT, VERIFIED_CORRELATION = 0.5, 0.6  # an imprint that fits so well is the item's; a blank face has none
 MOST_AGREED = 300  # right pouches that passed: they only make faces surer
 FEWEST_UNVERIFIED = 2  # pouches that must show a new look if no imprint vouches for it
+READ, FEWEST_UNREAD = 0.5, 3  # with less of a face or its characters compared, so many pouches must agree on it
 LEAST_SUSPICION = 0.6  # a wrong pouch's worst piece must score this, or its like would be every right tablet
 
 
@@ -66,7 +69,8 @@ def learn(recipe: Recipe, judged: Sequence[Judged]) -> Learned:
         useful = agreed + [pouch for pouch in judged if (pouch.defect is None) != pouch.verdict.passed]
         tablets = [tablet for each in in_threads(study, useful, "Reading the pouches") for tablet in each]
         usual = [(reading, tablet.lesson) for tablet, reading in tablets if reading and _usual(tablet, reading, faces)]
-        new = appearances_of(_new_looks(tablets, declined), stored(ColourVariation, recipe), stored(Grain, recipe))
+        grain = stored(Grain, recipe)
+        new = appearances_of(_new_looks(tablets, grain, declined), stored(ColourVariation, recipe), grain)
         surer = refined(recipe, usual)
         learned = _with_looks(surer, new)
         if refuted := _refuted(learned, new, [tablet for tablet, reading in tablets if reading]):
@@ -95,24 +99,12 @@ def _tablets(model: PouchModel, pouch: Judged) -> list[_Tablet]:
     for part in parts:
         lesson = Lesson(pouch.file.name, pouch.file, part.piece, part.relief(), picture_of(part.piece, frame, model))
         evidence, readings = model.evidence(part.piece, part.readings, order), part.readings
-        if evidence.score >= 1 and (turned_over := _turned_over(model, part, order)):
-            readings = sorted(readings + turned_over, key=lambda each: each.cost)
+        if evidence.score >= 1:
+            readings = [uncreased(each, part, model.faces) if each.item in order else each for each in readings]
+            readings += filter(_verified, turned_over(model.identifier, part, order))
+            readings.sort(key=lambda each: each.cost)
         tablets.append(_Tablet(lesson, evidence, [replace(each, comparison=None) for each in readings]))
     return tablets
-
-
-def _turned_over(model: PouchModel, part: Part, order: Order) -> list[Reading]:
-    """With the outline of one side of an ordered item and the imprint of another, whose capture was badly traced."""
-    faces, listed = model.faces, {each.face for each in part.shortlist if each.kind == WHOLE}
-    flat = np.isfinite(faces.rarity[:, ON_EDGE])
-    others = [
-        replace(each, face=face)
-        for each in part.shortlist
-        if each.item in order and each.kind == WHOLE and flat[each.face]
-        for face in np.flatnonzero(flat & (faces.appearances == each.appearance)).tolist()
-        if face not in listed
-    ]
-    return list(filter(_verified, model.identifier.read(part.piece, part.relief(), others))) if others else []
 
 
 def _right(model: PouchModel, pouch: Judged, tablets: list[_Tablet]) -> list[tuple[_Tablet, Reading | None]]:
@@ -150,7 +142,8 @@ def _wrong(tablets: list[_Tablet]) -> list[tuple[_Tablet, Reading | None]]:
 
 
 def _verified(reading: Reading) -> bool:
-    return reading.imprint_misfit < VERIFIED_MISFIT and reading.correlation > VERIFIED_CORRELATION
+    fits = reading.imprint_misfit < VERIFIED_MISFIT and reading.correlation > VERIFIED_CORRELATION
+    return fits and reading.shown >= READ
 
 
 def _usual(tablet: _Tablet, reading: Reading, faces: Faces) -> bool:
@@ -160,25 +153,41 @@ def _usual(tablet: _Tablet, reading: Reading, faces: Faces) -> bool:
     return reading.imprint_misfit < VERIFIED_MISFIT or not faces.ready_face(reading.face).characters.any()
 
 
-def _new_looks(tablets: list[tuple[_Tablet, Reading | None]], declined: dict[Path, str]) -> dict[str, list[Lesson]]:
+def _new_looks(
+    tablets: list[tuple[_Tablet, Reading | None]], grain: Grain, declined: dict[Path, str]
+) -> dict[str, list[Lesson]]:
     """Whole tablets that did not pass, though they are as ordered, and wrong ones that did."""
     odd = [
-        (tablet, reading)
+        (tablet.lesson, reading)
         for tablet, reading in tablets
         if reading and reading.share == 1 and tablet.evidence.score >= 1
     ]
-    pouches = Counter(item for item, _ in {(reading.item, tablet.lesson.name) for tablet, reading in odd})
-    looks = defaultdict(list)
-    for tablet, reading in odd:
-        if _verified(reading) or pouches[reading.item] >= FEWEST_UNVERIFIED:
-            looks[reading.item].append(tablet.lesson)
+    pouches = Counter(item for item, _ in {(reading.item, lesson.name) for lesson, reading in odd})
+    looks, unread = defaultdict(list), defaultdict(list)
+    for lesson, reading in odd:
+        if reading.shown < READ:
+            unread[reading.item, reading.face].append(lesson)
+        elif _verified(reading) or pouches[reading.item] >= FEWEST_UNVERIFIED:
+            looks[reading.item].append(lesson)
         else:
-            declined[cast(Path, tablet.lesson.source)] = (
+            declined[cast(Path, lesson.source)] = (
                 f"no imprint and no second pouch vouches for that look of {reading.item}"
             )
+    for (item, _), lessons in unread.items():
+        if agreed := _agreed(lessons, grain):
+            looks[item] += agreed
+        for source in {cast(Path, each.source) for each in lessons} - {cast(Path, each.source) for each in agreed}:
+            declined[source] = f"an imprint of {item} cannot be read, and too few pouches agree on it"
     if wrong := [tablet.lesson for tablet, reading in tablets if reading is None]:
         looks[CONFIRMED_WRONG] = wrong
     return looks
+
+
+def _agreed(lessons: Sequence[Lesson], grain: Grain) -> list[Lesson]:
+    """Those that show one face, if most do, and in enough pouches."""
+    faces = sort_faces(lessons, FaceComparer(comparison_graph()), float(grain.fineness[0])).faces
+    most = max((group for _, group, _ in faces), key=len)
+    return most if 2 * len(most) > len(lessons) and len({each.name for each in most}) >= FEWEST_UNREAD else []
 
 
 def _refuted(learned: Recipe, new: Sequence[Appearance], right: Sequence[_Tablet]) -> set[int]:

@@ -1,15 +1,17 @@
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
+import pytest
 
 from hw.images import write_image
 from hw.sim.pouches import Piece
 from models.inspector import Inspector
-from models.pouch.stock import Faces, Stock
+from models.pouch.stock import LEVELS, UNSEEN, Faces, Stock
 from models.tables import stored, with_tables
 from models.verdict import Finding, Verdict
-from tests.models.pouch.pharmacy import OTHER, TABLET, found, inspector, pouch, recipe
+from tests.models.pouch.pharmacy import CAPSULE, OTHER, TABLET, found, inspector, pouch, recipe
 from tools.evaluate.labelled import LabelledSet
 from tools.teach import learning
 from tools.teach.judged import Judged
@@ -48,11 +50,58 @@ def test_a_side_whose_capture_was_badly_traced_is_learned_from_its_imprint_and_t
     stock, faces = stored(Stock, recipe()), stored(Faces, recipe())
     rows = np.flatnonzero(stock.items[faces.appearances] == OTHER.item)
     faces.harmonics[max(rows, key=lambda row: faces.face(row).character_strength.max())] *= 1.25
-    spoilt, right = with_tables(recipe(), faces), Piece(OTHER, face_up=True)
-    assert findings(spoilt, right) != []
-    learned = learn(spoilt, judged(tmp_path, right, range(2), by=Inspector(spoilt))).recipe
+    taught, right = with_tables(recipe(), faces), Piece(OTHER, face_up=True)
+    assert findings(taught, right) != []
+    learned = learn(taught, judged(tmp_path, right, range(2), by=Inspector(taught))).recipe
     assert findings(learned, right) == []
     assert findings(learned, Piece(replace(OTHER, imprint="48"), face_up=True)) != []
+
+
+def spoilt(drug, spoil):
+    """The recipe as if one capture had taught each face of that drug, and `spoil` had been done to it."""
+    stock, faces = stored(Stock, recipe()), stored(Faces, recipe())
+    for row in np.flatnonzero(stock.items[faces.appearances] == drug.item):
+        spoil(faces.imprints[row], faces.face(row))
+        faces.captures[row] = 1
+    return with_tables(recipe(), faces)
+
+
+def learned_from(folder, taught, pieces):
+    order, by = {CAPSULE.item: 1}, Inspector(taught)
+    captures = [pouch(piece, seed=seed) for seed, piece in enumerate(pieces)]
+    files = [write_image(folder / f"P{number}", capture) for number, capture in enumerate(captures)]
+    return learn(taught, [Judged(f, order, None, by.inspect([c], order)) for f, c in zip(files, captures, strict=True)])
+
+
+def passes(taught, piece):
+    return Inspector(taught).inspect([pouch(piece, seed=99)], {CAPSULE.item: 1}).passed
+
+
+@pytest.mark.parametrize(("top", "bottom", "is_crease"), [(-20, 4, True), (-20, 20, False)], ids=["crease", "band"])
+def test_a_line_that_only_the_one_taught_capture_had_is_unlearned_if_it_ends_as_a_crease_does(
+    tmp_path, top, bottom, is_crease
+):
+    def draw(imprint, face):
+        if not face.characters.any():
+            for x, level in ((82, 1.5), (84, -1.5)):
+                line = cv2.line(np.zeros(imprint.shape, np.uint8), (x - 12, 40 + top), (x, 40 + bottom), 1, 2)
+                imprint[(line > 0) & (imprint != UNSEEN)] = level * LEVELS
+
+    taught, blank = spoilt(CAPSULE, draw), Piece(CAPSULE, face_up=False)
+    assert not passes(taught, blank)
+    assert passes(learned_from(tmp_path, taught, [blank] * 4).recipe, blank) == is_crease
+
+
+def test_characters_that_teaching_could_not_see_are_learned_only_as_most_pouches_show_them(tmp_path):
+    def hide(imprint, face):
+        imprint[cv2.dilate(face.characters.view(np.uint8), np.ones((9, 9))) > 0] = UNSEEN
+
+    taught = spoilt(CAPSULE, hide)
+    right, wrong = Piece(CAPSULE, face_up=True), Piece(replace(CAPSULE, imprint="48"), face_up=True)
+    assert not passes(learned_from(tmp_path / "few", taught, [wrong] * 2).recipe, wrong)
+    learned = learned_from(tmp_path / "many", taught, [wrong] * 2 + [right] * 6)
+    assert passes(learned.recipe, right) and not passes(learned.recipe, wrong)
+    assert "too few pouches agree" in learned.declined[next((tmp_path / "many").glob("P0.*"))]
 
 
 def test_wrong_pouches_that_were_called_good_teach_nothing_and_are_named(tmp_path):
