@@ -111,10 +111,8 @@ def ink_marks(depths: Floats) -> tuple[Indices, Indices]:
 
 def solid_ink(depths: Floats, cover: Floats, bare: Mask, barcodes: Mask) -> Floats:
     """How many pixels of dark marks seem solid about each place. Foil among print has no outline, but many of those."""
-    marked = cv2.dilate((depths > INK).view(np.uint8), WIDEST_LINE) & cv2.erode(bare, NEIGHBOURS)
-    return cv2.boxFilter(
-        cover * (marked > cv2.dilate(barcodes.view(np.uint8), WIDEST_LINE)), -1, SCRAP, normalize=False
-    )
+    marked = cv2.dilate((depths > INK).view(np.uint8), WIDEST_LINE) > cv2.dilate(barcodes.view(np.uint8), WIDEST_LINE)
+    return np.asarray(cv2.boxFilter(cover * marked * cv2.erode(bare, NEIGHBOURS), -1, SCRAP, normalize=False))
 
 
 def tints(scene: Scene, backdrop: Backdrop, bare: Mask) -> tuple[Floats, Mask]:

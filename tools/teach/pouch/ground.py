@@ -26,7 +26,7 @@ from tools.teach.sources import spread_over
 
 PRINT_REACH = 0.04  # of the frame's long side: how far print may lie from where teaching saw any
 EXTENT_REACH = 0.06  # and how far away a mark's size vouches for another's
-HEADROOM = 1.3  # over the deepest mark, the largest letter and the largest stain that teaching saw
+HEADROOM = 1.3  # over the worst mark of each kind that teaching saw
 SHALLOWEST = 0.027  # in square roots of white
 SMALLEST_STAIN, FEWEST_SOLID, FEWEST_CLIPPED = 5, 5, 30  # cells, pixels and pixels
 CLEAN_SHARE = 0.995  # of the library: the rest may show dirt, or a tablet's reflection

@@ -77,19 +77,17 @@ def passes(taught, piece):
     return Inspector(taught).inspect([pouch(piece, seed=99)], {CAPSULE.item: 1}).passed
 
 
-@pytest.mark.parametrize(("top", "bottom", "is_crease"), [(-20, 4, True), (-20, 20, False)], ids=["crease", "band"])
-def test_a_line_that_only_the_one_taught_capture_had_is_unlearned_if_it_ends_as_a_crease_does(
-    tmp_path, top, bottom, is_crease
-):
+@pytest.mark.parametrize(("end", "is_crease"), [((84, 41), True), ((98, 54), False)], ids=["crease", "rim to rim"])
+def test_a_line_that_only_the_one_taught_capture_had_is_unlearned_if_it_ends_as_a_crease_does(tmp_path, end, is_crease):
     def draw(imprint, face):
         if not face.characters.any():
-            for x, level in ((82, 1.5), (84, -1.5)):
-                line = cv2.line(np.zeros(imprint.shape, np.uint8), (x - 12, 40 + top), (x, 40 + bottom), 1, 2)
+            for shift, level in ((0, 1.8), (2, -1.8)):
+                line = cv2.line(np.zeros(imprint.shape, np.uint8), (66, 24 + shift), (end[0], end[1] + shift), 1)
                 imprint[(line > 0) & (imprint != UNSEEN)] = level * LEVELS
 
     taught, blank = spoilt(CAPSULE, draw), Piece(CAPSULE, face_up=False)
     assert not passes(taught, blank)
-    assert passes(learned_from(tmp_path, taught, [blank] * 4).recipe, blank) == is_crease
+    assert passes(learned_from(tmp_path, taught, [blank] * 6).recipe, blank) == is_crease
 
 
 def test_characters_that_teaching_could_not_see_are_learned_only_as_most_pouches_show_them(tmp_path):
@@ -120,7 +118,7 @@ def test_wrong_pouches_that_were_called_good_teach_nothing_and_are_named(tmp_pat
 
 
 def test_a_wrong_tablet_that_passed_is_caught_from_then_on_and_a_right_one_called_wrong_is_declined(tmp_path):
-    stranger = Piece(replace(OTHER, size_mm=tuple(1.075 * each for each in OTHER.size_mm)), face_up=False)
+    stranger = Piece(replace(OTHER, size_mm=tuple(1.04 * each for each in OTHER.size_mm)), face_up=False)
     assert findings(recipe(), stranger) == []
     mislabelled = judged(tmp_path / "right", Piece(OTHER, face_up=False), [5], "stranger")
     learned = learn(recipe(), judged(tmp_path, stranger, range(4), "stranger") + mislabelled)
@@ -130,7 +128,7 @@ def test_a_wrong_tablet_that_passed_is_caught_from_then_on_and_a_right_one_calle
 
 
 def test_a_wrong_label_is_outvoted_by_right_tablets_that_look_the_same(tmp_path):
-    large = Piece(replace(OTHER, size_mm=tuple(1.05 * each for each in OTHER.size_mm)), face_up=False)
+    large = Piece(replace(OTHER, size_mm=tuple(1.035 * each for each in OTHER.size_mm)), face_up=False)
     (mislabelled,) = judged(tmp_path, large, [0], "stranger")
     learned = learn(recipe(), [mislabelled, *judged(tmp_path, large, range(1, 9))])
     assert findings(learned.recipe, large) == []
