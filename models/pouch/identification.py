@@ -79,6 +79,8 @@ class Identifier:
         if readings[0].kind == ON_EDGE:  # a tablet that has lost a side is as narrow, but shows its imprint
             likeness = math.sqrt(seen.weight) * self._compared(seen, replace(readings[0], pose=WHOLE)).correlation
             readings[0] = replace(readings[0], imprint_misfit=max(readings[0].imprint_misfit, likeness / SEEN_IMPRINT))
+        elif readings[0].unseen >= 1:
+            readings[0] = replace(readings[0], outline_misfit=max(readings[0].outline_misfit, readings[0].unseen))
         return readings
 
     def doubt(self, readings: Sequence[Reading]) -> tuple[float, tuple[str, float]]:

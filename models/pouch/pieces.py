@@ -105,6 +105,11 @@ class Piece:
     def sizes(self) -> Floats:
         return sizes(self.shape.harmonics)
 
+    @property
+    def area(self) -> float:
+        """In cells, without what is restored where a neighbour touches it."""
+        return area(self.outline) * _scale(self.to_cells) ** 2
+
     @cached_property
     def clean_spectra(self) -> Floats:
         return clean_spectra(self.spectra, self.body, self.inside)

@@ -22,6 +22,7 @@ LONGEST_CONTACT = 1.2  # radii: a longer one is a side against a side, which hid
 LONGEST_SEAMLESS = 0.75  # of its width: two tablets cannot meet so broadly with nothing to show for it
 VEILED_SPREAD = 0.7  # cells: by how much print or glare all around an outline would blur it
 HALF_AREA_SPREAD = 0.07  # in log area: how unevenly tablets are halved
+MOST_UNSEEN, AREA_SPREADS = 0.11, 4  # of a whole tablet's area, or so many of its standard deviations if that is more
 THICKEST_EDGE = 0.88  # of the width when flat
 
 
@@ -37,6 +38,9 @@ class Reading:
     cost: float
     colour_misfit: float
     outline_misfit: float
+    unseen: float = 0
+    """How much of a whole face is not in view. What a neighbour seems to hide may be a chip."""
+
     imprint_misfit: float = 0
     correlation: float = 0
     shown: float = 1
@@ -71,6 +75,9 @@ def shortlist(piece: Piece, stock: Stock, faces: Faces) -> list[Reading]:
     lopsided = lopsided / np.hypot(faces.spreads[rows, WHOLE, FORM], hidden[FORM])
     unparted = piece.seamless / (LONGEST_SEAMLESS * 2 * float(piece.sizes[WIDTH]))
     misfits = np.maximum(unparted, np.sqrt(squares + notches**2 + lopsided**2) / faces.outline_limits[rows])
+    area_spreads = np.linalg.norm(faces.spreads[rows, WHOLE, :FORM] / faces.sizes[rows, WHOLE], axis=1)
+    unseen = (KINDS[poses] == WHOLE) * (1 - piece.area / faces.areas[rows, WHOLE])
+    unseen /= np.maximum(MOST_UNSEEN, AREA_SPREADS * area_spreads)
 
     def reading(index: int) -> Reading:
         face = int(rows[index])
@@ -84,6 +91,7 @@ def shortlist(piece: Piece, stock: Stock, faces: Faces) -> list[Reading]:
             cost=float(costs[index]),
             colour_misfit=float(distances[appearance] / stock.colour_limit[appearance]),
             outline_misfit=float(misfits[index]),
+            unseen=float(unseen[index]),
         )
 
     ranked = np.argsort(costs)[: (costs < costs.min() + REACH).sum()]

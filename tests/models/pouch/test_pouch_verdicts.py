@@ -8,6 +8,7 @@ import pytest
 from hw.sim.pouches import ERRORS, Pharmacy, Piece
 from models.inspector import Inspector
 from models.pouch.pieces import Frame
+from models.pouch.regions import Region, filled
 from models.pouch.stock import UNSEEN, Faces, Stock
 from models.recipe import parse_recipe
 from models.tables import stored, with_tables
@@ -38,10 +39,10 @@ def inspect(capture, order):
 
 def test_no_wrong_pouch_passes_and_nearly_every_right_one_does():
     rng = np.random.default_rng(11)
-    specimens = [PHARMACY.specimen(rng, "7", error) for error in [*ERRORS * 8, *[None] * 50]]
+    specimens = [PHARMACY.specimen(rng, "7", error) for error in [*ERRORS * 8, *[None] * 200]]
     verdicts = [inspector().inspect(each.captures, each.order) for each in specimens]
-    assert not any(verdict.passed for verdict in verdicts[:-50])
-    assert sum(verdict.passed for verdict in verdicts[-50:]) >= 47
+    assert not any(verdict.passed for verdict in verdicts[:-200])
+    assert sum(verdict.passed for verdict in verdicts[-200:]) >= 188
     assert all((verdict.score >= 1) == bool(verdict.findings) for verdict in verdicts)
 
 
@@ -147,6 +148,23 @@ def test_a_tablet_that_has_lost_a_side_is_not_taken_for_one_on_edge():
         direction = np.linalg.eigh(np.cov(outline.T))[1][:, 0]
         lost = segment(outline, direction, 0.33, 3)
         assert not inspect(covered(capture, lost, pouch()), {drug: 1}).passed
+
+
+def test_a_chip_is_not_excused_by_a_neighbour_that_lies_against_it():
+    model = inspector().model
+    frame = model.frame(pouch(Piece(DRUGS[4], face_up=True), seed=3))
+    (whole,) = model.parts(frame)
+    outline = Region.among(whole.region.outline, []).outline
+    frame.segments.seams[:] = 1
+
+    def misfit(share_hidden):
+        edge = np.quantile(np.nonzero(filled(outline, frame.scene.shape))[1], 1 - share_hidden)
+        seen = np.minimum(outline, [edge, np.inf]).astype(np.float32)
+        part = model._read(frame, Region(seen, seen[:, 0] >= edge))
+        assert part.shortlist[0].outline_misfit < 1, "The restored outline fits"
+        return part.readings[0].outline_misfit
+
+    assert misfit(0.05) < 1 <= misfit(0.18)
 
 
 def test_a_narrow_tablet_with_an_imprint_is_not_taken_for_another_on_edge():

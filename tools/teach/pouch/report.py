@@ -107,6 +107,8 @@ def _certificate_in_brief(recipe: Recipe, stock: Stock) -> list[str]:
         if worse:
             listed = [f"{item_label(each.item, names)}: {each.in_words(None, names)}" for each in worse]
             lines[-1] += f" Check these more closely. {_listed(listed)}."
+    if any(claim.share for claim in recipe.manifest.certificate):
+        lines.append("These sizes hold for a tablet that lies alone. Against another, or under print, more can hide.")
     measured = {claim.item for claim in recipe.manifest.certificate}
     if unpainted := measured - {claim.item for claim in recipe.manifest.certificate if claim.share}:
         labels = [item_label(each, names) for each in sorted(unpainted)]
