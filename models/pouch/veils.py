@@ -7,6 +7,7 @@ import numpy as np
 
 from models.arrays import Floats, Mask
 from models.face.comparison import Comparison
+from models.face.registration import Imprint
 from models.pouch.backdrop import NEIGHBOURS, Backdrop, root
 from models.pouch.creases import creases_among
 from models.pouch.pieces import Frame, Piece
@@ -45,9 +46,13 @@ def like_the_print(scene: Floats, overlay: Floats, body: Mask) -> Mask:
     return cv2.dilate(alike.view(np.uint8), NEIGHBOURS) > 0
 
 
+def marks_beyond(ours: Imprint, theirs: Imprint) -> Floats:
+    """The mean square, about each place, of what one face shows and the other lacks, even a step aside."""
+    explained = ours.mean.clip(cv2.erode(theirs.mean, NEIGHBOURS), cv2.dilate(theirs.mean, NEIGHBOURS))
+    return np.asarray(cv2.GaussianBlur(((ours.mean - explained) * theirs.weights) ** 2, (0, 0), MARK_STEPS))
+
+
 def _untaught_marks(piece: Piece, found: Comparison, shape: tuple[int, ...]) -> Mask:
     """In the scene."""
-    seen, taught = found.seen.mean, found.face.imprint
-    extra = (seen - seen.clip(cv2.erode(taught.mean, NEIGHBOURS), cv2.dilate(taught.mean, NEIGHBOURS))) * taught.weights
     to_scene = np.linalg.inv(piece.to_cells) @ found.to_cells
-    return cv2.warpAffine(cv2.GaussianBlur(extra * extra, (0, 0), MARK_STEPS), to_scene, shape[::-1]) > MARKED
+    return cv2.warpAffine(marks_beyond(found.seen, found.face.imprint), to_scene, shape[::-1]) > MARKED

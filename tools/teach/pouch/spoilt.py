@@ -7,18 +7,17 @@ import numpy as np
 
 from models.face.comparison import Comparison, Face, FaceComparer
 from models.face.registration import sampled
-from models.pouch.backdrop import NEIGHBOURS
 from models.pouch.creases import thin_lines
 from models.pouch.identification import Identifier
 from models.pouch.parting import Part
 from models.pouch.poses import ON_EDGE, WHOLE
 from models.pouch.shortlist import Reading
 from models.pouch.stock import Faces
+from models.pouch.veils import marks_beyond
 from models.verdict import Order
 from tools.teach.faces import SeenFace, comparison_graph
 
-MARK_STEPS = 1.5  # the window over which a missing mark is sought
-MISSED, CORE = 0.08, 0.3  # the least mean square of one, and the share of its highest at which it is traced
+MISSED, CORE = 0.08, 0.3  # the least mean square of a missing mark, and the share of its peak at which it is traced
 SHORTEST, WIDEST = 14, 11  # steps: a crease is longer than most strokes, and has a line of shade beside it
 AT_RIM, WELL_INSIDE = 0.2, 0.6  # in a face's inwardness
 
@@ -48,9 +47,8 @@ def uncreased(reading: Reading, part: Part, faces: Faces) -> Reading:
 
 def _without_crease(found: Comparison) -> Face | None:
     """That is a straight line that the seen face lacks, with one end at the rim, as no score line or stroke has."""
-    face, taught, seen = found.face, found.face.imprint, found.seen
-    missing = taught.mean - taught.mean.clip(cv2.erode(seen.mean, NEIGHBOURS), cv2.dilate(seen.mean, NEIGHBOURS))
-    squares = cv2.GaussianBlur((missing * seen.weights) ** 2, (0, 0), MARK_STEPS)
+    face, taught = found.face, found.face.imprint
+    squares = marks_beyond(taught, found.seen)
     for ends in thin_lines(squares > max(MISSED, CORE * squares.max()), SHORTEST, WIDEST):
         outer, inner = sorted(sampled(face.inwardness, np.array([ends]))[0])
         if outer < AT_RIM and inner > WELL_INSIDE:
