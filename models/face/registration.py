@@ -22,6 +22,7 @@ MOST_SHIFT = 8  # steps, or about a millimetre: how far ink moves between real t
 SHIFT_COST = 0.25  # the share of its correlation that a match loses at the most shift
 STIFFNESS = np.array([3, 3, 4e3, 4e3, 4e3, 4e3], np.float32)  # holds a blank face still; an imprint far outweighs it
 REFINEMENTS = 2
+STEP_AROUND = np.ones((3, 3), np.uint8)
 MATCHED, MATCH_STEPS, FAINT_MARKS = 0.75, 2.5, 0.05  # the share of a mark that must be seen, in so wide a window
 LAYER_STEPS, LAYER_GAIN = 4, 0.03  # the window in which a second layer must match better, and by how much
 
@@ -114,6 +115,12 @@ def layers(relief: Relief, imprint: Imprint, warp: Floats, movable: Mask) -> tup
     better = cv2.GaussianBlur((second.mean - first.mean) * imprint.mean, (0, 0), LAYER_STEPS) > LAYER_GAIN
     mean, weights = np.where(better & movable, (second.mean, second.weights), (first.mean, first.weights))
     return first, Imprint(mean, weights, imprint.step)
+
+
+def beyond(ours: Imprint, theirs: Imprint) -> Floats:
+    """The relief that one face shows and the other lacks, even a step aside."""
+    explained = ours.mean.clip(cv2.erode(theirs.mean, STEP_AROUND), cv2.dilate(theirs.mean, STEP_AROUND))
+    return np.asarray((ours.mean - explained) * theirs.weights)
 
 
 def placing(relief: Relief, step: float, centre: Floats, angle: float) -> Floats:

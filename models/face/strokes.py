@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 
 from models.arrays import Floats, Mask
-from models.face.registration import Imprint
+from models.face.registration import STEP_AROUND, Imprint
 
-STEP_AROUND = np.ones((3, 3), np.uint8)
 CHARACTER_STEPS, STROKE_STEPS = 15, 2.5  # the side of a character, and the standard deviation of a stroke's window
 STIFFNESS = 0.1  # of the gradients' energy: keeps a straight stroke from sliding along itself
 # The mean square of difference in the worst place. The limit admits about 19 in 20 real faces, each set against another

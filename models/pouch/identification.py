@@ -13,9 +13,10 @@ from models.arrays import Floats
 from models.face import comparison
 from models.face.characters import MARKED, character_strength
 from models.face.comparison import Comparison, FaceComparer
-from models.face.outline import Shape, area_of, rotation, turned
+from models.face.outline import LENGTH, Shape, area_of, rotation, turned
 from models.face.registration import Imprint, rings_of, turn_scores
 from models.face.relief import Relief
+from models.pouch.breaks import break_misfit
 from models.pouch.pieces import Piece
 from models.pouch.poses import HALF, ON_EDGE, WHOLE
 from models.pouch.shortlist import Reading
@@ -76,12 +77,7 @@ class Identifier:
                 if (reading.item, reading.share) == (best.item, best.share):
                     continue
             readings = sorted([*readings, self._compared(seen, reading)], key=lambda each: each.cost)
-        if readings[0].kind == ON_EDGE:  # a tablet that has lost a side is as narrow, but shows its imprint
-            likeness = math.sqrt(seen.weight) * self._compared(seen, replace(readings[0], pose=WHOLE)).correlation
-            readings[0] = replace(readings[0], imprint_misfit=max(readings[0].imprint_misfit, likeness / SEEN_IMPRINT))
-        elif readings[0].unseen >= 1:
-            readings[0] = replace(readings[0], outline_misfit=max(readings[0].outline_misfit, readings[0].unseen))
-        return readings
+        return [self._checked_for_damage(seen, readings[0]), *readings[1:]]
 
     def doubt(self, readings: Sequence[Reading]) -> tuple[float, tuple[str, float]]:
         """How unsure the best reading is, where 1 is too unsure, and what else the piece may be."""
@@ -143,6 +139,18 @@ class Identifier:
             shown=min(found.shown / reading.share, _characters_taught(found)),
             comparison=found,
         )
+
+    def _checked_for_damage(self, seen: _Seen, best: Reading) -> Reading:
+        """Damage says nothing of which tablet it is, so it has no part in the ranking and gets no lenience."""
+        if best.kind == ON_EDGE:  # a tablet that has lost a side is as narrow, but shows its imprint
+            likeness = math.sqrt(seen.weight) * self._compared(seen, replace(best, pose=WHOLE)).correlation
+            return replace(best, imprint_misfit=max(best.imprint_misfit, likeness / SEEN_IMPRINT))
+        if best.unseen >= 1:
+            return replace(best, outline_misfit=max(best.outline_misfit, best.unseen))
+        lengthened = seen.piece.sizes[LENGTH] > self.faces.sizes[best.face, WHOLE, LENGTH]  # as a gap leaves it
+        if best.kind == WHOLE and best.comparison and lengthened:
+            return replace(best, break_misfit=break_misfit(best.comparison))
+        return best
 
     def _whole_shape(self, piece: Piece, reading: Reading) -> Shape:
         if reading.kind != HALF:

@@ -107,7 +107,7 @@ class PouchModel:
 
     def _looked_at_again(self, frame: Frame, first: Part) -> Part:
         best = first.readings[0]
-        if best.imprint_misfit < SECOND_LOOK or best.outline_misfit >= 1:
+        if (best.imprint_misfit < SECOND_LOOK and best.break_misfit < 1) or best.outline_misfit >= 1:
             return first
         frame = unveiled(frame, self.backdrop, self.ground.printed, first.piece, best.comparison)
         return self._read(frame, first.region, thorough=True)
@@ -117,7 +117,7 @@ class PouchModel:
         material_misfit = best.colour_misfit
         if best.item in order:  # any other item rejects already, so its SVMs are spared
             material_misfit = max(material_misfit, self._material_misfit(piece, best))
-        cleft = piece.cleft / float(self.stock.cleft_limits[best.appearance])
+        cleft = max(piece.cleft / float(self.stock.cleft_limits[best.appearance]), best.break_misfit)
         undersized = cleft >= 1 or bool(piece.sizes.prod() < self.faces.sizes[best.face, 0].prod())
         doubt, rival = self.identifier.doubt(readings)
         misfits = material_misfit, max(best.outline_misfit, cleft), best.imprint_misfit

@@ -42,6 +42,7 @@ class Reading:
     """How much of a whole face is not in view. What a neighbour seems to hide may be a chip."""
 
     imprint_misfit: float = 0
+    break_misfit: float = 0
     correlation: float = 0
     shown: float = 1
     comparison: Comparison | None = None

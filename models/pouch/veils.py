@@ -7,7 +7,7 @@ import numpy as np
 
 from models.arrays import Floats, Mask
 from models.face.comparison import Comparison
-from models.face.registration import Imprint
+from models.face.registration import Imprint, beyond
 from models.pouch.backdrop import NEIGHBOURS, Backdrop, root
 from models.pouch.creases import creases_among
 from models.pouch.pieces import Frame, Piece
@@ -47,9 +47,8 @@ def like_the_print(scene: Floats, overlay: Floats, body: Mask) -> Mask:
 
 
 def marks_beyond(ours: Imprint, theirs: Imprint) -> Floats:
-    """The mean square, about each place, of what one face shows and the other lacks, even a step aside."""
-    explained = ours.mean.clip(cv2.erode(theirs.mean, NEIGHBOURS), cv2.dilate(theirs.mean, NEIGHBOURS))
-    return np.asarray(cv2.GaussianBlur(((ours.mean - explained) * theirs.weights) ** 2, (0, 0), MARK_STEPS))
+    """The mean square, about each place, of what one face shows and the other lacks."""
+    return np.asarray(cv2.GaussianBlur(beyond(ours, theirs) ** 2, (0, 0), MARK_STEPS))
 
 
 def _untaught_marks(piece: Piece, found: Comparison, shape: tuple[int, ...]) -> Mask:

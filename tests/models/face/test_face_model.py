@@ -8,6 +8,7 @@ from hw.sim.punches import engrave
 from models.face.comparison import FaceComparer
 from models.face.outline import cut, lowest_turn, outline_of, rotation, shape_of, sizes, turn_costs
 from models.face.relief import relief_of
+from models.pouch.breaks import break_misfit
 from tools.teach.faces import SeenFace, as_seen, average_face, comparison_graph
 
 COMPARER = FaceComparer(comparison_graph())
@@ -15,12 +16,14 @@ CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 90, endpoint=False)).astype(np.co
 ROUND, OBLONG = (30, 30), (75, 28)
 
 
-def seen(text, radii, degrees, depth=0.08, shift=0, scratched=False, hide=False, scored=False):
-    """A white tablet with that text pressed into it."""
+def seen(text, radii, degrees, depth=0.08, shift=0, scratched=False, hide=False, scored=False, line=None):
+    """A white tablet with that text pressed into it, and perhaps a faint line between two points."""
     strokes = np.zeros((180, 180), np.uint8)
     engrave(strokes, text, 2)
     strokes = np.roll(strokes, shift + 25 * scored, axis=1)
     strokes[:, 89:91] |= np.uint8(255 * scored)
+    if line:
+        cv2.line(strokes, *line, 130, 2)
     scratch = cv2.line(np.zeros((180, 180), np.uint8), (82, 50), (97, 130), 1, 3) * scratched
     face = np.float32(0.9 * (1 - depth * strokes / 255) * (1 - 0.3 * scratch))
     turn = cv2.getRotationMatrix2D((90, 90), degrees, 1)
@@ -63,6 +66,21 @@ def test_print_that_has_moved_against_the_score_line_fits_in_two_layers():
     face, moved = taught("2", OBLONG, scored=True), seen("2", OBLONG, 40, scored=True, shift=6)
     assert not fits(moved, face)
     assert COMPARER.compare_thoroughly(moved.relief, moved.rings, moved.shape, face).misfit() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("line", "snapped"),
+    [
+        pytest.param(((112, 60), (118, 120)), True, id="from rim to rim"),
+        pytest.param(((112, 60), (115, 88)), False, id="a crease that ends halfway"),
+        pytest.param(((89, 60), (89, 120)), False, id="its own score line"),
+    ],
+)
+def test_a_faint_untaught_line_is_a_break_only_from_rim_to_rim(line, snapped):
+    face = taught("", OBLONG, scored=True)
+    for degrees in range(5, 360, 47):
+        tablet = seen("", OBLONG, degrees, scored=True, line=line, depth=0.15)
+        assert (break_misfit(tablet.against(face, COMPARER)) >= 1) == snapped
 
 
 def test_blank_faces_are_alike():
