@@ -27,7 +27,7 @@ TURNS_TRIED, TURNS_TRIED_THOROUGHLY, TURNS_APART = 2, 3, 8
 LEAST_MARKS = 0.05  # a face has at least this mean square to explain, so that a blank one is not judged by a speck
 RIM_SHARE = 0.55  # of the half width: towards the rim a difference counts ever less, since gloss sparkles there
 
-# The mismatch that real tablets need, over all and in one place. Together they admit 93% of 108 faces of 54
+# The mismatch that real tablets need, over all and in one place. They were chosen on 108 faces of 54
 # products, each set against another tablet of its product that was photographed apart.
 OVERALL_LIMIT, LOCAL_LIMIT = 0.22, 0.42
 ROOM = 1.3  # what those limits are widened by where each stroke is checked too

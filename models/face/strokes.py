@@ -8,7 +8,7 @@ from models.face.registration import STEP_AROUND, Imprint
 
 CHARACTER_STEPS, STROKE_STEPS = 15, 2.5  # the side of a character, and the standard deviation of a stroke's window
 STIFFNESS = 0.1  # of the gradients' energy: keeps a straight stroke from sliding along itself
-# The mean square of difference in the worst place. The limit admits about 19 in 20 real faces, each set against another
+# The mean square of difference in the worst place. The limit was chosen on real faces, each set against another
 # tablet of its product. It is lower where the other characters match closely, by the median of theirs.
 STROKE_LIMIT, CLOSE_LIMIT, LIMIT_GROWTH = 0.42, 0.28, 2
 MOST_FADING, FAINT_MARKS = 0.5, 0.03  # how much fainter or bolder a character may be, and a mean square that is none

@@ -114,7 +114,7 @@ def _certificate_in_brief(recipe: Recipe, stock: Stock) -> list[str]:
         labels = [item_label(each, names) for each in sorted(unpainted)]
         lines.append(f"No fault was painted on these, as no sample of them passes: {_listed(labels)}.")
     if lines and (others := len(stock.orderable - measured)):
-        lines.append(f"{others} more items were not measured. `pillsight certify` measures every one.")
+        lines.append(f"{others} more items were not measured. Run pillsight certify to measure every one.")
     return lines
 
 
