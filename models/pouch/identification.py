@@ -16,7 +16,7 @@ from models.face.comparison import Comparison, FaceComparer
 from models.face.outline import LENGTH, Shape, area_of, rotation, turned
 from models.face.registration import Imprint, rings_of, turn_scores
 from models.face.relief import Relief
-from models.pouch.breaks import break_misfit
+from models.pouch.lines import break_misfit, rim_misfit
 from models.pouch.pieces import Piece
 from models.pouch.poses import HALF, ON_EDGE, WHOLE
 from models.pouch.shortlist import Reading
@@ -147,8 +147,11 @@ class Identifier:
             return replace(best, imprint_misfit=max(best.imprint_misfit, likeness / SEEN_IMPRINT))
         if best.unseen >= 1:
             return replace(best, outline_misfit=max(best.outline_misfit, best.unseen))
-        lengthened = seen.piece.sizes[LENGTH] > self.faces.sizes[best.face, WHOLE, LENGTH]  # as a gap leaves it
-        if best.kind == WHOLE and best.comparison and lengthened:
+        if best.kind != WHOLE or not best.comparison:
+            return best
+        if PLAIN_FIT < best.imprint_misfit < 1 and (rim := rim_misfit(best.comparison)) >= 1:
+            return replace(best, imprint_misfit=rim)
+        if seen.piece.sizes[LENGTH] > self.faces.sizes[best.face, WHOLE, LENGTH]:  # as a gap leaves it
             return replace(best, break_misfit=break_misfit(best.comparison))
         return best
 

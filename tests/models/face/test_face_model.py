@@ -8,7 +8,7 @@ from hw.sim.punches import engrave
 from models.face.comparison import FaceComparer
 from models.face.outline import cut, lowest_turn, outline_of, rotation, shape_of, sizes, turn_costs
 from models.face.relief import relief_of
-from models.pouch.breaks import break_misfit
+from models.pouch.lines import break_misfit, rim_misfit
 from tools.teach.faces import SeenFace, as_seen, average_face, comparison_graph
 
 COMPARER = FaceComparer(comparison_graph())
@@ -17,13 +17,13 @@ ROUND, OBLONG = (30, 30), (75, 28)
 
 
 def seen(text, radii, degrees, depth=0.08, shift=0, scratched=False, hide=False, scored=False, line=None):
-    """A white tablet with that text pressed into it, and perhaps a faint line between two points."""
+    """A white tablet with that text pressed into it, and perhaps a faint line through some points."""
     strokes = np.zeros((180, 180), np.uint8)
     engrave(strokes, text, 2)
     strokes = np.roll(strokes, shift + 25 * scored, axis=1)
     strokes[:, 89:91] |= np.uint8(255 * scored)
-    if line:
-        cv2.line(strokes, *line, 130, 2)
+    if line is not None:
+        cv2.polylines(strokes, [np.int32(line)], False, 130, 2)
     scratch = cv2.line(np.zeros((180, 180), np.uint8), (82, 50), (97, 130), 1, 3) * scratched
     face = np.float32(0.9 * (1 - depth * strokes / 255) * (1 - 0.3 * scratch))
     turn = cv2.getRotationMatrix2D((90, 90), degrees, 1)
@@ -81,6 +81,22 @@ def test_a_faint_untaught_line_is_a_break_only_from_rim_to_rim(line, snapped):
     for degrees in range(5, 360, 47):
         tablet = seen("", OBLONG, degrees, scored=True, line=line, depth=0.15)
         assert (break_misfit(tablet.against(face, COMPARER)) >= 1) == snapped
+
+
+@pytest.mark.parametrize(
+    ("line", "on_top"),
+    [
+        pytest.param(cv2.ellipse2Poly((130, 90), (17, 17), 0, 0, 360, 10), True, id="a round tablet"),
+        pytest.param(cv2.ellipse2Poly((130, 90), (20, 14), 70, 0, 360, 10), True, id="an oval one"),
+        pytest.param(((110, 70), (150, 105)), False, id="a crease"),
+        pytest.param(None, False, id="nothing"),
+    ],
+)
+def test_a_faint_untaught_ring_is_a_tablet_on_top(line, on_top):
+    face = taught("A25", OBLONG)
+    for degrees in range(5, 360, 47):
+        tablet = seen("A25", OBLONG, degrees, line=line, depth=0.15)
+        assert (rim_misfit(tablet.against(face, COMPARER)) >= 1) == on_top
 
 
 def test_blank_faces_are_alike():
