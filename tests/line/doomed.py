@@ -6,10 +6,9 @@ its number among all the steps.
 
 import itertools
 import os
+import signal
 import sys
 from pathlib import Path
-
-import psutil
 
 from edge.cli import main
 from edge.records.audit import STATION_USER
@@ -29,8 +28,7 @@ def die_at(step):
         else:
             return
         if step in (name, str(next(numbers))):
-            for process in [*psutil.Process().children(), psutil.Process()]:
-                process.kill()
+            os.killpg(os.getpid(), signal.SIGKILL)  # all at once, or the station could record the others' end
 
     return watch
 
@@ -46,4 +44,5 @@ if __name__ == "__main__":
             sys.setprofile(None)
 
     Station.deploy = doomed_deploy
+    os.setpgrp()
     main()
