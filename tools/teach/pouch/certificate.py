@@ -137,10 +137,12 @@ class _Certifier:
         ]
 
     def _ladder(self, fault: Fault, pilot: Sequence[tuple[str, Sample]], others: Sequence[Claim]) -> list[float]:
+        """From a size above the smallest that is always caught, at which a fault of another shape may pass."""
         sizes = _FAULTS[fault][1]
-        floor = min((each.share for each in others if each.fault == fault and each.share), default=None)
-        floor = floor or smallest_caught(sizes, partial(self._catches, fault, pilot, 0), len(pilot), 0)[0]
-        return [each for each in sizes if each >= floor]
+        if claimed := [each.share for each in others if each.fault == fault and each.share]:
+            return [each for each in sizes if each >= min(claimed)]
+        smallest, _ = smallest_caught(sizes, partial(self._catches, fault, pilot, 0), len(pilot), 0)
+        return [each for each in sizes if each > smallest] or sizes[-1:]
 
     def _passing(self, item: str) -> list[tuple[str, Sample]]:
         """A sample that is rejected unpainted would seem to catch everything."""
