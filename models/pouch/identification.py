@@ -151,9 +151,8 @@ class Identifier:
             return best
         if PLAIN_FIT < best.imprint_misfit < 1 and (rim := rim_misfit(best.comparison)) >= 1:
             return replace(best, imprint_misfit=rim)
-        if seen.piece.sizes[LENGTH] > self.faces.sizes[best.face, WHOLE, LENGTH]:  # as a gap leaves it
-            return replace(best, break_misfit=break_misfit(best.comparison))
-        return best
+        gap = float(seen.piece.sizes[LENGTH] - self.faces.sizes[best.face, WHOLE, LENGTH])
+        return replace(best, break_misfit=break_misfit(best.comparison, gap))
 
     def _whole_shape(self, piece: Piece, reading: Reading) -> Shape:
         if reading.kind != HALF:

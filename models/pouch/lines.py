@@ -21,12 +21,15 @@ CLEAR_LINE = 0.03  # the squared gradient from which a place counts in full, so 
 SHORTEST_CHORD, LEAST_CHORD = 28, 0.7  # steps, and of the width: grain or gloss can line up over less
 LEAST_SHOWN = 0.5  # of a half chord
 LINED_SHARE = 0.6  # of each half of the chord: a crease that ends part way fills only one
+USUAL_GAP = 1.0  # cells: whole tablets are seldom longer by more, so beyond it less of a line will do
 RADII, RING_SPREAD = np.geomspace(9, 30, 9).tolist(), 1.2  # steps
 RINGED = 1.6  # the lined share of a ring, times its radius's root, since characters can line much of a small one
 
 
-def break_misfit(found: Comparison) -> float:
-    """1 at its limit, for a straight line from rim to rim."""
+def break_misfit(found: Comparison, gap: float) -> float:
+    """1 at its limit, for a straight line from rim to rim of a tablet that is longer than taught by `gap` cells."""
+    if gap <= 0:
+        return 0
     seen, taught = found.seen, found.face.imprint
     planes = np.dstack([_tensor(found), cv2.erode(seen.weights * taught.weights, NEIGHBOURS), taught.weights])
     *_, length, width = cv2.boundingRect((taught.weights > 0.5).view(np.uint8))
@@ -36,7 +39,8 @@ def break_misfit(found: Comparison) -> float:
     lined = ((cosines * (NORMALS**2).real + sines * (NORMALS**2).imag) / CLEAR_LINE).clip(-1, 1) * shown
     lined, shown, inside = (each.reshape(-1, 2, len(ALONG) // 2).mean(axis=2) for each in (lined, shown, inside))
     least = max(SHORTEST_CHORD / max(width, 1), LEAST_CHORD) / np.ptp(ALONG)
-    return float((lined / np.maximum(shown, LEAST_SHOWN * inside).clip(least)).min(axis=1).max() / LINED_SHARE)
+    share = (lined / np.maximum(shown, LEAST_SHOWN * inside).clip(least)).min(axis=1).max()
+    return float(share / LINED_SHARE * max(gap / USUAL_GAP, 1))
 
 
 def rim_misfit(found: Comparison) -> float:

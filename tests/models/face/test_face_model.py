@@ -69,18 +69,20 @@ def test_print_that_has_moved_against_the_score_line_fits_in_two_layers():
 
 
 @pytest.mark.parametrize(
-    ("line", "snapped"),
+    ("line", "gap", "snapped"),
     [
-        pytest.param(((112, 60), (118, 120)), True, id="from rim to rim"),
-        pytest.param(((112, 60), (115, 88)), False, id="a crease that ends halfway"),
-        pytest.param(((89, 60), (89, 120)), False, id="its own score line"),
+        pytest.param(((112, 60), (118, 120)), 0.5, True, id="from rim to rim"),
+        pytest.param(((112, 60), (118, 120)), -0.5, False, id="with no room for a gap"),
+        pytest.param(((112, 60), (115, 88)), 0.5, False, id="a crease that ends halfway"),
+        pytest.param(((112, 60), (115, 88)), 2.5, True, id="halfway, on a tablet that is plainly too long"),
+        pytest.param(((89, 60), (89, 120)), 2.5, False, id="its own score line"),
     ],
 )
-def test_a_faint_untaught_line_is_a_break_only_from_rim_to_rim(line, snapped):
+def test_a_faint_untaught_line_is_a_break_by_how_far_it_runs_and_how_long_the_tablet_is(line, gap, snapped):
     face = taught("", OBLONG, scored=True)
     for degrees in range(5, 360, 47):
         tablet = seen("", OBLONG, degrees, scored=True, line=line, depth=0.15)
-        assert (break_misfit(tablet.against(face, COMPARER)) >= 1) == snapped
+        assert (break_misfit(tablet.against(face, COMPARER), gap) >= 1) == snapped
 
 
 @pytest.mark.parametrize(
